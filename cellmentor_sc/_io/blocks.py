@@ -1,0 +1,136 @@
+"""The one reader of cells: any stored matrix, as blocks of rows in memory."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from anndata.abc import CSCDataset
+from scipy import sparse
+
+from .._runtime import Threads, progress, row_slices, threads
+
+Block: TypeAlias = np.ndarray | sparse.csr_matrix
+R = TypeVar("R")
+
+_ROWS = 1024
+_MOST_VALUES = 2**25
+_BAND_VALUES = 2**26
+_BAND_COLUMNS = 256
+
+
+def map_blocks(
+    matrix: Any, function: Callable[..., R], *per_row: np.ndarray, n_jobs: int | None, description: str
+) -> Iterator[R]:
+    """Yield `function(block, *its part of each per_row array)` for consecutive blocks of rows.
+
+    A block is a dense array, or a CSR matrix with int32 indices, of float32 or float64. It may share memory
+    with `matrix`, so `function` must not change it. A Dask array is worked on by the user's scheduler.
+    """
+    if _is_dask(matrix) and not _is_cut_by_column(matrix):
+        from .dask_blocks import map_chunks
+
+        for results in map_chunks(matrix, partial(_map_chunk, function), per_row, description):
+            yield from results
+        return
+    with threads(n_jobs) as pool:
+        for rows, band in _bands(matrix):
+            parts = [values[rows] for values in per_row]
+            total = len(_block_slices(band))
+            yield from progress(_map_rows(band, function, parts, pool), description, total)
+
+
+def read_rows(
+    matrix: Any,
+    rows: np.ndarray | None = None,
+    columns: np.ndarray | None = None,
+    *,
+    n_jobs: int | None = None,
+) -> Block:
+    """Read the rows of a boolean mask and the columns at some positions, keeping a sparse matrix sparse."""
+    mask = np.ones(matrix.shape[0], dtype=bool) if rows is None else rows
+    return stack(list(map_blocks(matrix, partial(_cut, columns), mask, n_jobs=n_jobs, description="Reading")))
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    """Join blocks of rows."""
+    return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
+
+
+def _cut(columns: np.ndarray | None, block: Block, mask: np.ndarray) -> Block:
+    block = block if mask.all() else block[mask]
+    return block if columns is None else block[:, columns]
+
+
+def _is_dask(matrix: Any) -> bool:
+    return hasattr(matrix, "__dask_graph__")
+
+
+def _is_cut_by_column(matrix: Any) -> bool:
+    return isinstance(matrix, CSCDataset) or (_is_dask(matrix) and matrix.numblocks[0] == 1 and matrix.numblocks[1] > 1)
+
+
+def _bands(matrix: Any) -> Iterator[tuple[slice, Any]]:
+    """Yield runs of rows that can be sliced cheaply: the whole matrix, unless it is stored by column."""
+    if not _is_cut_by_column(matrix):
+        yield slice(None), matrix.tocsr() if sparse.issparse(matrix) else matrix
+        return
+    # Every column must be read to find any row, so the bands are as tall as memory allows.
+    n_rows, n_columns = matrix.shape
+    if _is_dask(matrix):
+        edges = np.cumsum([0, *matrix.chunks[1]])
+        strips = [slice(*pair) for pair in itertools.pairwise(edges)]
+    else:
+        strips = row_slices(n_columns, _BAND_COLUMNS)
+
+    def read(rows: slice, columns: slice) -> Any:
+        strip = matrix[:, columns][rows]
+        return sparse.csc_matrix(strip.compute() if _is_dask(strip) else strip)
+
+    n_values = sum(read(slice(None), columns).nnz for columns in strips)
+    for rows in row_slices(n_rows, max(1, n_rows * _BAND_VALUES // max(n_values, 1))):
+        yield rows, sparse.hstack([read(rows, columns) for columns in strips], format="csc").tocsr()
+
+
+def _block_slices(matrix: Any) -> list[slice]:
+    is_sparse = getattr(matrix, "format", None) == "csr"
+    return row_slices(matrix.shape[0], _ROWS if is_sparse else min(_ROWS, _MOST_VALUES // matrix.shape[1] + 1))
+
+
+def _map_rows(matrix: Any, function: Callable[..., R], per_row: Sequence[np.ndarray], pool: Threads) -> Iterator[R]:
+    def run(item: tuple[slice, Any]) -> R:
+        rows, block = item
+        return function(_as_block(block), *(values[rows] for values in per_row))
+
+    # Files are read by this thread alone, while the pool computes.
+    return pool.imap(run, ((rows, _slice(matrix, rows)) for rows in _block_slices(matrix)))
+
+
+def _map_chunk(function: Callable[..., R], chunk: Any, *per_row: np.ndarray) -> list[R]:
+    with threads(1) as serial:
+        return list(_map_rows(chunk.tocsr() if sparse.issparse(chunk) else chunk, function, per_row, serial))
+
+
+def _slice(matrix: Any, rows: slice) -> Any:
+    if not sparse.issparse(matrix):
+        return matrix[rows]
+    # scipy's own slicing copies the values.
+    pointers = matrix.indptr[rows.start : rows.stop + 1]
+    span = slice(pointers[0], pointers[-1])
+    block = sparse.csr_matrix((len(pointers) - 1, matrix.shape[1]))
+    block.data, block.indices, block.indptr = matrix.data[span], matrix.indices[span], pointers - pointers[0]
+    return block
+
+
+def _as_block(rows: Any) -> Block:
+    dtype = np.float64 if rows.dtype == np.float64 else np.float32
+    if not sparse.issparse(rows):
+        return np.asarray(rows, dtype=dtype)
+    block = sparse.csr_matrix(rows.shape)
+    block.data = np.asarray(rows.data, dtype=dtype)
+    block.indices = np.asarray(rows.indices, dtype=np.int32)
+    block.indptr = np.asarray(rows.indptr, dtype=np.int32)
+    return block

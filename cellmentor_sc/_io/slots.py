@@ -1,0 +1,76 @@
+"""The name of every slot that the package writes."""
+
+from __future__ import annotations
+
+MODEL = "cellmentor"
+TREE = "vis_split"
+MARKER_GENES = "cellmentor_gene"
+RANK = "cellmentor_rank"
+UNKNOWN = "Unknown"
+
+
+def check_key(key: str) -> str:
+    """Refuse a `key_added` that h5ad and zarr could not store."""
+    if not isinstance(key, str) or not key.strip(". ") or "/" in key or "\\" in key:
+        raise ValueError(f"`key_added={key!r}` cannot be saved. Use a name without slashes, such as 'second'.")
+    return key
+
+
+def colors(column: str) -> str:
+    """In `uns`: one colour for each category of an `obs` column."""
+    return f"{column}_colors"
+
+
+def factors(key: str) -> str:
+    """In `obsm`: the non-negative usage of each factor."""
+    return f"X_{key}"
+
+
+def discriminant(key: str) -> str:
+    """In `obsm`: the signed view of the factors, for neighbours and clustering."""
+    return f"X_{key}_lda"
+
+
+def probabilities(key: str) -> str:
+    """In `obsm`: the probability of each type."""
+    return f"{key}_probabilities"
+
+
+def best_match(key: str) -> str:
+    """In `obs`: the likeliest type."""
+    return f"{key}_best_match"
+
+
+def label(key: str) -> str:
+    """In `obs`: the likeliest type, or `UNKNOWN`."""
+    return f"{key}_label"
+
+
+def confidence(key: str) -> str:
+    """In `obs`: the chance that the likeliest type is right."""
+    return f"{key}_confidence"
+
+
+def novelty(key: str) -> str:
+    """In `obs`: how unlike the reference a cell is."""
+    return f"{key}_novelty"
+
+
+def cluster_label(key: str) -> str:
+    """In `obs`: the consensus label of a cell's cluster."""
+    return f"{key}_cluster_label"
+
+
+def projection(key: str) -> str:
+    """In `uns`: the record of a projection."""
+    return f"{key}_projection"
+
+
+def certainty(key: str) -> str:
+    """In `obs`: how firmly a row sits in its leaf."""
+    return f"{key}_certainty"
+
+
+def application(key: str) -> str:
+    """In `uns`: the record of a tree's application to other rows."""
+    return f"{key}_application"

@@ -1,0 +1,125 @@
+"""Where a call's values and gene names come from: `layer=`, `use_raw=`, `gene_symbols=` and `mask_var=`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from .._messages import quoted
+from .annotations import column, table
+
+
+@dataclass(frozen=True)
+class Source:
+    """A matrix, still in its own storage, with a name for each column (empty where there is none)."""
+
+    matrix: Any
+    genes: np.ndarray
+    var: Any
+    slot: str
+
+    def positions(self, wanted: ArrayLike) -> np.ndarray:
+        """Return, for each column, its position among the unique names `wanted`, or -1."""
+        return _positions(self.genes, np.asarray(wanted, dtype=object))
+
+    def mismatch_advice(self, wanted: ArrayLike) -> str:
+        """Say what would match more of the names `wanted`, or return an empty text if nothing would."""
+        names = np.asarray(wanted, dtype=object)
+        var = table(self.var)
+        spellings = {"`var_names`": ("leave `gene_symbols=` out", _names(var.index))} | {
+            f"`var[{key!r}]`": (f"pass `gene_symbols={key!r}`", _names(var[key]))
+            for key in var.columns
+            if not pd.api.types.is_numeric_dtype(var[key])
+        }
+        best, advice = 2 * _n_found(self.genes, names), ""
+        for where, (fix, genes) in spellings.items():
+            if (found := _n_found(genes, names)) > best:
+                best, advice = found, f"{where} matches {found:,} of them: {fix}."
+        if (found := _n_found(_upper(self.genes), np.unique(_upper(names)))) > best:
+            advice = (
+                f"Upper-casing would match {found:,} of them, so this may be another species. Map its genes "
+                "to their orthologues in a column of `var`, and pass that column as `gene_symbols=`."
+            )
+        return advice
+
+
+def resolve_source(
+    adata: AnnData, *, layer: str | None = None, use_raw: bool | None = None, gene_symbols: str | None = None
+) -> Source:
+    """Pick `X`, a layer or `raw`, as asked."""
+    if use_raw and layer is not None:
+        raise ValueError(f"`use_raw=True` and `layer={layer!r}` name two matrices. Pass one of them.")
+    if use_raw and adata.raw is None:
+        raise ValueError("`use_raw=True`, but `raw` is empty. Leave `use_raw=` out, or pass `layer=`.")
+    layers = [name for name in adata.layers if name is not None]
+    if layer is not None and layer not in layers:
+        raise KeyError(f"`layer={layer!r}` is not in `layers`, which holds {quoted(layers)}.")
+
+    if use_raw:
+        matrix, var, slot = adata.raw.X, adata.raw.var, "raw"
+    elif layer is not None:
+        matrix, var, slot = adata.layers[layer], adata.var, f"layers[{layer!r}]"
+    else:
+        matrix, var, slot = adata.X, adata.var, "X"
+    if matrix is None:
+        raise ValueError(f"`X` is empty. Pass `layer=` (there are: {quoted(layers)}) or `use_raw=True`.")
+    if matrix.shape[1] == 0:
+        raise ValueError(f"`{slot}` has no genes. Check the filter that made it.")
+    if matrix.dtype.kind not in "biuf":
+        raise TypeError(f"`{slot}` holds values of type {matrix.dtype}. Convert it with `.astype('float32')`.")
+    return Source(matrix, gene_names(var, gene_symbols), var, slot)
+
+
+def gene_names(var: Any, gene_symbols: str | None) -> np.ndarray:
+    """Return the name of each row of `var`."""
+    return _names(var.index if gene_symbols is None else column(var, gene_symbols, "var", "gene_symbols"))
+
+
+def resolve_mask(adata: AnnData, source: Source, mask_var: str | ArrayLike | None) -> np.ndarray:
+    """Return `mask_var` as one boolean for each column of `source`."""
+    if mask_var is None:
+        return np.ones(len(source.genes), dtype=bool)
+    from_raw_var = isinstance(mask_var, str) and mask_var not in adata.var.columns and source.slot == "raw"
+    var = source.var if from_raw_var else adata.var
+    mask = np.asarray(column(var, mask_var, "var", "mask_var") if isinstance(mask_var, str) else mask_var)
+    if mask.dtype != bool or mask.shape not in {(adata.n_vars,), source.genes.shape}:
+        raise ValueError(
+            f"`mask_var` must be one True or False for each of the {adata.n_vars:,} genes, or the name of such "
+            f"a column of `var`. It holds {mask.size:,} values of type {mask.dtype}."
+        )
+    if source.slot == "raw" and not from_raw_var and len(mask) == adata.n_vars:
+        mask = np.asarray(source.var.index.isin(adata.var_names[mask]))
+    if not mask.any():
+        raise ValueError("`mask_var` is False for every gene. Select some, or leave it out.")
+    return mask
+
+
+def _names(values: pd.Series | pd.Index) -> np.ndarray:
+    return np.where(pd.isna(values), "", np.asarray(values.astype(str), dtype=object))
+
+
+def _upper(names: np.ndarray) -> np.ndarray:
+    return np.asarray(pd.Index(names).str.upper(), dtype=object)
+
+
+def _without_version(names: np.ndarray) -> pd.Index:
+    return pd.Index(names, dtype=object).str.replace(r"^(ENS[A-Z]*\d{6,})\.\d+$", r"\1", regex=True)
+
+
+def _positions(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    positions = pd.Index(wanted, dtype=object).get_indexer(pd.Index(genes, dtype=object))
+    # An Ensembl id means the same gene in every version.
+    stable = {name: position for position, name in enumerate(_without_version(wanted))}
+    missing = np.flatnonzero(positions < 0)
+    positions[missing] = [stable.get(name, -1) for name in _without_version(genes[missing])]
+    return positions
+
+
+def _n_found(genes: np.ndarray, wanted: np.ndarray) -> int:
+    positions = _positions(genes, wanted)
+    return len(np.unique(positions[positions >= 0]))

@@ -1,0 +1,1 @@
+"""The CellMentor method: arrays in, arrays out."""

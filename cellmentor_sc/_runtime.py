@@ -1,0 +1,98 @@
+"""How numeric work is compiled and spread over threads."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import joblib
+import numba
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Sums may be reordered, which is what lets them vectorise. NaN and inf keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_SECONDS_BEFORE_A_BAR = 3
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, without the GIL, and cache on disk where a folder is writable.
+
+    Kernels are serial: numba's own thread pools kill the process under Dask threads and after a fork.
+    """
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast("F", compiled)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: `None` and -1 are every usable core, -2 all but one."""
+    if n_jobs == 0:
+        raise ValueError("`n_jobs=0` leaves no thread to work. Pass a positive number, or None for all cores.")
+    n_jobs = n_jobs or -1
+    return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+
+
+@cache
+def _native_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class Threads:
+    """A pool whose results come in the order of its input, so that sums do not depend on its size."""
+
+    def __init__(self, pool: ThreadPoolExecutor | None = None, size: int = 1) -> None:
+        self._pool = pool
+        self._size = size
+
+    def imap(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Yield results in order, with few items in flight, to bound memory and stop soon on an interrupt."""
+        if self._pool is None:
+            yield from map(function, items)
+            return
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(self._pool.submit(function, item))
+            if len(pending) > 2 * self._size:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Return all results in order."""
+        return list(self.imap(function, items))
+
+
+SERIAL = Threads()
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[Threads]:
+    """Open a pool, with BLAS and OpenMP held at one thread while it is open."""
+    size = thread_count(n_jobs)
+    pool = ThreadPoolExecutor(size) if size > 1 else None
+    with _native_pools().limit(limits=1):
+        try:
+            yield Threads(pool, size)
+        finally:
+            if pool is not None:
+                pool.shutdown(cancel_futures=True)
+
+
+def row_slices(n_rows: int, size: int) -> list[slice]:
+    """Cut rows into consecutive slices of at most `size`."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """Show a bar once the work has proved to be long."""
+    return tqdm(items, desc=description, total=total, delay=_SECONDS_BEFORE_A_BAR, leave=False)

@@ -1,0 +1,1 @@
+"""What each plot shows, as plain data for matplotlib and the widget alike."""

@@ -1,0 +1,1 @@
+"""Real and simulated data for examples, all available offline."""

@@ -1,0 +1,5 @@
+"""Plots."""
+
+from ._factors import *  # noqa: F403
+from ._groups import *  # noqa: F403
+from ._split import *  # noqa: F403

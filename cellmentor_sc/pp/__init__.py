@@ -1,0 +1,1 @@
+"""Preprocessing: the genes and the rank that a CellMentor fit would choose."""
