@@ -1,0 +1,23 @@
+"""The colours that are written to `uns["<key>_colors"]`."""
+
+from __future__ import annotations
+
+from colorsys import hls_to_rgb
+
+# Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers.
+_SAFE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#6f4c9b", "#999933", "#aa3377", "#44aa99", "#ddcc77", "#117733"),
+    *("#ee8866", "#77aadd", "#aa4499", "#bbcc33", "#994455", "#ffaabb", "#997700", "#99ddff"),
+)
+_GOLDEN_TURN = 0.381966
+
+
+def palette(n_colors: int) -> list[str]:
+    """Return distinct colours. A longer palette starts with the shorter one."""
+    return [_SAFE[index] if index < len(_SAFE) else _spare(index) for index in range(n_colors)]
+
+
+def _spare(index: int) -> str:
+    red, green, blue = hls_to_rgb(index * _GOLDEN_TURN % 1, 0.35 + 0.15 * (index % 3), 0.55)
+    return "#" + bytes(round(255 * part) for part in (red, green, blue)).hex()
