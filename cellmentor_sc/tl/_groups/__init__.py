@@ -1,1 +1,5 @@
 """Groups of rows: comparison and survival."""
+
+from .survival import SurvivalResult, survival
+
+__all__ = ["SurvivalResult", "survival"]

@@ -1,0 +1,1 @@
+"""Survival on arrays: the coding of status and time, curves, and tests."""

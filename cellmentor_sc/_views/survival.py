@@ -1,0 +1,122 @@
+"""What the survival plot shows, as plain data whose size does not grow with the cohort."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.ticker import MaxNLocator
+
+from .._io.survival_columns import read_grouped_survival
+from .._survival import wording
+from .._survival.coding import EventValue
+from .._survival.curves import kaplan_meier
+from .._survival.statistics import log_rank
+from .colors import category_colors
+
+_COHORT_COLOR = "#777777"
+_TIME_STEPS = 1000
+_CENSOR_MARKS = 200
+
+
+@dataclass(frozen=True)
+class SurvivalCurve:
+    """One group. `survival`, `lower` and `upper` each hold from their entry of `times` until the next.
+
+    `median` is NaN if it is not reached, and `at_risk` has one count for each of the view's `ticks`.
+    """
+
+    name: str
+    color: str
+    size: int
+    events: int
+    median: float
+    times: np.ndarray
+    survival: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    censor_times: np.ndarray
+    censor_survival: np.ndarray
+    at_risk: np.ndarray
+
+
+@dataclass(frozen=True)
+class SurvivalView:
+    """The groups' curves, the whole cohort's (drawn dotted), and the text that must be shown with them."""
+
+    curves: list[SurvivalCurve]
+    cohort: SurvivalCurve
+    time_label: str
+    last_time: float
+    ticks: np.ndarray
+    p_value: float
+    headline: str
+    notes: list[str]
+
+
+def survival_view(
+    adata: AnnData,
+    groupby: str,
+    *,
+    time_key: str | None = None,
+    event_key: str | None = None,
+    event_value: EventValue | None = None,
+    patient_key: str | None = None,
+    key: str | None = None,
+) -> SurvivalView:
+    """Return the curves and the log-rank test, for the same arguments as `tl.survival`."""
+    data = read_grouped_survival(
+        adata,
+        groupby,
+        time_key=time_key,
+        event_key=event_key,
+        event_value=event_value,
+        patient_key=patient_key,
+        key=key,
+    )
+    colors = category_colors(adata, groupby, "groupby")
+    last_time = float(data.times.max()) or 1.0
+    ticks = np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(0, last_time))
+    ticks = ticks[ticks <= last_time]
+    curves = [
+        _curve(name, colors[name], times, events, ticks, last_time)
+        for name, (times, events) in zip(data.names, data.by_group(), strict=True)
+    ]
+    cohort = _curve("Whole cohort", _COHORT_COLOR, data.times, data.events, ticks, last_time)
+    p_value = log_rank(data.times, data.events, data.codes)[1]
+    headline = wording.headline(p_value, len(curves), cohort.events, cohort.size)
+    notes = wording.notes(data.n_left_out, exploratory=data.exploratory)
+    return SurvivalView(curves, cohort, data.time_key, last_time, ticks, p_value, headline, notes)
+
+
+def _curve(
+    name: str, color: str, times: np.ndarray, events: np.ndarray, ticks: np.ndarray, last_time: float
+) -> SurvivalCurve:
+    curve = kaplan_meier(times, events)
+    drops = 1 + np.flatnonzero(np.diff(curve.survival))
+    drops = drops[_thinned(curve.times[drops], last_time, _TIME_STEPS)]
+    steps = np.unique([0, *drops, len(curve.times) - 1])
+    censored = np.unique(times[~events])
+    censored = censored[_thinned(censored, last_time, _CENSOR_MARKS)]
+    return SurvivalCurve(
+        name,
+        color,
+        size=len(times),
+        events=int(events.sum()),
+        median=curve.median()[0],
+        times=curve.times[steps],
+        survival=curve.survival[steps],
+        lower=curve.lower[steps],
+        upper=curve.upper[steps],
+        censor_times=censored,
+        censor_survival=curve.survival[np.searchsorted(curve.times, censored, side="right") - 1],
+        at_risk=(times >= ticks[:, None]).sum(axis=1),
+    )
+
+
+def _thinned(times: np.ndarray, last_time: float, most: int) -> np.ndarray:
+    """Choose all of the sorted times or, if they are too many, the last in each of `most` equal spans."""
+    if len(times) <= most:
+        return np.ones(len(times), dtype=bool)
+    return np.diff(np.floor(times / last_time * most), append=np.inf) > 0
