@@ -1,0 +1,232 @@
+import shutil
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+
+import cellmentor_sc as cms
+
+PATIENTS = "data_clinical_patient.txt"
+SAMPLES = "data_clinical_sample.txt"
+EXPRESSION = "data_mrna_seq_v2_rsem.txt"
+STUDY = {
+    PATIENTS: (
+        "#Patient ID\tMonths\tStatus\tDays\tCode\n#STRING\tNUMBER\tSTRING\tNUMBER\tSTRING\n"
+        "PATIENT_ID\tOS_MONTHS\tOS_STATUS\tDAYS\tCODE\n"
+        "P1\t10.5\t1:DECEASED\t1321\t007\nP2\t[Not Available]\t0:LIVING\t40\t010\nP3\t0\t\t7\t011\n"
+    ),
+    SAMPLES: "PATIENT_ID\tSAMPLE_ID\tSAMPLE_TYPE\nP1\tS1\tPrimary\nP2\tS2\tMetastasis\nP3\tS3\tPrimary\n",
+    EXPRESSION: "Hugo_Symbol\tEntrez_Gene_Id\tS3\tS1\tS2\nERBB2\t2064\t1.5\t-2.125\tNA\nESR1\t2099\t4\t5.25\t6\n",
+}
+
+
+@pytest.fixture
+def study(tmp_path):
+    def write(changes=None, folder="study", encoding="utf-8"):
+        (tmp_path / folder).mkdir(parents=True)
+        for name, text in (STUDY | (changes or {})).items():
+            if text is not None:
+                (tmp_path / folder / name).write_bytes(text.encode(encoding))
+        return tmp_path / folder
+
+    return write
+
+
+def assert_is_the_study(cohort):
+    assert (list(cohort.obs_names), list(cohort.var_names)) == (["P3", "P1", "P2"], ["ERBB2", "ESR1"])
+    np.testing.assert_array_equal(cohort.X, [[1.5, 4], [-2.125, 5.25], [np.nan, 6]])
+    np.testing.assert_array_equal(cohort.obs[["OS_MONTHS", "DAYS"]], [[0, 7], [10.5, 1321], [np.nan, 40]])
+    assert list(cohort.obs["OS_STATUS"].cat.codes) == [-1, 1, 0]
+    assert list(cohort.obs["CODE"]) == ["011", "007", "010"]
+    assert [name.upper() for name in cohort.obs["SAMPLE_ID"]] == ["S3", "S1", "S2"]
+    assert list(cohort.obs["SAMPLE_TYPE"]) == ["Primary", "Primary", "Metastasis"]
+
+
+def read_with_warning(path, message, **options):
+    with pytest.warns(UserWarning, match=message):
+        return cms.read_cbioportal(path, **options)
+
+
+def test_a_study_is_joined_and_can_be_saved(study, tmp_path):
+    cms.read_cbioportal(str(study())).write_h5ad(tmp_path / "cohort.h5ad")
+    assert_is_the_study(ad.read_h5ad(tmp_path / "cohort.h5ad"))
+
+
+def on_header(change):
+    def save(text):
+        lines = text.split("\n")
+        header = sum(line.startswith("#") for line in lines)
+        return "\n".join([*lines[:header], change(lines[header]), *lines[header + 1 :]])
+
+    return save
+
+
+SAVED_AGAIN = {
+    "bom": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "no last newline": lambda text: text[:-1],
+    "commas": lambda text: text.replace("\t", ","),
+    "semicolons": lambda text: text.replace("\t", ";"),
+    "decimal commas": lambda text: text.replace("\t", ";").replace(".", ","),
+    "thousands commas": lambda text: text.replace("1321", "1,321"),
+    "thousands points": lambda text: text.replace(".", ",").replace("1321", "1.321"),
+    "minus signs": lambda text: text.replace("-", "−"),
+    "quotes": lambda text: '"' + text.replace("\t", '","').replace("\n", '"\n"')[:-1],
+    "spaces": lambda text: text.replace("\t", " \t "),
+    "blank rows": lambda text: text.replace("\n", "\n\n\t\t\n"),
+    "empty columns": lambda text: text.replace("\n", "\t\t\n"),
+    "title": lambda text: "My study, as exported\n\n" + text,
+    "lower-case header": on_header(str.lower),
+    "spaced header": on_header(lambda line: line.replace("_", " ").title()),
+}
+
+
+@pytest.mark.parametrize("save", SAVED_AGAIN.values(), ids=SAVED_AGAIN)
+def test_files_saved_again_give_the_same(study, save):
+    assert_is_the_study(cms.read_cbioportal(study({name: save(text) for name, text in STUDY.items()})))
+
+
+@pytest.mark.parametrize("archive", ["gztar", "tar", "zip"])
+def test_an_archive_is_read_without_its_side_folders_and_without_unpacking(study, tmp_path, archive):
+    study({"._" + PATIENTS: "junk", "meta_mrna_seq_v2_rsem.txt": "junk"}, folder="packed/study")
+    study({EXPRESSION: "junk"}, folder="packed/study/normals")
+    path = shutil.make_archive(tmp_path / "study", archive, tmp_path / "packed")
+    before = set(tmp_path.rglob("*"))
+    assert_is_the_study(cms.read_cbioportal(path))
+    assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("archive", ["gztar", "zip"])
+def test_a_truncated_archive_is_named(study, tmp_path, archive):
+    folder = study({"data_other.txt": np.random.default_rng(0).bytes(50_000).hex()})
+    path = tmp_path / shutil.make_archive(tmp_path / "cut", archive, folder)
+    path.write_bytes(path.read_bytes()[:30_000])
+    with pytest.raises(ValueError, match="cut short"):
+        cms.read_cbioportal(path)
+
+
+def test_blank_repeated_and_empty_genes_are_counted(study):
+    lines = "\t1\t1\t1\t1\nNA\t2\t1\t1\t1\nERBB2\t3\t2.5\tNA\t3\nEMPTY\t4\tNA\t\tInf\n"
+    cohort = read_with_warning(
+        study({EXPRESSION: STUDY[EXPRESSION] + lines}), r"(?s)no value: 1 \('EMPTY'\).*averaged: 1.*no gene: 2"
+    )
+    assert cohort.to_df().to_dict("list") == {"ERBB2": [2, -2.125, 3], "ESR1": [4, 5.25, 6]}
+
+
+def test_genes_come_in_the_order_and_spelling_asked_for(study):
+    folder = study()
+    cohort = read_with_warning(folder, r"not in the file: 1 \('MKI67'\)", genes=pd.Index(["Esr1", "MKI67", "ERBB2"]))
+    assert cohort.to_df().loc["P3"].to_dict() == {"Esr1": 4, "ERBB2": 1.5}
+    assert list(cohort.var_names) == ["Esr1", "ERBB2"]
+    assert cms.read_cbioportal(folder, genes="ESR1").shape == (3, 1)
+    with pytest.raises(ValueError, match=r"any of `genes` \('ENSG01'\)"):
+        cms.read_cbioportal(folder, genes=["ENSG01"])
+
+
+def test_a_patient_keeps_the_primary_tumour_and_what_does_not_join_is_counted(study):
+    samples = "PATIENT_ID\tSAMPLE_ID\tSAMPLE_TYPE\nP1\tA\tMetastasis\nP1\tB\tPrimary\nP2\tC\tNormal\nP2\tD\t\n"
+    expression = "Hugo_Symbol\tA\tB\tC\tD\tE\nESR1\t1\t2\t3\t4\t5\n"
+    cohort = read_with_warning(study({SAMPLES: samples, EXPRESSION: expression}), "keep one a patient.*: 2")
+    assert cohort.obs["SAMPLE_ID"].to_dict() == {"P1": "B", "P2": "D"}
+    assert list(cohort.X[:, 0]) == [2, 4]
+    record = cohort.uns["cbioportal"]
+    lists = ("further_samples", "samples_without_patient", "patients_without_expression")
+    assert [list(record[name]) for name in lists] == [["A", "C"], ["E"], ["P3"]]
+
+
+def test_tcga_barcodes_join_without_a_sample_table(study):
+    expression = "Hugo_Symbol\tTCGA-A1-A0SD-11\tTCGA-A1-A0SD-06\tTCGA-A1-A0SD-01A\nESR1\t1\t2\t3\n"
+    files = {PATIENTS: "PATIENT_ID\tAGE\nTCGA-A1-A0SD\t59\n", SAMPLES: None, EXPRESSION: expression}
+    cohort = read_with_warning(study(files), "keep one a patient")
+    assert cohort.obs.to_dict("records") == [{"PATIENT_ID": "TCGA-A1-A0SD", "AGE": 59, "SAMPLE_ID": "TCGA-A1-A0SD-01A"}]
+
+
+def test_a_study_may_lack_a_clinical_table_or_both(study):
+    assert list(cms.read_cbioportal(study({PATIENTS: None})).obs_names) == ["P3", "P1", "P2"]
+    cohort = read_with_warning(study({PATIENTS: None, SAMPLES: None}, "bare"), "no clinical table")
+    assert list(cohort.obs_names) == ["S3", "S1", "S2"]
+
+
+def test_the_profile_is_chosen_by_preference_or_by_name(study):
+    names = [f"data_mrna_seq_v2_rsem_zscores_ref_{kind}_samples.txt" for kind in ("diploid", "all", "normal")]
+    folder = study(dict.fromkeys([*names, "data_mirna_expression.txt"], STUDY[EXPRESSION]))
+    assert cms.read_cbioportal(folder, expression=EXPRESSION).uns["cbioportal"]["expression"] == EXPRESSION
+    for name in (names[0], names[1], EXPRESSION, names[2]):
+        assert cms.read_cbioportal(folder).uns["cbioportal"]["expression"] == name
+        (folder / name).unlink()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(study, encoding):
+    folder = study({PATIENTS: "Étude\n" + STUDY[PATIENTS]}, encoding=encoding)
+    with pytest.raises(ValueError, match=f"encoding=.*'{encoding}'"):
+        cms.read_cbioportal(folder)
+    assert_is_the_study(cms.read_cbioportal(folder, encoding=encoding))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({EXPRESSION: None}, "no expression file"),
+        (dict.fromkeys(STUDY), "not a cBioPortal study"),
+        ({"data_mrna_agilent_microarray.txt": ""}, "several expression profiles.*agilent"),
+        ({"data_clinical_patient (1).txt": ""}, "same clinical table"),
+        ({EXPRESSION: STUDY[EXPRESSION][:-6]}, "Line 3 .* 4 fields where the header has 5"),
+        ({EXPRESSION: STUDY[EXPRESSION].replace("5.25", "high")}, "Line 3 .*'high'"),
+        ({EXPRESSION: STUDY[EXPRESSION].replace("5.25", "5,250")}, "Line 3 .*'5,250'"),
+        ({EXPRESSION: STUDY[EXPRESSION].replace("S2", "S1")}, "more than one column 'S1'"),
+        ({EXPRESSION: "version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
+        ({EXPRESSION: "Hugo_Symbol\tS1\n"}, "no value for any gene"),
+        ({PATIENTS: "NAME\tAGE\nP1\t5\n"}, "no header line with a column PATIENT_ID"),
+        ({PATIENTS: "PATIENT_ID\tAGE\n"}, "no rows"),
+        ({PATIENTS: "PATIENT_ID\tAGE\nP1\t5\nP1\t6\n"}, "differ for the same PATIENT_ID: 'P1'"),
+        ({PATIENTS: 'PATIENT_ID\tNOTE\nP1\t"big\nP2\tsmall\n'}, "quote"),
+        ({SAMPLES: None}, r"None of the 3 samples \('S3'.*'P1'"),
+    ],
+)
+def test_a_broken_study_gets_its_cause(study, changes, message):
+    with pytest.raises(ValueError, match=message):
+        cms.read_cbioportal(study(changes))
+
+
+def test_a_wrong_path_gets_its_cause(study, tmp_path):
+    folder, _ = study(), study(folder="second")
+    with pytest.raises(ValueError, match="several studies"):
+        cms.read_cbioportal(tmp_path)
+    with pytest.raises(ValueError, match="not a whole study"):
+        cms.read_cbioportal(folder / PATIENTS)
+    with pytest.raises(FileNotFoundError, match="no folder or archive"):
+        cms.read_cbioportal(tmp_path / "absent")
+    with pytest.raises(FileNotFoundError, match=EXPRESSION):
+        cms.read_cbioportal(folder, expression="rsem")
+
+
+def real_file(real_data, name):
+    return (real_data / "files" / f"cbioportal_{name}.txt").read_text(encoding="utf-8")
+
+
+def test_tcga_as_downloaded(study, real_data):
+    files = {
+        PATIENTS: real_file(real_data, "tcga_brca_data_clinical_patient"),
+        EXPRESSION: real_file(real_data, "data_expression_median"),
+    }
+    cohort = read_with_warning(study(files | {SAMPLES: None}), "(?s)no clinical row: 9 .*no expression: 567 ")
+    assert cohort.shape == (517, 6)
+    assert cohort.to_df().loc["TCGA-A1-A0SE", "CREB3L1"] == np.float32(0.89075)
+    assert cohort.obs.loc["TCGA-A1-A0SE", "OS_MONTHS"] == pytest.approx(43.429661)
+
+
+@pytest.mark.parametrize(
+    ("name", "endpoint", "n_events"),
+    [("tcga_brca", "OS", 151), ("tcga_brca", "DSS", 83), ("metabric", "OS", 1144)],
+)
+@pytest.mark.filterwarnings("ignore:.*rows left out")
+def test_real_clinical_tables_reach_survival(study, real_data, name, endpoint, n_events):
+    patients = real_file(real_data, f"{name}_data_clinical_patient")
+    ids = [line.split("\t")[0] for line in patients.splitlines()[5:]]
+    expression = "\t".join(["Hugo_Symbol", *ids]) + "\nESR1" + "\t1" * len(ids)
+    cohort = cms.read_cbioportal(study({PATIENTS: patients, SAMPLES: None, EXPRESSION: expression}))
+    result = cms.tl.survival(cohort, "SEX", time_key=f"{endpoint}_MONTHS", event_key=f"{endpoint}_STATUS")
+    assert (cohort.n_obs, result.groups["events"].sum()) == (len(ids), n_events)
