@@ -56,7 +56,7 @@ def code_times(times: pd.Series, name: str) -> np.ndarray:
     if times.dtype.kind == "M":
         raise ValueError(f"{name} holds dates, not durations. Subtract each patient's start date from it first.")
     if times.dtype.kind == "m":
-        times = times / pd.Timedelta(days=1)
+        times = times / np.timedelta64(1, "D")
     if times.dtype.kind not in "biuf":
         times = _parse_times(times.astype(object), name)
     numbers = times.to_numpy(dtype=float, na_value=np.nan)

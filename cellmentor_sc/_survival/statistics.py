@@ -11,6 +11,9 @@ from scipy.sparse.csgraph import connected_components
 
 from .._runtime import progress
 
+# With lifelines' own first step, Newton's method overshoots where a small group has a large ratio.
+_FIRST_STEP = 0.1
+
 
 def log_rank(times: np.ndarray, events: np.ndarray, codes: np.ndarray) -> tuple[float, float]:
     """Return the chi-squared statistic and the p-value for equal survival in all groups."""
@@ -54,9 +57,9 @@ def hazard_ratios(times: np.ndarray, events: np.ndarray, codes: np.ndarray, refe
     design = pd.DataFrame({str(code): codes == code for code in fitted}, dtype=float)
     design = design.assign(time=_event_ranks(times, events), event=events)[comparable[codes]]
     with warnings.catch_warnings():
-        # lifelines guesses from variances that a ratio may be infinite; these are known to be finite.
-        warnings.filterwarnings("ignore", r"Column.* have very low variance", ConvergenceWarning)
-        summary = CoxPHFitter().fit(design, "time", "event").summary
+        # lifelines guesses from each column that its ratio may be infinite; these are known to be finite.
+        warnings.filterwarnings("ignore", "Column", ConvergenceWarning)
+        summary = CoxPHFitter().fit(design, "time", "event", fit_options={"step_size": _FIRST_STEP}).summary
     ratios.loc[fitted] = summary[["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%", "p"]].to_numpy()
     return ratios
 
