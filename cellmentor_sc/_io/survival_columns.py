@@ -13,6 +13,7 @@ from .._messages import quoted
 from .._survival.coding import EventValue, code_events, code_times
 from . import slots, stored
 from .annotations import check_adata, obs_column
+from .factor_keys import factor_keys
 
 MOST_GROUPS = 50
 
@@ -137,7 +138,7 @@ def _with_tree_defaults(adata: AnnData, groupby: str, key: str | None, given: di
 def _patients(adata: AnnData, patient_key: str | None) -> tuple[np.ndarray, pd.Index]:
     if patient_key is not None:
         return pd.factorize(obs_column(adata, patient_key, "patient_key"))
-    if _has_factors(adata):
+    if factor_keys(adata):
         raise ValueError(
             "These rows have CellMentor factors, so they are taken to be cells, and each cell would count as a "
             "patient. Pass `patient_key=`, the column of `obs` that names the patient, or make one row a patient with "
@@ -145,14 +146,6 @@ def _patients(adata: AnnData, patient_key: str | None) -> tuple[np.ndarray, pd.I
             "pass `patient_key='patient'`."
         )
     return np.arange(adata.n_obs), adata.obs_names
-
-
-def _has_factors(adata: AnnData) -> bool:
-    # `concat` drops the records in `uns`, but keeps the factors.
-    keys = [name.removeprefix(slots.factors("")) for name in adata.obsm]
-    return any(
-        key == slots.MODEL or stored.factors_id(adata, key) or slots.best_match(key) in adata.obs for key in keys
-    )
 
 
 def _torn_patients(patients: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from .._messages import quoted
 
-_RANGES = {
+_RANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "a whole number above 0": lambda values: (values > 0) & (values == np.round(values)),
     "a number above 0": lambda values: values > 0,
     "a number of 0 or more": lambda values: values >= 0,

@@ -1,5 +1,6 @@
-"""Groups of rows: comparison and survival."""
+"""Plots of groups of rows: comparison and survival."""
 
+from .comparison import compare_groups
 from .survival import survival
 
-__all__ = ["survival"]
+__all__ = ["compare_groups", "survival"]

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from ..._survival.coding import EventValue
 from ..._views.survival import SurvivalCurve, SurvivalView, survival_view
 from .._figure import MUTED, axes, finish, legend, panels, styled
+from .ticks import label_groups
 
 _MOST_BANDS = 5
 _CURVES_INCHES = (5.2, 3.3)
@@ -51,7 +52,7 @@ def survival(
     at_risk
         Whether to put the number of patients still followed under the time axis.
     ax
-        Axes to draw in. The at-risk table takes part of their place.
+        Axes to draw in. The legend then goes inside them, and the at-risk table takes part of their place.
     show
         Whether to show the figure.
 
@@ -68,6 +69,7 @@ def survival(
         patient_key=patient_key,
         key=key,
     )
+    own_figure = ax is None
     ax, table = _layout(ax, view, at_risk=at_risk)
     shaded = len(view.curves) <= _MOST_BANDS if bands is None else bands
     for curve in view.curves:
@@ -75,10 +77,12 @@ def survival(
     cohort = view.cohort
     ax.step(cohort.times, cohort.survival, where="post", color=cohort.color, linestyle=":", label=cohort.name)
 
-    ax.set(xlim=(-0.04 * view.last_time, 1.03 * view.last_time), ylim=(-0.02, 1.03), xticks=view.ticks)
+    # The counts at time 0 are centred on it, so they need room to its left.
+    margin = 0.02 + 0.007 * len(str(view.cohort.size))
+    ax.set(xlim=(-margin * view.last_time, 1.03 * view.last_time), ylim=(-0.02, 1.03), xticks=view.ticks)
     ax.set(xlabel=view.time_label, ylabel="Survival probability")
     _write_title(ax, view)
-    _write_legend(ax, view, groupby)
+    _write_legend(ax, view, groupby, outside=own_figure)
     if table is not None:
         _write_at_risk(table, view, ax)
     return finish(ax, show)
@@ -109,14 +113,14 @@ def _draw_curve(ax: Axes, curve: SurvivalCurve, *, band: bool, censor_marks: boo
 def _write_title(ax: Axes, view: SurvivalView) -> None:
     ax.set_title(view.headline, pad=6 + 10 * len(view.notes))
     if view.notes:
-        place = {"xy": (0, 1), "xycoords": "axes fraction", "xytext": (0, 3), "textcoords": "offset points"}
-        ax.annotate("\n".join(view.notes), va="bottom", fontsize=7.5, color=MUTED, **place)
+        notes = "\n".join(view.notes)
+        ax.annotate(notes, (0, 1), (0, 3), ax.transAxes, "offset points", va="bottom", fontsize=7.5, color=MUTED)
 
 
-def _write_legend(ax: Axes, view: SurvivalView, groupby: str) -> None:
+def _write_legend(ax: Axes, view: SurvivalView, groupby: str, *, outside: bool) -> None:
     colors = {_summary(curve): curve.color for curve in [*view.curves, view.cohort]}
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
-    key = legend(ax, colors, marker="", title=f"{groupby} (events/patients)", **place)
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {"loc": "best", "fontsize": 7}
+    key = legend(ax, colors, marker="", title=f"{groupby} (events/patients)", alignment="left", **place)
     *groups, cohort = key.get_lines()
     for line in groups:
         line.set(linestyle="-", linewidth=2)
@@ -133,12 +137,8 @@ def _write_at_risk(table: Axes, view: SurvivalView, curves: Axes) -> None:
     for row, curve in enumerate(view.curves):
         for time, count in zip(view.ticks, curve.at_risk, strict=True):
             table.text(time, row, f"{count:,}", ha="center", va="center", fontsize=8, in_layout=False)
-    rows = range(len(view.curves))
-    table.set_yticks(rows, [curve.name for curve in view.curves])
+    label_groups(table.yaxis, {curve.name: curve.color for curve in view.curves}, length=9, width=2.5)
     table.tick_params(bottom=False, labelbottom=False)
-    table.tick_params(axis="y", length=9, width=2.5)
-    for tick, curve in zip(table.yaxis.get_major_ticks(), view.curves, strict=True):
-        tick.tick1line.set_markeredgecolor(curve.color)
-    table.set_ylim(len(rows) - 0.4, -0.6)
+    table.set_ylim(len(view.curves) - 0.4, -0.6)
     table.set_title("Patients at risk", fontsize=8, color=MUTED, pad=2)
     table.set_frame_on(False)

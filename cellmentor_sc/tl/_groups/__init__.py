@@ -1,5 +1,7 @@
-"""Groups of rows: comparison and survival."""
+"""Groups of rows: comparison, survival, and cells to samples."""
 
+from .comparison import GroupComparison, compare_groups
+from .samples import aggregate_samples
 from .survival import SurvivalResult, survival
 
-__all__ = ["SurvivalResult", "survival"]
+__all__ = ["GroupComparison", "SurvivalResult", "aggregate_samples", "compare_groups", "survival"]

@@ -1,0 +1,163 @@
+"""What the statistics and the plot must both make of the survival columns that users bring."""
+
+import subprocess
+import sys
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+
+import cellmentor_sc as cms
+from cellmentor_sc._io import stored
+
+KEYS = {"time_key": "os_months", "event_key": "os_event"}
+
+
+def statistics_headline(adata, groupby="subtype", **keys):
+    return repr(cms.tl.survival(adata, groupby, **keys)).splitlines()[0]
+
+
+def plot_headline(adata, groupby="subtype", **keys):
+    return cms.pl.survival(adata, groupby, show=False, **keys).get_title("left")
+
+
+@pytest.fixture(params=[statistics_headline, plot_headline])
+def headline(request):
+    return request.param
+
+
+@pytest.fixture
+def cohort():
+    return cms.datasets.simulate_cohort(60)
+
+
+@pytest.fixture
+def cells(cohort):
+    obs = cohort.obs.assign(patient=cohort.obs_names).iloc[np.repeat(np.arange(60), 1 + np.arange(60) % 4)]
+    return ad.AnnData(obs=obs.set_axis(np.arange(len(obs)).astype(str)))
+
+
+def with_tree(adata, key="vis_split", **survival):
+    adata.uns[key] = stored.TREE.header() | {"survival": survival}
+    adata.obs[key] = adata.obs["subtype"]
+    return adata
+
+
+def test_the_events_counted_are_always_shown(headline, cohort):
+    assert f"{cohort.obs['os_event'].sum()} events in 60 patients" in headline(cohort, **KEYS)
+
+
+def test_status_1_2_needs_its_event_named(headline, cohort):
+    expected = headline(cohort, **KEYS)
+    cohort.obs["os_event"] += 1
+    with pytest.raises(ValueError, match="event_value=2"):
+        headline(cohort, **KEYS)
+    assert headline(cohort, **KEYS, event_value=2) == expected
+
+
+@pytest.mark.parametrize("event_value", [None, 2])
+@pytest.mark.parametrize("status", [(0, 1), (1, 2), (False, True), ("0:LIVING", "1:DECEASED")])
+def test_swapped_columns_are_refused(headline, cohort, status, event_value):
+    cohort.obs["os_event"] = np.array(status)[cohort.obs["os_event"]]
+    with pytest.raises(ValueError, match="swapped"):
+        headline(cohort, time_key="os_event", event_key="os_months", event_value=event_value)
+
+
+def test_a_patient_counts_once(headline, cohort, cells):
+    assert headline(cells, **KEYS, patient_key="patient") == headline(cohort, **KEYS)
+
+
+def test_patients_are_not_inferred_from_equal_times(headline, cells):
+    assert f"in {cells.n_obs} patients" in headline(cells, **KEYS)
+
+
+def test_a_patient_in_two_groups_is_refused(headline, cells):
+    cells.obs["subtype"] = np.arange(cells.n_obs) % 2
+    with pytest.raises(ValueError, match=r"45 patients.*'SIM-0002'.*aggregate_samples\(adata, 'patient'\)"):
+        headline(cells, **KEYS, patient_key="patient")
+
+
+def test_a_patient_with_two_times_is_refused(headline, cells):
+    cells.obs.loc["1", "os_months"] = 1234
+    with pytest.raises(ValueError, match=r"os_months.*differs.*'SIM-0002'"):
+        headline(cells, **KEYS, patient_key="patient")
+
+
+@pytest.mark.parametrize(
+    ("key", "uns"),
+    [("cellmentor", {}), ("mine", {"mine_projection": {"model_id": "a"}}), ("mine", {"mine": {"id": "a"}})],
+)
+def test_cells_with_factors_need_their_patients_named(headline, cells, key, uns):
+    cells.obsm[f"X_{key}"] = np.ones((cells.n_obs, 2))
+    cells.uns.update(uns)
+    with pytest.raises(ValueError, match="patient_key="):
+        headline(cells, **KEYS)
+    assert "60 patients" in headline(cells, **KEYS, patient_key="patient")
+
+
+def test_other_embeddings_do_not_make_rows_cells(headline, cohort):
+    cohort.obsm["X_pca"] = cohort.X[:, :2]
+    assert "60 patients" in headline(cohort, **KEYS)
+
+
+def test_the_keys_default_to_the_trees(headline, cohort, cells):
+    expected = headline(cohort, **KEYS)
+    cells.obs["coded"] = 1 - cells.obs["os_event"]
+    with_tree(cells, time_key="os_months", event_key="coded", event_value=0, patient_key="patient")
+    assert headline(cells, "vis_split") == expected
+    assert headline(cells, "subtype") == expected
+    assert headline(cells, event_key="os_event") == expected
+
+
+def test_among_several_trees_groupby_or_key_chooses(headline, cohort):
+    expected = headline(cohort, **KEYS)
+    with_tree(with_tree(cohort, "first", time_key="age", event_key="os_event"), "second", **KEYS)
+    assert headline(cohort, "second") == headline(cohort, key="second") == expected != headline(cohort, "first")
+    with pytest.raises(ValueError, match="`time_key=` and `event_key=`"):
+        headline(cohort)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"time_key": "os_month"}, KeyError, "Did you mean 'os_months'"),
+        ({"event_key": None}, ValueError, "needs both"),
+        ({"event_key": "os_months"}, ValueError, "are both"),
+        ({"groupby": "os_months"}, ValueError, "at most 50 groups"),
+        ({"groupby": "empty"}, ValueError, "is empty"),
+        ({"time_key": "empty"}, ValueError, "No row has"),
+    ],
+)
+def test_unusable_columns_are_named(headline, cohort, options, error, message):
+    cohort.obs["empty"] = np.nan
+    with pytest.raises(error, match=message):
+        headline(cohort, **KEYS | options)
+
+
+def test_integer_groups_unused_categories_and_repeated_names_change_nothing(headline, cohort):
+    expected = headline(cohort, **KEYS)
+    cohort.obs["subtype"] = pd.Categorical(cohort.obs["subtype"].cat.codes, categories=[9, 3, 2, 1, 0])
+    cohort.obs.index = ["same"] * 60
+    assert headline(cohort, **KEYS) == expected
+
+
+def test_a_view_and_its_parent_are_left_as_they_were(headline, cohort):
+    view = cohort[:40]
+    assert "40 patients" in headline(view, **KEYS)
+    assert view.is_view
+    assert list(cohort.uns) == ["source"]
+
+
+@pytest.mark.parametrize("read", [lambda path: ad.read_h5ad(path, backed="r"), ad.experimental.read_lazy])
+def test_a_cohort_on_disk_gives_the_same(headline, cohort, read, tmp_path):
+    with_tree(cohort, **KEYS).write_h5ad(tmp_path / "cohort.h5ad")
+    assert headline(read(tmp_path / "cohort.h5ad")) == headline(cohort)
+
+
+def test_reading_the_columns_does_not_import_lifelines():
+    code = (
+        "import sys, cellmentor_sc as cms; from cellmentor_sc._io.survival_columns import read_survival;"
+        "read_survival(cms.datasets.simulate_cohort(), 'os_months', 'os_event'); sys.exit('lifelines' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,26 @@
+import matplotlib.pyplot as plt
+import numpy as np
+
+import cellmentor_sc as cms
+
+
+def test_agreement_is_a_diagonal_with_counts_and_names_as_typed():
+    cohort = cms.datasets.simulate_cohort(80)
+    names = ["γδ T", r"$\x$", "CD4+/CD25 T Reg", "<b>"]
+    cohort.obs["renamed"] = np.array(names)[cohort.obs["subtype"].cat.codes]
+    ax = cms.pl.compare_groups(cohort, "subtype", "renamed", show=False)
+    ax.figure.canvas.draw()
+    np.testing.assert_array_equal(ax.images[0].get_array(), np.eye(4))
+    assert [label.get_text() for label in ax.get_xticklabels()] == names
+    assert [int(text.get_text()) for text in ax.texts] == list(cohort.obs["subtype"].value_counts(sort=False))
+    assert ax.get_title("left") == "ARI 1.00, NMI 1.00; n = 80"
+    swatches = [tick.tick1line.get_markeredgecolor() for tick in ax.yaxis.get_major_ticks()]
+    assert swatches == list(cohort.uns["subtype_colors"])
+
+
+def test_gaps_are_counted_in_the_users_axes():
+    cohort = cms.datasets.simulate_cohort(80)
+    cohort.obs.loc[["SIM-0001", "SIM-0002"], "subtype"] = np.nan
+    ax = plt.subplot()
+    assert cms.pl.compare_groups(cohort, "subtype", "os_event", ax=ax, show=False) is ax
+    assert "2 rows with a gap left out" in ax.get_title("left")
