@@ -101,7 +101,9 @@ def _one_row_a_gene(
         values = values.loc[[gene for gene in spelling.values() if gene in values.index]]
     repeated = list(values.index[values.index.duplicated()].unique())
     if repeated:
-        values = values.groupby(level=0, sort=False).mean()
+        means = values.loc[repeated].groupby(level=0).mean()
+        values = values.take(np.flatnonzero(~values.index.duplicated()))
+        values.loc[means.index] = means
     has_values = values.notna().any(axis=1)
     if not has_values.any():
         which = "any gene" if wanted is None else f"any of `genes` ({quoted(wanted)}). Pass symbols such as 'ERBB2'"
