@@ -16,6 +16,7 @@ from .._io.palette import palette
 MISSING = "#bbbbbb"
 # ColorBrewer's RdYlBu, reversed: blue below zero, yellow at zero, red above.
 EXPRESSION_STOPS = ("#313695", "#4575b4", "#74add1", "#c6e4ef", "#ffffbf", "#fdc778", "#f46d43", "#d73027", "#a50026")
+EXPRESSION_LIMIT = 2.5
 EXPRESSION = LinearSegmentedColormap.from_list("expression", EXPRESSION_STOPS, N=255).with_extremes(bad=(0, 0, 0, 0))
 
 

@@ -76,7 +76,7 @@ def panels(ax: Axes | None, size: tuple[float, float], layout: Sequence[Sequence
             place = figure.add_gridspec(1, 1, left=box.x0, right=box.x1, bottom=box.y0, top=box.y1)[0]
         cells = place.subgridspec(*shape, **grid)
 
-    drawn = {}
+    drawn: dict[str, Axes] = {}
     for name in dict.fromkeys(name for row in layout for name in row if name != "."):
         rows = [index for index, row in enumerate(layout) if name in row]
         columns = [index for index, cell in enumerate(layout[rows[0]]) if cell == name]

@@ -1,1 +1,29 @@
-"""Vis-SPLIT."""
+"""Vis-SPLIT: a tree of splits, made by hand or by suggestion, and its use on other rows."""
+
+from .apply import apply_tree
+from .describe import tree_code, tree_nodes
+from .history import prune_node, redo, rename_node, undo
+from .pca import NodePCA, node_pca
+from .rules import TreeRules, tree_rules
+from .split import split_node
+from .start import vis_split
+from .suggest import SplitSuggestion, grow_tree, suggest_split
+
+__all__ = [
+    "NodePCA",
+    "SplitSuggestion",
+    "TreeRules",
+    "apply_tree",
+    "grow_tree",
+    "node_pca",
+    "prune_node",
+    "redo",
+    "rename_node",
+    "split_node",
+    "suggest_split",
+    "tree_code",
+    "tree_nodes",
+    "tree_rules",
+    "undo",
+    "vis_split",
+]

@@ -1,0 +1,107 @@
+"""Reading any AnnData in the space of a tree that exists."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from anndata import AnnData
+
+from .._messages import logger, warn
+from .._tree.rows import Rows
+from .blocks import stack
+from .source import resolve_source
+from .tree_columns import Columns, check_coverage, gene_columns, representation
+from .tree_format import Params, Space
+from .tree_logs import ToLogs, later_values, stated_values
+from .tree_values import Survey, Values
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The tree's columns of a matrix, what they hold, and how they become logs."""
+
+    columns: Columns
+    survey: Survey
+    to_logs: ToLogs
+
+
+def find_columns(adata: AnnData, space: Space, params: Params) -> Columns:
+    """Find the tree's genes or factors where `params` says that they are."""
+    if params.use_rep is not None:
+        return _factor_columns(adata, space, params.use_rep)
+    source = resolve_source(adata, layer=params.layer, use_raw=params.use_raw, gene_symbols=params.gene_symbols)
+    columns = gene_columns(source, space.features if space.depth is None else space.depth.genes)
+    check_coverage(source, space.features, columns.copies[: len(space.features)] > 0)
+    return columns
+
+
+def start_reading(
+    adata: AnnData, space: Space, columns: Columns, *, values: Values | None = None, n_jobs: int | None = None
+) -> Reading:
+    """Check the values. Unless they are stated, those that look like the first cohort's are read as those were."""
+    survey = columns.survey(n_jobs)
+    columns.check(survey, adata.obs_names)
+    if values is not None:
+        values = stated_values(values, survey)
+    elif space.params.use_rep is None:
+        judged = later_values(survey, space.params.judged)
+        values = space.params.values if judged == space.params.judged else judged
+    # Genes that are not there take their share of the total with them.
+    total = None if space.depth is None else float(space.depth.means[columns.copies > 0].sum())
+    return Reading(columns, survey, ToLogs(values or space.params.values, total, columns.copies, len(space.features)))
+
+
+def read_scaled(reading: Reading, space: Space) -> Rows:
+    """Read every row into memory, on the stored scale."""
+    logs = stack(list(reading.columns.map(reading.to_logs, n_jobs=None, task="Reading")))
+    return space.scaling(logs, reading.to_logs.measured)
+
+
+def report_oddities(reading: Reading) -> None:
+    """Tell the user of repeated genes, missing values and empty rows, which were all dealt with."""
+    survey, slot = reading.survey, reading.columns.slot
+    if n_repeated := np.count_nonzero(reading.columns.copies[: reading.to_logs.n_features] > 1):
+        logger.warning("%d genes have several columns in `%s`, which were merged.", n_repeated, slot)
+    if n_missing := int(survey.n_missing.sum()):
+        logger.warning("%d values of `%s` are missing, and count as their feature's centre.", n_missing, slot)
+    if reading.to_logs.total is not None and (n_empty := np.count_nonzero(survey.n_values == 0)):
+        warn(f"{n_empty:,} rows of `{slot}` have no counts, so their leaf says nothing. Consider leaving them out.")
+
+
+def params_for(
+    adata: AnnData,
+    first: Params,
+    layer: str | None,
+    use_raw: bool | None,
+    gene_symbols: str | None,
+    use_rep: str | None,
+) -> Params:
+    """Say where other data has its values: as stated, or else where the first cohort had them, if it has that slot."""
+    if use_rep is not None and first.use_rep is None:
+        raise ValueError(f"`use_rep={use_rep!r}`, but the tree was made on genes. Leave `use_rep=` out.")
+    if layer is None and use_raw is None:
+        layer = first.layer if first.layer is not None and first.layer in adata.layers else None
+        use_raw = first.use_raw and adata.raw is not None
+    var = adata.raw.var if use_raw and adata.raw is not None else adata.var
+    if gene_symbols is None and first.gene_symbols in list(var.columns):
+        gene_symbols = first.gene_symbols
+    return replace(first, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, use_rep=use_rep or first.use_rep)
+
+
+def _factor_columns(adata: AnnData, space: Space, use_rep: str) -> Columns:
+    columns, names, model_id = representation(adata, use_rep)
+    if model_id != space.params.model_id:
+        raise ValueError(
+            f"`{columns.slot}` was not written by the CellMentor model whose factors the tree splits, so its columns "
+            "mean something else. Project these cells with that model. To keep both, give each fit or projection "
+            "its own `key_added=`; `cms.tl.apply_tree` finds such factors by `use_rep=`."
+        )
+    if columns.n_genes != len(space.features):
+        raise ValueError(
+            f"`{columns.slot}` has {columns.n_genes} columns, but the tree was made on {len(space.features)}. "
+            "Compute it in the same way for both, or start a new tree with `cms.tl.vis_split`."
+        )
+    if np.isin(names, space.features).all():
+        return replace(columns, positions=np.array([list(space.features).index(name) for name in names]))
+    return columns

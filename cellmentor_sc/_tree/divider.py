@@ -1,0 +1,71 @@
+"""A line in the plane of two components, and the rule in feature space that it stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import erf
+
+from .pca import Components
+
+_LEAST_SPREAD = 1e-6
+
+
+@dataclass(frozen=True)
+class Divider:
+    """A line on a PCA plot, with all that is needed to draw the plot again.
+
+    A row z is on the first side if `(z[features] - centre) @ weights > threshold`.
+    """
+
+    line: np.ndarray
+    components: np.ndarray
+    features: np.ndarray
+    centre: np.ndarray
+    loadings: np.ndarray
+    variance_ratio: np.ndarray
+    weights: np.ndarray
+    threshold: float
+
+    def on_all_features(self, n_features: int) -> tuple[np.ndarray, float]:
+        """Return `(w, b)`, so that `z @ w - b` is the signed distance of a whole row z from the line."""
+        weights = np.zeros(n_features)
+        weights[self.features] = self.weights
+        return weights, float(self.threshold + self.centre @ self.weights)
+
+
+def draw(pca: Components, components: tuple[int, int], line: np.ndarray) -> Divider:
+    """Turn a line into a rule whose first side is on the left, looking from the line's first point to its second."""
+    along = line[1] - line[0]
+    to_the_left = np.array([-along[1], along[0]]) / np.hypot(*along)
+    columns = np.array(components) - 1
+    loadings = pca.loadings[:, columns]
+    return Divider(
+        line=line,
+        components=np.array(components),
+        features=pca.features,
+        centre=pca.centre,
+        loadings=loadings,
+        variance_ratio=pca.variance_ratio[columns],
+        weights=loadings @ to_the_left,
+        threshold=float(line[0] @ to_the_left),
+    )
+
+
+def important_features(differences: np.ndarray) -> np.ndarray:
+    """Return the features whose difference of means is at least the SD of all the differences, largest first."""
+    order = np.argsort(-np.abs(differences), kind="stable")
+    return order[np.abs(differences[order]) >= differences.std()]
+
+
+def spread_within_sides(margins: np.ndarray) -> float:
+    """Return the pooled standard deviation of the distances from the line, about each side's mean."""
+    first = margins > 0
+    deviations = margins - np.where(first, margins[first].mean(), margins[~first].mean())
+    return max(float(np.sqrt(np.mean(deviations**2))), _LEAST_SPREAD)
+
+
+def certainty(margins: np.ndarray, spread: float) -> np.ndarray:
+    """Return 0 on the line and beyond it, 0.68 at one `spread` from it, and 0.95 at two."""
+    return erf(np.maximum(margins, 0) / (spread * np.sqrt(2)))

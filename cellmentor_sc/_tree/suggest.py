@@ -1,0 +1,112 @@
+"""Proposing a line: through a valley of the density where there is one, and else across the first component."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+_COMPONENTS_SEARCHED = 4
+_ANGLES = np.radians(np.arange(0, 180, 7.5))
+# Densities are taken along directions of unit variance.
+_EDGES = np.linspace(-8, 8, 401)
+_BIN = _EDGES[1] - _EDGES[0]
+_BANDWIDTH = 0.7
+# The root of a smoothed count has a standard error of 0.5 at any size. The best of all the valleys
+# in Gaussian noise is about 0.7 deep on that scale, and very seldom 2.
+_CHANCE = 2.0
+GAP_SCORE = 0.1
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A line in the plane of two components, counted from 1, with the smaller side on its left.
+
+    `score` is the share by which the density falls at the line, beyond what chance explains.
+    `gain` is the sum of squares between the two sides.
+    """
+
+    components: tuple[int, int]
+    line: np.ndarray
+    score: float
+    gain: float
+    sizes: tuple[int, int]
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether the line runs through a real gap."""
+        return self.score > GAP_SCORE
+
+
+def smallest_side(n_rows: int) -> int:
+    """Return the fewest rows that a suggested line cuts off: 5%, but at least 5, and 50 are always enough."""
+    return int(np.clip(np.ceil(0.05 * n_rows), 5, 50))
+
+
+def best_cut(scores: np.ndarray, min_size: int) -> Cut | None:
+    """Return the clearest gap, or else the two-means cut of PC1, or `None` if no line leaves `min_size` a side."""
+    if len(scores) < 2 * min_size or scores.shape[1] < 2:
+        return None
+    return _clearest_gap(scores, min_size) or _two_means(scores, min_size)
+
+
+def _clearest_gap(scores: np.ndarray, min_size: int) -> Cut | None:
+    spreads = scores[:, :_COMPONENTS_SEARCHED].std(axis=0)
+    # A component without variance holds only rounding errors, which must not be magnified.
+    spreads = np.where(spreads > 1e-5 * max(spreads[0], 1), spreads, np.inf)
+    best, clearest = None, 0.0
+    for pair in itertools.combinations(range(len(spreads)), 2):
+        plane = scores[:, pair]
+        for angle in _ANGLES:
+            normal = np.array([np.cos(angle), np.sin(angle)]) / spreads[list(pair)]
+            evidence, score, position = _deepest_valley(plane @ normal, min_size)
+            if score > GAP_SCORE and evidence > clearest:
+                best, clearest = (pair, normal, position, score), evidence
+    return None if best is None else _cut(scores, *best)
+
+
+def _deepest_valley(values: np.ndarray, min_size: int) -> tuple[float, float, float]:
+    """Return the depth on the scale of root counts, the score and the position."""
+    bins = np.clip((values - _EDGES[0]) / _BIN, 0, len(_EDGES) - 2).astype(np.intp)
+    counts = np.bincount(bins, minlength=len(_EDGES) - 1)
+    width = _BANDWIDTH * len(values) ** -0.2 / _BIN
+    # So scaled, a smoothed count has a variance equal to its mean, as a plain count has.
+    smoothed = 2 * np.sqrt(np.pi) * width * gaussian_filter1d(counts, width, output=float, mode="constant")
+    height = np.sqrt(smoothed)
+    lower_peak = np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1])
+    passed = np.cumsum(counts)
+    depth = np.where(np.minimum(passed, len(values) - passed) >= min_size, lower_peak - height, 0)
+    if depth.max() <= _CHANCE:
+        return 0.0, 0.0, 0.0
+    floor = np.flatnonzero(depth == depth.max())
+    place = floor[len(floor) // 2]
+    return depth[place], 1 - ((height[place] + _CHANCE) / lower_peak[place]) ** 2, _EDGES[place + 1]
+
+
+def _two_means(scores: np.ndarray, min_size: int) -> Cut | None:
+    ordered, n_rows = np.sort(scores[:, 0]), len(scores)
+    sizes = np.arange(1, n_rows)
+    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (sizes * (n_rows - sizes))
+    allowed = (np.minimum(sizes, n_rows - sizes) >= min_size) & (np.diff(ordered) > 1e-6)
+    if not allowed.any():
+        return None
+    place = np.where(allowed, between, -1).argmax()
+    return _cut(scores, (0, 1), np.array([1.0, 0.0]), ordered[place : place + 2].mean(), 0.0)
+
+
+def _cut(scores: np.ndarray, pair: tuple[int, int], normal: np.ndarray, position: float, score: float) -> Cut:
+    plane, length = scores[:, pair], np.hypot(*normal)
+    normal, position = normal / length, position / length
+    if np.mean(plane @ normal > position) > 0.5:
+        normal, position = -normal, -position
+    left = plane @ normal > position
+    sizes = int(left.sum()), int((~left).sum())
+    apart = scores[left].mean(axis=0) - scores[~left].mean(axis=0)
+
+    along = np.array([normal[1], -normal[0]])
+    reach = np.quantile(plane @ along, [0.01, 0.99]) + np.array([-0.25, 0.25]) * plane.std(axis=0).max()
+    line = position * normal + np.outer(reach, along)
+    gain = sizes[0] * sizes[1] / len(scores) * apart @ apart
+    return Cut((pair[0] + 1, pair[1] + 1), line, float(score), float(gain), sizes)

@@ -1,0 +1,57 @@
+"""A tree's leaves, retold as a few thresholds on single features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_FOLDS = 5
+_LEAST_GAIN = 0.02
+
+
+@dataclass(frozen=True)
+class Box:
+    """The rows with `low < value <= high` for each bounded column, and the class that most of them have."""
+
+    bounds: dict[int, tuple[float, float]]
+    label: int
+    n_rows: int
+    precision: float
+
+
+def fit_boxes(values: np.ndarray, labels: np.ndarray, max_boxes: int, seed: int) -> tuple[list[Box], np.ndarray]:
+    """Return the boxes, and for each row the class that boxes fitted without that row give it."""
+    # Loading scikit-learn takes a second, which `import cellmentor_sc` is spared.
+    from sklearn.tree import DecisionTreeClassifier
+
+    model = DecisionTreeClassifier(
+        criterion="entropy", max_leaf_nodes=max_boxes, min_impurity_decrease=_LEAST_GAIN, random_state=seed
+    )
+    # Folds are dealt within each class along the rows' content, so that the order of rows plays no part.
+    folds = np.empty(len(labels), dtype=int)
+    folds[np.lexsort((values.sum(axis=1), labels))] = np.arange(len(labels)) % _FOLDS
+    held_out = np.empty_like(labels)
+    for fold in np.unique(folds):
+        test = folds == fold
+        held_out[test] = model.fit(values[~test], labels[~test]).predict(values[test])
+    model.fit(values, labels)
+    return list(_boxes(model.tree_, model.classes_, 0, {})), held_out
+
+
+def _boxes(tree: Any, classes: np.ndarray, node: int, bounds: dict[int, tuple[float, float]]) -> Iterator[Box]:
+    shares = tree.value[node, 0]
+    whole = Box(bounds, int(classes[shares.argmax()]), int(tree.n_node_samples[node]), float(shares.max()))
+    if tree.children_left[node] < 0:
+        yield whole
+        return
+    column, threshold = int(tree.feature[node]), float(tree.threshold[node])
+    low, high = bounds.get(column, (-np.inf, np.inf))
+    parts = [
+        *_boxes(tree, classes, tree.children_left[node], bounds | {column: (low, threshold)}),
+        *_boxes(tree, classes, tree.children_right[node], bounds | {column: (threshold, high)}),
+    ]
+    # A threshold with one class on both sides says nothing.
+    yield from parts if len({part.label for part in parts}) > 1 else [whole]

@@ -1,0 +1,188 @@
+"""The tree, as the steps that made it. Its nodes are always worked out from those steps."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from .._messages import quoted
+from .divider import Divider
+
+ROOT = "root"
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The step that divides a leaf. `differences` are first side minus second, for each of the `important` features."""
+
+    node: str
+    names: tuple[str, str]
+    divider: Divider
+    sizes: tuple[int, int]
+    spread: float
+    important: np.ndarray
+    differences: np.ndarray
+
+
+@dataclass(frozen=True)
+class Prune:
+    """The step that makes a node a leaf again."""
+
+    node: str
+
+
+@dataclass(frozen=True)
+class Rename:
+    """The step that gives a node another name."""
+
+    node: str
+    name: str
+
+
+Step: TypeAlias = Split | Prune | Rename
+
+
+@dataclass(eq=False)
+class Node:
+    """A group of rows. Its `id` outlasts renaming, and `color` is its place in the palette."""
+
+    id: int
+    name: str
+    color: int = 0
+    parent: Node | None = field(default=None, repr=False)
+    split: Split | None = field(default=None, repr=False)
+    children: tuple[Node, ...] = ()
+
+    def walk(self) -> Iterator[Node]:
+        """Yield this node and all below it, parents first and first sides first."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending.extend(reversed(node.children))
+
+    def leaves(self) -> list[Node]:
+        """Return the leaves below this node, or the node itself, from left to right."""
+        return [node for node in self.walk() if node.split is None]
+
+    def lineage(self) -> Iterator[Node]:
+        """Yield this node, its parent, and so on up to the root."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+    @property
+    def depth(self) -> int:
+        """The number of splits above this node."""
+        return sum(1 for _ in self.lineage()) - 1
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A history, of which the first `position` steps are in force and the others can be redone."""
+
+    steps: tuple[Step, ...] = ()
+    position: int = 0
+
+    @property
+    def done(self) -> tuple[Step, ...]:
+        """The steps in force."""
+        return self.steps[: self.position]
+
+    @cached_property
+    def root(self) -> Node:
+        """The node that holds every row."""
+        root = Node(0, ROOT)
+        for number, step in enumerate(self.done):
+            _take(step, number, root)
+        return root
+
+    def node(self, name: str) -> Node:
+        """Find a node by its name."""
+        return _find(self.root, name)
+
+    def leaf(self, name: str) -> Node:
+        """Find a node that can be split."""
+        node = self.node(name)
+        if node.split is not None:
+            raise ValueError(
+                f"{name!r} is already split, into {quoted(child.name for child in node.children)}. "
+                f"Split one of its leaves, or prune it first with `cms.tl.prune_node(adata, {name!r})`."
+            )
+        return node
+
+    def after(self, step: Step) -> Tree:
+        """Return the tree with one more step, which ends what could be redone."""
+        self._check(step)
+        return Tree((*self.done, step), self.position + 1)
+
+    def undone(self) -> Tree:
+        """Return the tree before its last step."""
+        if self.position == 0:
+            raise ValueError("There is nothing to undo: the tree is as it was started.")
+        return Tree(self.steps, self.position - 1)
+
+    def redone(self) -> Tree:
+        """Return the tree with the last undone step in force again."""
+        if self.position == len(self.steps):
+            raise ValueError("There is nothing to redo: no step was undone since the last change.")
+        return Tree(self.steps, self.position + 1)
+
+    def free_names(self, node: Node) -> tuple[str, str]:
+        """Return two unused names for a node's sides: 'A' and 'B' below the root, 'A.1' and 'A.2' below 'A'."""
+        taken = {other.name for other in self.root.walk()}
+        numbered = (f"{node.name}.{number}" for number in itertools.count(1))
+        free = (name for name in itertools.chain("AB" if node.parent is None else "", numbered) if name not in taken)
+        return next(free), next(free)
+
+    def _check(self, step: Step) -> None:
+        node = self.node(step.node)
+        match step:
+            case Split():
+                self.leaf(step.node)
+                self._check_new(*step.names)
+            case Rename():
+                self._check_new(step.name)
+            case Prune() if node.split is None:
+                advice = f" To merge it with its sibling, prune {node.parent.name!r}." if node.parent else ""
+                raise ValueError(f"{node.name!r} is a leaf, so there is nothing below it to prune.{advice}")
+
+    def _check_new(self, *names: str) -> None:
+        taken = {node.name for node in self.root.walk()}
+        for name in names:
+            if not isinstance(name, str):
+                raise TypeError(f"A node's name must be text, not {name!r}. Put it in quotes.")
+            if not name.strip() or "\0" in name:
+                raise ValueError(f"{name!r} cannot name a node. Choose a name that can be read.")
+            if name in taken:
+                raise ValueError(f"The name {name!r} would stand for two nodes. Choose another.")
+            taken.add(name)
+
+
+def _find(root: Node, name: str) -> Node:
+    for node in root.walk():
+        if node.name == name:
+            return node
+    raise KeyError(f"The tree has no node {name!r}. Its nodes: {quoted((node.name for node in root.walk()), 12)}.")
+
+
+def _take(step: Step, number: int, root: Node) -> None:
+    node = _find(root, step.node)
+    match step:
+        case Split():
+            # The larger side keeps the colour, so that a cluster is recognised after a few rows have left it.
+            used = {leaf.color for leaf in root.leaves()}
+            fresh = next(color for color in itertools.count() if color not in used)
+            colors = (node.color, fresh) if step.sizes[0] >= step.sizes[1] else (fresh, node.color)
+            node.split = step
+            node.children = tuple(Node(2 * number + 1 + side, step.names[side], colors[side], node) for side in (0, 1))
+        case Prune():
+            node.split, node.children = None, ()
+        case Rename():
+            node.name = step.name

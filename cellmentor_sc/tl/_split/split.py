@@ -1,0 +1,115 @@
+"""Dividing a leaf by a line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from ..._tree.divider import draw, important_features, spread_within_sides
+from ..._tree.tree import Split
+from ._open import OpenTree
+
+
+def split_node(
+    adata: AnnData,
+    node: str,
+    line: ArrayLike,
+    *,
+    components: tuple[int, int] = (1, 2),
+    features: Sequence[str] | None = None,
+    names: tuple[str, str] | None = None,
+    key: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Divide a leaf in two by a straight line on its PCA plot.
+
+    Parameters
+    ----------
+    adata
+        Holds a tree from :func:`vis_split`.
+    node
+        The name of a leaf.
+    line
+        Two points, `((x1, y1), (x2, y2))`, in the plane of `components`. The line runs on beyond them.
+    components
+        The PCs on the x and the y axis, counted from 1.
+    features
+        The features of the PCA. By default, all of the tree's.
+    names
+        The names of the new leaves. The first is on the left, looking from the first point to the second.
+    key
+        The tree's key, if there are several.
+    copy
+        Return a changed copy instead of changing `adata`.
+
+    Returns
+    -------
+    The copy if `copy`, and else `None`. Updates `uns["vis_split"]`, `uns["vis_split_colors"]` (leaves),
+    `obs["vis_split"]` (rows) and `obs["vis_split_certainty"]` (rows).
+    """
+    opened = OpenTree.to_change(adata, key, copy=copy)
+    divide(opened, node, line, components, features, names)
+    return opened.save(copy=copy)
+
+
+def divide(
+    opened: OpenTree,
+    node: str,
+    line: ArrayLike,
+    components: tuple[int, int],
+    features: Sequence[str] | None = None,
+    names: tuple[str, str] | None = None,
+) -> None:
+    """Add a split to an open tree."""
+    leaf, points = opened.tree.leaf(node), as_line(line)
+    sides = (
+        opened.tree.free_names(leaf) if names is None else _pair(names, "names", "two names, such as ('high', 'low')")
+    )
+    pca = opened.pca(leaf, features)
+    components = as_components(components, pca.count)
+    divider, members = draw(pca, components, points), opened.members(leaf)
+    margins = opened.margins(divider)[members]
+    first, second = members[margins > 0], members[margins <= 0]
+    if not len(first) or not len(second):
+        spans = (
+            f"PC{pc} from {pca.scores[:, pc - 1].min():.3g} to {pca.scores[:, pc - 1].max():.3g}" for pc in components
+        )
+        raise ValueError(
+            f"All {len(members):,} rows of {node!r} are on one side of the line, so it divides nothing. "
+            f"Draw it through the points, which span {' and '.join(spans)}."
+        )
+    differences = opened.rows.means(first) - opened.rows.means(second)
+    important = important_features(differences)
+    sizes, spread = (len(first), len(second)), spread_within_sides(margins)
+    step = Split(node, sides, divider, sizes, spread, opened.space.features[important], differences[important])
+    opened.change(opened.tree.after(step))
+
+
+def as_line(line: ArrayLike) -> np.ndarray:
+    """Return two distinct points as the rows of an array."""
+    try:
+        points = np.array(line, dtype=float)
+    except (TypeError, ValueError):
+        points = np.empty(0)
+    if points.shape != (2, 2) or not np.isfinite(points).all() or (points[0] == points[1]).all():
+        raise ValueError(f"`line={line!r}` is not two different points. Write it as `((x1, y1), (x2, y2))`.")
+    return points
+
+
+def as_components(components: tuple[int, int], count: int) -> tuple[int, int]:
+    """Return two distinct numbers of PCs that exist."""
+    x, y = _pair(components, "components", "two PCs, such as (1, 2)")
+    if x == y or not all(number in range(1, count + 1) for number in (x, y)):
+        raise ValueError(f"`components={components!r}` must be two different PCs, counted from 1 to {count}.")
+    return int(x), int(y)
+
+
+def _pair(given: Any, argument: str, wanted: str) -> tuple[Any, Any]:
+    if isinstance(given, str | set) or not hasattr(given, "__len__") or len(given) != 2:
+        raise ValueError(f"`{argument}={given!r}` must be {wanted}.")
+    first, second = given
+    return first, second
