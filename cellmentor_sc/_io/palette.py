@@ -6,7 +6,7 @@ from colorsys import hls_to_rgb
 
 # Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers.
 _SAFE = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"),
     *("#6f4c9b", "#999933", "#aa3377", "#44aa99", "#ddcc77", "#117733"),
     *("#ee8866", "#77aadd", "#aa4499", "#bbcc33", "#994455", "#ffaabb", "#997700", "#99ddff"),
 )

@@ -37,8 +37,7 @@ class Divider:
 
 def draw(pca: Components, components: tuple[int, int], line: np.ndarray) -> Divider:
     """Turn a line into a rule whose first side is on the left, looking from the line's first point to its second."""
-    along = line[1] - line[0]
-    to_the_left = np.array([-along[1], along[0]]) / np.hypot(*along)
+    to_the_left = _leftwards(line)
     columns = np.array(components) - 1
     loadings = pca.loadings[:, columns]
     return Divider(
@@ -51,6 +50,16 @@ def draw(pca: Components, components: tuple[int, int], line: np.ndarray) -> Divi
         weights=loadings @ to_the_left,
         threshold=float(line[0] @ to_the_left),
     )
+
+
+def on_the_left(points: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """Mark the points of a plane that are on the first side of a line."""
+    return (points - line[0]) @ _leftwards(line) > 0
+
+
+def _leftwards(line: np.ndarray) -> np.ndarray:
+    along = line[1] - line[0]
+    return np.array([-along[1], along[0]]) / np.hypot(*along)
 
 
 def important_features(differences: np.ndarray) -> np.ndarray:

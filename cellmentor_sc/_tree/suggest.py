@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from .divider import on_the_left
+
 _COMPONENTS_SEARCHED = 4
 _ANGLES = np.radians(np.arange(0, 180, 7.5))
 # Densities are taken along directions of unit variance.
@@ -18,6 +20,8 @@ _BANDWIDTH = 0.7
 # in Gaussian noise is about 0.7 deep on that scale, and very seldom 2.
 _CHANCE = 2.0
 GAP_SCORE = 0.1
+# Lines are rounded to be read, so a cut needs a little room between two rows.
+_DECIMALS = 4
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def best_cut(scores: np.ndarray, min_size: int) -> Cut | None:
 def _clearest_gap(scores: np.ndarray, min_size: int) -> Cut | None:
     spreads = scores[:, :_COMPONENTS_SEARCHED].std(axis=0)
     # A component without variance holds only rounding errors, which must not be magnified.
-    spreads = np.where(spreads > 1e-5 * max(spreads[0], 1), spreads, np.inf)
+    spreads = np.where(spreads > 1e-3 * max(spreads[0], 1), spreads, np.inf)
     best, clearest = None, 0.0
     for pair in itertools.combinations(range(len(spreads)), 2):
         plane = scores[:, pair]
@@ -89,7 +93,7 @@ def _two_means(scores: np.ndarray, min_size: int) -> Cut | None:
     ordered, n_rows = np.sort(scores[:, 0]), len(scores)
     sizes = np.arange(1, n_rows)
     between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (sizes * (n_rows - sizes))
-    allowed = (np.minimum(sizes, n_rows - sizes) >= min_size) & (np.diff(ordered) > 1e-6)
+    allowed = (np.minimum(sizes, n_rows - sizes) >= min_size) & (np.diff(ordered) > 2 * 10.0**-_DECIMALS)
     if not allowed.any():
         return None
     place = np.where(allowed, between, -1).argmax()
@@ -101,12 +105,12 @@ def _cut(scores: np.ndarray, pair: tuple[int, int], normal: np.ndarray, position
     normal, position = normal / length, position / length
     if np.mean(plane @ normal > position) > 0.5:
         normal, position = -normal, -position
-    left = plane @ normal > position
-    sizes = int(left.sum()), int((~left).sum())
-    apart = scores[left].mean(axis=0) - scores[~left].mean(axis=0)
-
     along = np.array([normal[1], -normal[0]])
     reach = np.quantile(plane @ along, [0.01, 0.99]) + np.array([-0.25, 0.25]) * plane.std(axis=0).max()
-    line = position * normal + np.outer(reach, along)
+    line = (position * normal + np.outer(reach, along)).round(_DECIMALS)
+
+    left = on_the_left(plane, line)
+    sizes = int(left.sum()), int((~left).sum())
+    apart = scores[left].mean(axis=0) - scores[~left].mean(axis=0)
     gain = sizes[0] * sizes[1] / len(scores) * apart @ apart
     return Cut((pair[0] + 1, pair[1] + 1), line, float(score), float(gain), sizes)

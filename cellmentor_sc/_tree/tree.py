@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from string import ascii_uppercase
 from typing import TypeAlias
 
 import numpy as np
@@ -77,6 +78,11 @@ class Node:
             yield node
             node = node.parent
 
+    def free_color(self) -> int:
+        """Return the first place in the palette that no leaf below this node has."""
+        used = {leaf.color for leaf in self.leaves()}
+        return next(color for color in itertools.count() if color not in used)
+
     @property
     def depth(self) -> int:
         """The number of splits above this node."""
@@ -134,11 +140,11 @@ class Tree:
             raise ValueError("There is nothing to redo: no step was undone since the last change.")
         return Tree(self.steps, self.position + 1)
 
-    def free_names(self, node: Node) -> tuple[str, str]:
-        """Return two unused names for a node's sides: 'A' and 'B' below the root, 'A.1' and 'A.2' below 'A'."""
-        taken = {other.name for other in self.root.walk()}
-        numbered = (f"{node.name}.{number}" for number in itertools.count(1))
-        free = (name for name in itertools.chain("AB" if node.parent is None else "", numbered) if name not in taken)
+    def free_names(self) -> tuple[str, str]:
+        """Return the first two unused names of 'A' to 'Z', then 'AA', 'AB' and so on."""
+        taken = {node.name for node in self.root.walk()}
+        words = (itertools.product(ascii_uppercase, repeat=length) for length in itertools.count(1))
+        free = (name for name in map("".join, itertools.chain.from_iterable(words)) if name not in taken)
         return next(free), next(free)
 
     def _check(self, step: Step) -> None:
@@ -177,8 +183,7 @@ def _take(step: Step, number: int, root: Node) -> None:
     match step:
         case Split():
             # The larger side keeps the colour, so that a cluster is recognised after a few rows have left it.
-            used = {leaf.color for leaf in root.leaves()}
-            fresh = next(color for color in itertools.count() if color not in used)
+            fresh = root.free_color()
             colors = (node.color, fresh) if step.sizes[0] >= step.sizes[1] else (fresh, node.color)
             node.split = step
             node.children = tuple(Node(2 * number + 1 + side, step.names[side], colors[side], node) for side in (0, 1))

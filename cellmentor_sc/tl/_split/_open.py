@@ -98,12 +98,17 @@ class OpenTree:
         """Return the positions of a node's rows."""
         return np.flatnonzero(below(node, self.leaves))
 
+    @cached_property
+    def feature_index(self) -> pd.Index:
+        """The features' names, to look positions up in."""
+        return pd.Index(self.space.features, dtype=object)
+
     def feature_positions(self, features: Sequence[str] | str | None) -> np.ndarray:
         """Return the sorted positions of the features that the user named, or of all."""
         if features is None:
             return np.arange(len(self.space.features))
         names = np.array([features] if isinstance(features, str) else list(features), dtype=object)
-        positions = pd.Index(self.space.features, dtype=object).get_indexer(pd.Index(names, dtype=object))
+        positions = self.feature_index.get_indexer(pd.Index(names, dtype=object))
         if (positions < 0).any():
             raise KeyError(
                 f"The tree has no feature {quoted(names[positions < 0])}. "

@@ -66,9 +66,7 @@ def divide(
 ) -> None:
     """Add a split to an open tree."""
     leaf, points = opened.tree.leaf(node), as_line(line)
-    sides = (
-        opened.tree.free_names(leaf) if names is None else _pair(names, "names", "two names, such as ('high', 'low')")
-    )
+    sides = opened.tree.free_names() if names is None else _pair(names, "names", "two names, such as ('high', 'low')")
     pca = opened.pca(leaf, features)
     components = as_components(components, pca.count)
     divider, members = draw(pca, components, points), opened.members(leaf)

@@ -1,0 +1,91 @@
+"""What the heatmap overview shows: rows of the data in bands by leaf, and features in bands by split."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._tree.tree import Node
+from ..tl._split._open import OpenTree
+
+N_FEATURES = 60
+
+
+@dataclass(frozen=True)
+class Band:
+    """The positions from `start` up to `stop`, which belong together."""
+
+    name: str
+    start: int
+    stop: int
+    color: str | None = None
+
+
+@dataclass(frozen=True)
+class HeatmapView:
+    """`values` is rows x `features`, with the rows at the positions `order` of the AnnData."""
+
+    features: list[str]
+    n_hidden: int
+    order: np.ndarray
+    values: np.ndarray
+    leaves: list[Band]
+    splits: list[Band]
+
+    def columns(self, start: int, stop: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the edges of about `most` runs of rows, none across two leaves, and the runs' means, runs x features."""
+        even = np.linspace(start, stop, min(most, stop - start) + 1).round().astype(int)
+        edges = np.union1d(even, np.clip([band.start for band in self.leaves], start, stop))
+        sums = np.add.reduceat(self.values[:stop], edges[:-1], axis=0)
+        return edges, sums / np.diff(edges).astype(np.float32)[:, None]
+
+
+def heatmap_view(opened: OpenTree, features: Sequence[str] | None = None, n_features: int = N_FEATURES) -> HeatmapView:
+    """Order the rows and the features. Of more than `n_features`, the most important to each split are kept."""
+    colors, leaves = opened.colors(), opened.tree.root.leaves()
+    members = [_in_order(opened, leaf) for leaf in leaves]
+    leaf_bands = _bands([leaf.name for leaf in leaves], members, [colors[leaf.id] for leaf in leaves])
+
+    allowed = opened.feature_positions(features)
+    names, groups = _feature_groups(opened, allowed, n_features if features is None else len(allowed))
+    chosen, order = np.concatenate(groups), np.concatenate(members)
+    values = opened.rows.columns(order, chosen)
+
+    split_bands = _bands(names, groups, [None] * len(names))
+    highest = np.max([values[band.start : band.stop].mean(axis=0) for band in leaf_bands], axis=0)
+    # Before the first split every mean is zero, and features that vary together are put together instead.
+    level = highest if len(leaves) > 1 else opened.space.profile.patterns[chosen, 0]
+    ranked = np.concatenate([band.start + np.argsort(-level[band.start : band.stop]) for band in split_bands])
+    shown = list(opened.space.features[chosen[ranked]])
+    return HeatmapView(shown, len(allowed) - len(shown), order, values[:, ranked], leaf_bands, split_bands)
+
+
+def _in_order(opened: OpenTree, leaf: Node) -> np.ndarray:
+    """Return a leaf's rows, ordered across the line that made it, or along PC1 in the root."""
+    members = opened.members(leaf)
+    if leaf.parent is None or leaf.parent.split is None:
+        return members[np.argsort(-opened.rows.dot(members, opened.space.profile.patterns[:, 0]))]
+    return members[np.argsort(-opened.margins(leaf.parent.split.divider)[members])]
+
+
+def _feature_groups(opened: OpenTree, allowed: np.ndarray, room: int) -> tuple[list[str], list[np.ndarray]]:
+    """Give each feature to the first split that it is important to, and fill any room with those that vary most."""
+    splits = [(node.name, node.split) for node in opened.tree.root.walk() if node.split is not None]
+    each = room if len(allowed) <= room else max(1, room // max(len(splits), 1))
+    free = np.isin(np.arange(len(opened.space.features)), allowed)
+    groups = []
+    for _, split in splits:
+        important = opened.feature_index.get_indexer(split.important)
+        groups.append(important[free[important]][:each])
+        free[groups[-1]] = False
+    varying = np.argsort(-np.square(opened.space.profile.patterns).sum(axis=1), kind="stable")
+    groups.append(varying[free[varying]][: max(0, room - sum(map(len, groups)))])
+    return [*(name for name, _ in splits), ""], groups
+
+
+def _bands(names: list[str], groups: list[np.ndarray], colors: Sequence[str | None]) -> list[Band]:
+    stops = np.cumsum([len(group) for group in groups]).tolist()
+    parts = zip(names, groups, stops, colors, strict=True)
+    return [Band(name, stop - len(group), stop, color) for name, group, stop, color in parts if len(group)]

@@ -1,0 +1,50 @@
+"""Classes to colour the points of the PCA view by."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._io.palette import palette
+from ..tl._split._open import OpenTree
+from .colors import MISSING, categories, category_colors
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """The classes that occur among some rows, and the number of each row's class."""
+
+    names: list[str]
+    colors: list[str]
+    codes: np.ndarray
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of rows in each class."""
+        return np.bincount(self.codes, minlength=len(self.names)).tolist()
+
+    @classmethod
+    def of_sides(cls, on_the_left: np.ndarray) -> Overlay:
+        """Return the two sides of a line."""
+        return cls(["left", "right"], palette(2), (~on_the_left).astype(int))
+
+
+def leaves_overlay(opened: OpenTree, members: np.ndarray) -> Overlay:
+    """Return the leaves of some rows."""
+    leaves, colors = opened.tree.root.leaves(), opened.colors()
+    codes = pd.Index([leaf.id for leaf in leaves]).get_indexer(pd.Index(opened.leaves[members]))
+    return _occurring([leaf.name for leaf in leaves], [colors[leaf.id] for leaf in leaves], codes)
+
+
+def classes_overlay(adata: AnnData, key: str, members: np.ndarray) -> Overlay:
+    """Return the classes of some rows in a column of `obs`. Rows without one are grey."""
+    colors, codes = category_colors(adata, key), categories(adata, key).codes[members].astype(int)
+    return _occurring([*colors, "(missing)"], [*colors.values(), MISSING], np.where(codes < 0, len(colors), codes))
+
+
+def _occurring(names: list[str], colors: list[str], codes: np.ndarray) -> Overlay:
+    used, codes = np.unique(codes, return_inverse=True)
+    return Overlay([names[code] for code in used], [colors[code] for code in used], codes)

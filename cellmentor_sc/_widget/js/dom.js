@@ -1,0 +1,126 @@
+// Building elements. Strings always become text nodes, so that a name from the data is never read as markup.
+
+/** @typedef {Record<string, any>} Attributes Those named `on…` are event listeners. */
+
+/** Make an HTML element. @param {string} tag @param {Attributes} attributes @returns {any} */
+function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/** Make an SVG element. @param {string} tag @param {Attributes} attributes @returns {any} */
+function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** Set attributes and add children; those that are null or false are left out. */
+function fill(element, attributes, children = []) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(element.style, value);
+    else if (value != null && value !== false) element.setAttribute(name, value);
+  }
+  element.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return element;
+}
+
+/** Replace an element's children. The keyboard focus returns to the child with the same `data-name`. */
+function refill(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.name;
+  element.replaceChildren();
+  fill(element, {}, children);
+  const again = [...element.querySelectorAll("[tabindex][data-name]")].find((child) => child.dataset.name === focused);
+  again?.focus({ preventScroll: true });
+}
+
+/** @param {string} label @param {() => void} onclick @param {Attributes} attributes */
+function button(label, onclick, attributes = {}) {
+  return html("button", { type: "button", onclick, ...attributes }, label);
+}
+
+/** The attributes that make an SVG shape a button, for mouse and keyboard. */
+function pressable(name, pressed, action) {
+  const onkeydown = (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    action();
+  };
+  return { role: "button", tabindex: 0, "data-name": name, "aria-pressed": String(pressed), onclick: action, onkeydown };
+}
+
+/** A titled box. */
+function panel(name, title, extras, ...body) {
+  const header = html("header", {}, html("h3", {}, title), extras);
+  return html("section", { class: `cms-panel cms-${name}`, "aria-label": title }, header, body);
+}
+
+function swatch(color) {
+  return html("span", { class: "cms-swatch", style: { background: color } });
+}
+
+/** The pointer's place inside an element. @returns {Point} */
+function pointer(event, element) {
+  const box = element.getBoundingClientRect();
+  return [event.clientX - box.left, event.clientY - box.top];
+}
+
+/**
+ * Follow the pointer from a `pointerdown` until it is let go. A press that hardly moves stays a click.
+ * @param {PointerEvent} press @param {Element} frame
+ * @param {(from: Point, to: Point) => void} move @param {(from: Point, to: Point) => void} [end]
+ */
+function drag(press, frame, move, end) {
+  if (press.button !== 0) return;
+  const from = pointer(press, frame);
+  const listening = new AbortController();
+  const on = (type, listener) => window.addEventListener(type, listener, { signal: listening.signal });
+  let to = null;
+  on("pointermove", (event) => {
+    const now = pointer(event, frame);
+    if (to || Math.hypot(now[0] - from[0], now[1] - from[1]) > 3) move(from, (to = now));
+  });
+  for (const type of ["pointerup", "pointercancel"]) {
+    on(type, () => {
+      listening.abort();
+      if (to) end?.(from, to);
+    });
+  }
+}
+
+/** Size a canvas for the screen's pixels, and return a cleared context that counts in CSS pixels. */
+function sizeCanvas(canvas, width, height) {
+  const ratio = window.devicePixelRatio;
+  Object.assign(canvas, { width: Math.round(width * ratio), height: Math.round(height * ratio) });
+  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+  const context = canvas.getContext("2d");
+  context.scale(ratio, ratio);
+  return context;
+}
+
+/** Copy bytes from Python into a typed array; they may not be aligned for one where they are. */
+function typed(Type, bytes) {
+  return new Type(bytes.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.byteLength));
+}
+
+/** One small box of text that follows the pointer. */
+class Tooltip {
+  element = html("div", { class: "cms-tooltip", role: "tooltip", hidden: "" });
+
+  /** @param {MouseEvent} event @param {string} title */
+  show(event, title, ...lines) {
+    const { element } = this;
+    refill(element, html("strong", {}, title), lines.map((line) => line && html("div", {}, line)));
+    element.hidden = false;
+    const [x, y] = pointer(event, element.parentElement);
+    const left = x + 14 + element.offsetWidth > element.parentElement.clientWidth ? x - 10 - element.offsetWidth : x + 14;
+    Object.assign(element.style, { left: `${left}px`, top: `${Math.max(0, y - element.offsetHeight - 6)}px` });
+  }
+
+  hide = () => {
+    this.element.hidden = true;
+  };
+
+  /** The attributes that give a shape a tooltip. */
+  on(title, ...lines) {
+    return { onpointermove: (event) => this.show(event, title, ...lines), onpointerleave: this.hide };
+  }
+}

@@ -1,0 +1,117 @@
+// The heatmap overview. Python averages the rows in view into columns, so zooming asks for new ones.
+
+/** @param {App} app @returns {View} */
+function heatmapView(app) {
+  const GUTTER = 66;
+  const HEADER = 10;
+  const FEWEST_ROWS = 8;
+  const canvas = html("canvas", { style: { left: `${GUTTER}px` } });
+  const marks = svg("svg");
+  const header = svg("svg", { class: "cms-leaf-bands", height: HEADER });
+  const brush = svg("rect", { class: "cms-brush", y: 0, height: "100%", width: 0 });
+  const body = html("div", { class: "cms-body cms-scrolls" }, canvas, marks);
+  const caption = html("span", { class: "cms-caption" });
+  const tool = (label, title, action) => button(label, action, { class: "cms-icon", title, "aria-label": title });
+  const tools = {
+    left: tool("‹", "Pan left", () => zoomBy(1, -0.5)),
+    right: tool("›", "Pan right", () => zoomBy(1, 0.5)),
+    in: tool("+", "Zoom in", () => zoomBy(0.4, 0)),
+    out: tool("−", "Zoom out", () => zoomBy(2.5, 0)),
+    all: tool("All", "Show all rows", () => zoomTo(0, data.nRows)),
+  };
+  /** @type {Heatmap} */
+  let data;
+  let means, x, rowHeight;
+
+  function zoomTo(from, to) {
+    const span = clamp(Math.round(to - from), Math.min(FEWEST_ROWS, data.nRows), data.nRows);
+    const start = clamp(Math.round((from + to - span) / 2), 0, data.nRows - span);
+    app.send("zoom", { start, stop: start + span });
+  }
+
+  function zoomBy(factor, shift) {
+    const span = data.edges.at(-1) - data.edges[0];
+    const middle = data.edges[0] + span * (0.5 + shift);
+    zoomTo(middle - (span * factor) / 2, middle + (span * factor) / 2);
+  }
+
+  function onpointerdown(press) {
+    const move = ([from], [to]) => fill(brush, { x: Math.min(from, to), width: Math.abs(to - from) });
+    drag(press, marks, move, ([from], [to]) => {
+      fill(brush, { width: 0 });
+      zoomTo(x.invert(Math.min(from, to)), x.invert(Math.max(from, to)));
+    });
+  }
+
+  function onpointermove(event) {
+    const [left, top] = pointer(event, marks);
+    const row = x.invert(left);
+    const column = clamp(data.edges.findLastIndex((edge) => edge <= row), 0, data.firstRows.length - 1);
+    const feature = clamp(Math.floor(top / rowHeight), 0, data.features.length - 1);
+    const count = data.edges[column + 1] - data.edges[column];
+    const who = count === 1 ? app.rowName(data.firstRows[column]) : `Mean of ${formatCount(count)} rows`;
+    const value = formatSigned(means[column * data.features.length + feature]);
+    const leaf = data.leaves.findLast((band) => band.start <= data.edges[column]);
+    app.tooltip.show(event, who, `${data.features[feature]}: ${value}`, leaf.name);
+  }
+
+  function paintCells(width, height) {
+    const context = sizeCanvas(canvas, width - GUTTER, height);
+    const snap = (place) => Math.round(place * window.devicePixelRatio) / window.devicePixelRatio;
+    const lefts = data.edges.map((edge) => snap(x(edge) - GUTTER));
+    data.features.forEach((_, feature) => {
+      const top = snap(feature * rowHeight);
+      const tall = snap((feature + 1) * rowHeight) - top;
+      data.firstRows.forEach((_, column) => {
+        context.fillStyle = app.scale.color(means[column * data.features.length + feature]);
+        context.fillRect(lefts[column], top, lefts[column + 1] - lefts[column], tall);
+      });
+    });
+  }
+
+  function draw() {
+    data = app.get("_heatmap");
+    means = typed(Float32Array, data.means);
+    const [start, stop] = [data.edges[0], data.edges.at(-1)];
+    rowHeight = clamp(body.clientHeight / data.features.length, 10.5, 28);
+    const height = Math.floor(rowHeight * data.features.length);
+    // The height comes first, because a scroll bar takes some of the width.
+    fill(marks, { height });
+    const width = body.clientWidth;
+    x = linear(start, stop, GUTTER, width);
+    paintCells(width, height);
+
+    const inView = data.leaves.filter((band) => band.stop > start && band.start < stop);
+    const leafBand = (band) => {
+      const left = x(Math.max(band.start, start)) + (band.start > start);
+      const size = { x: left, width: Math.max(x(Math.min(band.stop, stop)) - left, 1), height: HEADER - 2 };
+      return svg("rect", { ...size, fill: band.color, ...app.tooltip.on(band.name) });
+    };
+    refill(fill(header, { width }), inView.map(leafBand));
+
+    const rule = (x1, y1, x2, y2) => svg("line", { class: "cms-rule", x1, y1, x2, y2 });
+    const label = (name, n) => featureLabel(app, name, fitted(name, GUTTER - 6, marks, 9.5), { x: GUTTER - 4, y: (n + 0.5) * rowHeight, tabindex: -1 });
+    const hover = { onpointerdown, onpointermove, onpointerleave: app.tooltip.hide };
+    refill(
+      fill(marks, { width }),
+      inView.slice(1).map((band) => rule(x(band.start), 0, x(band.start), height)),
+      data.splits.slice(1).map((band) => rule(GUTTER, band.start * rowHeight, width, band.start * rowHeight)),
+      data.features.map(label),
+      brush,
+      svg("rect", { class: "cms-surface", x: GUTTER, width: width - GUTTER, height, ...hover }),
+    );
+
+    const whole = stop - start === data.nRows;
+    const rows = whole ? "Drag to zoom" : `Rows ${formatCount(start + 1)}–${formatCount(stop)} of ${formatCount(data.nRows)}`;
+    const hidden = data.nHidden ? ` · top ${data.features.length} of ${formatCount(data.features.length + data.nHidden)} features` : "";
+    caption.textContent = rows + hidden;
+    tools.left.disabled = start === 0;
+    tools.right.disabled = stop === data.nRows;
+    tools.in.disabled = stop - start <= FEWEST_ROWS;
+    tools.out.disabled = tools.all.disabled = whole;
+  }
+
+  const buttons = html("span", { class: "cms-tools" }, Object.values(tools));
+  const footer = html("footer", {}, caption, app.scale.key());
+  return { element: panel("heatmap", "Heatmap", buttons, header, body, footer), traits: ["_heatmap", "selection"], draw };
+}

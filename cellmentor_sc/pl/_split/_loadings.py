@@ -1,0 +1,68 @@
+"""The panels of the PCA view that explain its axes: the binned heatmaps and the loadings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.patches import Circle
+
+from ..._views.colors import EXPRESSION
+from ..._views.projection import ProjectionView, Strip
+from .._figure import FAINT, INK, MUTED
+from ._parts import expression_scale
+
+_GREYED = "#aaaaaa"
+_ARROW = "#3b6ea5"
+_RING = 1.12
+
+
+def draw_strip(ax: Axes, strip: Strip, chosen: Collection[str], *, upright: bool) -> None:
+    """Draw the heatmap of one PC, whose bins line up with the x axis of the points or, if `upright`, the y axis."""
+    n_features, n_bins = strip.means.shape
+    bins, slots = np.linspace(strip.low, strip.high, n_bins + 1), np.arange(n_features + 1)
+    x, y, means = (slots, bins, strip.means.T) if upright else (bins, slots, strip.means)
+    ax.pcolormesh(x, y, means, cmap=EXPRESSION, norm=expression_scale(), edgecolors="white", linewidth=0.3)
+    ax.pcolor(x, y, np.ma.masked_where(~np.isnan(means), np.zeros_like(means)), fc="none", ec=FAINT, linewidth=0.4)
+
+    named, binned = (ax.xaxis, ax.yaxis) if upright else (ax.yaxis, ax.xaxis)
+    loadings = (f"{loading:+.2f}".replace("-", "−") for loading in strip.loadings)
+    labels = [f"{name}  {loading}" for name, loading in zip(strip.features, loadings, strict=True)]
+    named.set_ticks(slots[:-1] + 0.5, labels, fontsize=7, rotation=90 if upright else 0)
+    for text, name in zip(named.get_ticklabels(), strip.features, strict=True):
+        text.set_color(_ink(name, chosen))
+    binned.set_ticks([])
+    if upright:
+        ax.xaxis.tick_top()
+    else:
+        ax.invert_yaxis()
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+
+
+def draw_loadings(ax: Axes, view: ProjectionView, chosen: Collection[str]) -> None:
+    """Draw each feature as a vector, and name the longest on a ring."""
+    names, tips, angles = view.loadings.features, view.loadings.tips, view.loadings.label_angles
+    colors = [_ARROW if not chosen or name in chosen else FAINT for name in names]
+    ax.add_patch(Circle((0, 0), 1, fill=False, edgecolor=FAINT, linewidth=0.7))
+    ax.add_collection(LineCollection([[(0, 0), tip] for tip in tips[: len(angles)]], colors=colors, linewidths=0.8))
+    ax.scatter(*tips.T, c=colors, s=np.where(np.arange(len(tips)) < len(angles), 9, 3), linewidths=0, zorder=3)
+
+    anchors = _RING * np.column_stack([np.cos(angles), np.sin(angles)])
+    leaders = np.stack([tips[: len(angles)], anchors], axis=1)
+    ax.add_collection(LineCollection(list(leaders), colors=_GREYED, linewidths=0.4, linestyles=":", zorder=0))
+    for name, (x, y), angle in zip(names, anchors, np.degrees(angles), strict=False):
+        turn, side = (angle, "left") if x >= 0 else (angle + 180, "right")
+        ax.text(x, y, name, rotation=turn, rotation_mode="anchor", ha=side, va="center", size=6.5, c=_ink(name, chosen))
+
+    reach = _RING + min(0.065 * max(map(len, names[: len(angles)])), 0.9)
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    ax.set_axis_off()
+    caption = f"Loadings: PC{view.x.component} →, PC{view.y.component} ↑"
+    ax.text(0.5, 0, caption, transform=ax.transAxes, ha="center", va="top", size=8, color=MUTED)
+
+
+def _ink(name: str, chosen: Collection[str]) -> str:
+    return INK if not chosen or name in chosen else _GREYED

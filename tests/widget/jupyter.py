@@ -1,0 +1,167 @@
+"""A real JupyterLab on loopback, driven by Chromium, for the widget's test and its benchmark."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+from jupyter_client import BlockingKernelClient
+from playwright.sync_api import expect, sync_playwright
+
+import cellmentor_sc
+
+SECONDS = 120
+QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+}
+
+
+def find_browser():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@contextmanager
+def open_notebook(folder, cells, size=(1280, 1300)):
+    """Run `cells` in a new notebook. Every request that is not to the server is blocked."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, folder / "explore.ipynb")
+    with serve(folder) as (address, token), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET_BROWSER)
+        page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+        page.set_default_timeout(1000 * SECONDS)
+        page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+        page.goto(f"{address}lab/tree/explore.ipynb?token={token}")
+        lab = Lab(page, folder)
+        try:
+            yield lab
+        finally:
+            lab.kernel.stop_channels()
+            browser.close()
+
+
+@contextmanager
+def serve(folder):
+    for name, values in SETTINGS.items():
+        path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(values))
+    private = (
+        "JUPYTER_CONFIG_DIR",
+        "JUPYTER_DATA_DIR",
+        "JUPYTER_RUNTIME_DIR",
+        "JUPYTERLAB_WORKSPACES_DIR",
+        "IPYTHONDIR",
+    )
+    environment = os.environ | {name: str(folder / name) for name in private}
+    environment["JUPYTERLAB_SETTINGS_DIR"] = str(folder / "settings")
+    environment["PYTHONPATH"] = str(Path(cellmentor_sc.__file__).parents[1])
+    token = secrets.token_hex()
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"]
+    options += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+    with (folder / "server.log").open("w") as log:
+        command = [sys.executable, "-m", "jupyterlab", *options]
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        try:
+            yield runtime_file(folder, "jpserver-*.json")["url"], token
+        finally:
+            server.terminate()
+            server.wait(SECONDS)
+
+
+def runtime_file(folder, pattern):
+    deadline = time.monotonic() + SECONDS
+    while time.monotonic() < deadline:
+        for path in (folder / "JUPYTER_RUNTIME_DIR").glob(pattern):
+            if text := path.read_text():
+                return json.loads(text)
+        time.sleep(0.1)
+    raise TimeoutError(f"JupyterLab wrote no {pattern}:\n{(folder / 'server.log').read_text()}")
+
+
+class Lab:
+    """The page, and a second connection to its kernel."""
+
+    def __init__(self, page, folder):
+        self.page = page
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+        )
+        self.kernel = BlockingKernelClient()
+        self.kernel.load_connection_info(runtime_file(folder, "kernel-*.json"))
+        self.kernel.start_channels()
+        self.errors = []
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.evaluate("jupyterapp.shell.collapseLeft()")
+        self.command("notebook:run-all-cells")
+
+    def command(self, name, **arguments):
+        self.page.evaluate(
+            "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})", [name, arguments]
+        )
+
+    def python(self, expression, setup=""):
+        """Run `setup` in the kernel, and return the value of `expression`, which must be JSON."""
+        asked = {"value": f"__import__('IPython').display.JSON([{expression}])"}
+        reply = self.kernel.execute(setup, user_expressions=asked, reply=True, timeout=SECONDS)["content"]
+        answer = reply.get("user_expressions", {}).get("value", reply)
+        assert answer["status"] == "ok", answer
+        return answer["data"]["application/json"][0]
+
+    def widget(self, number=0):
+        return Widget(self.page, self.page.locator(".cms-explorer").nth(number))
+
+
+class Widget:
+    """One explorer, worked with the mouse."""
+
+    def __init__(self, page, root):
+        self.page, self.root = page, root
+        self.settle()
+        root.scroll_into_view_if_needed()
+
+    def settle(self):
+        expect(self.root).to_have_attribute("aria-busy", "false", timeout=1000 * SECONDS)
+
+    def click(self, name):
+        self.root.get_by_role("button", name=name, exact=True).click()
+        self.settle()
+
+    def part(self, panel, name):
+        """A node or a feature's label inside the part of the widget with the class `cms-<panel>`."""
+        return self.root.locator(f".cms-{panel} svg [role=button][data-name={json.dumps(name, ensure_ascii=False)}]")
+
+    def open_node(self, name):
+        self.part("hierarchy", name).click()
+        self.settle()
+
+    def place(self, selector, point):
+        """The pixel at a share of an element's width and height."""
+        box = self.root.locator(selector).first.bounding_box()
+        return box["x"] + point[0] * box["width"], box["y"] + point[1] * box["height"]
+
+    def drag(self, start, stop, selector=".cms-frame", steps=4):
+        self.drag_pixels(self.place(selector, start), self.place(selector, stop), steps)
+
+    def drag_pixels(self, start, stop, steps=4):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*stop, steps=steps)
+        self.page.mouse.up()
+        self.page.evaluate("new Promise(requestAnimationFrame)")
+
+    def counts(self):
+        return [int(text.replace(",", "")) for text in self.root.locator(".cms-side output").all_inner_texts()]
+
+    def confirm(self, *names):
+        for field, name in zip(self.root.locator(".cms-side input").all(), names, strict=False):
+            field.fill(name)
+        self.click("Split")
