@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -17,6 +16,7 @@ Block: TypeAlias = np.ndarray | sparse.csr_matrix
 R = TypeVar("R")
 
 _ROWS = 1024
+_FIRST_ROWS = 128
 _MOST_VALUES = 2**25
 _BAND_VALUES = 2**26
 _BAND_COLUMNS = 256
@@ -55,6 +55,16 @@ def read_rows(
     return stack(list(map_blocks(matrix, partial(_cut, columns), mask, n_jobs=n_jobs, description="Reading")))
 
 
+def first_block(matrix: Any) -> Block:
+    """Read a few rows from the top, for a first guess at what the matrix holds."""
+    rows = slice(0, min(_FIRST_ROWS, matrix.shape[0]))
+    if _is_cut_by_column(matrix):
+        return _as_block(_read_band(matrix, rows))
+    top = matrix[rows]
+    top = top.compute() if _is_dask(top) else top
+    return _as_block(top.tocsr() if sparse.issparse(top) else top)
+
+
 def stack(blocks: Sequence[Block]) -> Block:
     """Join blocks of rows."""
     return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
@@ -79,20 +89,21 @@ def _bands(matrix: Any) -> Iterator[tuple[slice, Any]]:
         yield slice(None), matrix.tocsr() if sparse.issparse(matrix) else matrix
         return
     # Every column must be read to find any row, so the bands are as tall as memory allows.
-    n_rows, n_columns = matrix.shape
-    if _is_dask(matrix):
-        edges = np.cumsum([0, *matrix.chunks[1]])
-        strips = [slice(*pair) for pair in itertools.pairwise(edges)]
-    else:
-        strips = row_slices(n_columns, _BAND_COLUMNS)
-
-    def read(rows: slice, columns: slice) -> Any:
-        strip = matrix[:, columns][rows]
-        return sparse.csc_matrix(strip.compute() if _is_dask(strip) else strip)
-
-    n_values = sum(read(slice(None), columns).nnz for columns in strips)
+    n_rows, n_values = matrix.shape[0], sum(strip.nnz for strip in _strips(matrix, slice(None)))
     for rows in row_slices(n_rows, max(1, n_rows * _BAND_VALUES // max(n_values, 1))):
-        yield rows, sparse.hstack([read(rows, columns) for columns in strips], format="csc").tocsr()
+        yield rows, _read_band(matrix, rows)
+
+
+def _read_band(matrix: Any, rows: slice) -> sparse.csr_matrix:
+    return sparse.hstack(list(_strips(matrix, rows)), format="csc").tocsr()
+
+
+def _strips(matrix: Any, rows: slice) -> Iterator[sparse.csc_matrix]:
+    """Yield some rows of a matrix that is stored by column, a few columns at a time."""
+    width = max(matrix.chunks[1]) if _is_dask(matrix) else _BAND_COLUMNS
+    for columns in row_slices(matrix.shape[1], width):
+        strip = matrix[:, columns][rows]
+        yield sparse.csc_matrix(strip.compute() if _is_dask(strip) else strip)
 
 
 def _block_slices(matrix: Any) -> list[slice]:

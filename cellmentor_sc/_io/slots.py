@@ -74,3 +74,8 @@ def certainty(key: str) -> str:
 def application(key: str) -> str:
     """In `uns`: the record of a tree's application to other rows."""
     return f"{key}_application"
+
+
+def projection_columns(key: str) -> list[str]:
+    """In `obs`: every column that follows from a projection."""
+    return [best_match(key), label(key), confidence(key), novelty(key), cluster_label(key)]

@@ -80,6 +80,11 @@ def gene_names(var: Any, gene_symbols: str | None) -> np.ndarray:
     return _names(var.index if gene_symbols is None else column(var, gene_symbols, "var", "gene_symbols"))
 
 
+def var_positions(adata: AnnData, wanted: np.ndarray, gene_symbols: str | None) -> np.ndarray:
+    """Return, for each row of `var`, its position among the unique names `wanted`, or -1."""
+    return _positions(gene_names(adata.var, gene_symbols), wanted)
+
+
 def resolve_mask(adata: AnnData, source: Source, mask_var: str | ArrayLike | None) -> np.ndarray:
     """Return `mask_var` as one boolean for each column of `source`."""
     if mask_var is None:

@@ -35,9 +35,29 @@ class Classes:
         totals = np.bincount(self.codes, weights, minlength=self.count)
         return self.sums(values, weights) / np.where(totals > 0, totals, 1)[:, None]
 
-    def ranks(self, rng: np.random.Generator) -> np.ndarray:
-        """Number the cells of each class from 0, in a random order."""
-        order = np.lexsort((rng.random(len(self.codes)), self.codes))
-        ranks = np.empty(len(order), dtype=np.int64)
-        ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
+    def medians(self, values: np.ndarray | sparse.csr_matrix) -> np.ndarray:
+        """Return the median row of each class, none of which may be empty."""
+        parts = (values[cells] for cells in self.members())
+        return np.array([np.median(part.toarray() if sparse.issparse(part) else part, axis=0) for part in parts], float)
+
+    def ranks(self) -> np.ndarray:
+        """Number the cells of each class from 0, in the order in which they stand."""
+        ranks = np.empty(len(self.codes), dtype=np.int64)
+        starts = np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
+        ranks[np.argsort(self.codes, kind="stable")] = np.arange(len(ranks)) - starts
         return ranks
+
+    def first(self, most: int) -> np.ndarray:
+        """Mark at most `most` cells: the first of each class, equally many, so that small classes stay whole."""
+        ranks = self.ranks()
+        quota = np.searchsorted(np.cumsum(np.bincount(ranks)), most, side="right")
+        return ranks < max(quota, 1)
+
+    def table(self, other: Classes, weights: np.ndarray | None = None) -> np.ndarray:
+        """Count the cells of each class here in each class of `other`."""
+        counts = np.bincount(self.codes * other.count + other.codes, weights, minlength=self.count * other.count)
+        return counts.reshape(self.count, other.count)
+
+    def members(self) -> list[np.ndarray]:
+        """Return the positions of the cells of each class."""
+        return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])

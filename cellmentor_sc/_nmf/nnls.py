@@ -7,11 +7,24 @@ answer exact. Each cell is solved alone, so its answer does not depend on its ne
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from .._runtime import kernel
+from .products import times
 
 _WARM_SWEEPS = 8
 _TOLERANCE = 1e-11
+
+
+class Projector:
+    """Projects prepared cells on one basis, in float64."""
+
+    def __init__(self, basis: np.ndarray) -> None:
+        self.basis = np.ascontiguousarray(basis, dtype=np.float64)
+        self.gram = self.basis.T @ self.basis
+
+    def __call__(self, cells: sparse.csr_matrix) -> np.ndarray:
+        return nnls(self.gram, times(cells, self.basis))
 
 
 def nnls(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:

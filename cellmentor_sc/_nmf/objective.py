@@ -63,7 +63,9 @@ def between_class_scatter(sums: UsageSums, classes: Classes, penalties: Penaltie
     return both_ways.sum(axis=1) @ means**2 - (means * (both_ways @ means)).sum(axis=0)
 
 
-def loss_terms(squared_norm: float, basis: np.ndarray, sums: UsageSums, classes: Classes, penalties: Penalties) -> Terms:
+def loss_terms(
+    squared_norm: float, basis: np.ndarray, sums: UsageSums, classes: Classes, penalties: Penalties
+) -> Terms:
     """Evaluate the objective, given ‖X‖²."""
     gram = (basis.T @ basis).astype(np.float64)
     fitted = float(np.vdot(basis, sums.cross))

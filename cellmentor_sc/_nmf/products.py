@@ -49,6 +49,7 @@ class Tile:
     rows: slice
     by_cell: np.ndarray | sparse.csr_matrix
     by_gene: np.ndarray | sparse.csr_matrix
+    squared_norm: float
 
 
 def tiles(cells: sparse.csr_matrix) -> list[Tile]:
@@ -56,6 +57,8 @@ def tiles(cells: sparse.csr_matrix) -> list[Tile]:
     is_dense = cells.nnz > _DENSE_ABOVE * cells.shape[0] * cells.shape[1]
     result = []
     for rows in row_slices(cells.shape[0], _BLOCK_ROWS):
-        part = cells[rows].toarray() if is_dense else cells[rows]
-        result.append(Tile(rows, part, part.T if is_dense else part.T.tocsr()))
+        part = cells[rows]
+        by_cell = part.toarray() if is_dense else part
+        by_gene = by_cell.T if is_dense else part.T.tocsr()
+        result.append(Tile(rows, by_cell, by_gene, float(np.square(part.data).sum(dtype=np.float64))))
     return result

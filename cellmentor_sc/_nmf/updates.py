@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,53 +13,70 @@ from .objective import Penalties, UsageSums, between_class_scatter, centroids, w
 from .products import Tile, times
 
 
+class Usage(NamedTuple):
+    """H, and H one iteration ago."""
+
+    current: np.ndarray
+    previous: np.ndarray
+
+
 def floor_of(values: np.ndarray) -> np.floating:
     """Return the least value kept in W and H: the product of any three is still not denormal, which is slow."""
     return values.dtype.type(10 * np.cbrt(np.finfo(values.dtype).tiny))
 
 
+def basis_penalties(
+    sums: UsageSums, classes: Classes, penalties: Penalties, *, unit_length: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return what the penalties cost W, as a matrix to add to HᵀH, and what they reward each factor with.
+
+    With `unit_length`, the terms in H count as if each column of W had length 1. Otherwise W could grow, and H
+    shrink, until they vanish.
+    """
+    overlap = penalties.overlap * (1 - np.eye(len(sums.gram)))
+    if not unit_length:
+        return overlap, np.zeros(len(overlap))
+    cost = within_class_scatter(sums, classes, penalties) + penalties.sparsity * sums.by_class.sum(axis=0)
+    return overlap + np.diag(np.maximum(cost, 0)), np.maximum(between_class_scatter(sums, classes, penalties), 0)
+
+
 def update_basis(
     basis: np.ndarray, sums: UsageSums, classes: Classes, penalties: Penalties, *, unit_length: bool
 ) -> np.ndarray:
-    """Return the next W.
-
-    With `unit_length`, the penalties on H count as if each column of W had length 1. Otherwise W could grow and H
-    shrink until they vanish.
-    """
-    curvature = sums.gram + penalties.overlap * (1 - np.eye(len(sums.gram)))
-    gain = sums.cross
-    if unit_length:
-        cost = within_class_scatter(sums, classes, penalties) + penalties.sparsity * sums.by_class.sum(axis=0)
-        curvature = curvature + np.diag(np.maximum(cost, 0))
-        gain = gain + basis * between_class_scatter(sums, classes, penalties).astype(basis.dtype)
-    floor = floor_of(basis)
-    return np.maximum(basis * (gain / (basis @ curvature.astype(basis.dtype) + floor)), floor)
+    """Return the next W."""
+    cost, gain = basis_penalties(sums, classes, penalties, unit_length=unit_length)
+    updated = basis @ (sums.gram + cost).astype(basis.dtype)
+    _update_genes(basis, sums.cross, gain.astype(basis.dtype), floor_of(basis), updated)
+    return updated
 
 
 def update_usage(
     tiles: list[Tile],
     basis: np.ndarray,
-    usage: np.ndarray,
-    previous: np.ndarray,
-    momentum: float,
-    means: np.ndarray,
-    weighted_sums: np.ndarray,
+    usage: Usage,
+    sums: UsageSums,
     classes: Classes,
     penalties: Penalties,
     pool: Threads,
+    *,
+    scale: np.ndarray,
+    momentum: float,
 ) -> UsageSums:
-    dtype = usage.dtype
+    """Multiply H by `scale`, update it in place and return its sums, all in one pass over the cells."""
+    dtype = basis.dtype
     sizes = np.maximum(classes.sizes, 1)[:, None]
+    means = centroids(sums, classes) * scale
     both_ways = penalties.pairs + penalties.pairs.T
     class_weights = np.bincount(classes.codes, penalties.cells, minlength=classes.count)[:, None]
     lower = ((class_weights * means + both_ways @ means) / sizes + penalties.sparsity).astype(dtype)
-    higher = ((weighted_sums + both_ways.sum(axis=1)[:, None] * means) / sizes).astype(dtype)
+    higher = ((sums.weighted_by_class * scale + both_ways.sum(axis=1)[:, None] * means) / sizes).astype(dtype)
     gram, means, weights = basis.T @ basis, means.astype(dtype), penalties.cells.astype(dtype)
 
     def update(tile: Tile) -> UsageSums:
-        h, codes, w = usage[tile.rows], classes.codes[tile.rows], weights[tile.rows]
+        h, codes, w = usage.current[tile.rows], classes.codes[tile.rows], weights[tile.rows]
+        extrapolate(h, usage.previous[tile.rows], scale, dtype.type(momentum))
         _update_cells(h, times(tile.by_cell, basis), h @ gram, codes, w, means, lower, higher, floor_of(h))
-        return _tile_sums(tile, usage, classes, weights)
+        return _tile_sums(tile, usage.current, classes, weights)
 
     return reduce(_add, pool.imap(update, tiles))
 
@@ -81,6 +99,27 @@ def _add(total: UsageSums, part: UsageSums) -> UsageSums:
     for into, values in zip(total, part, strict=True):
         into += values
     return total
+
+
+@kernel
+def extrapolate(current: np.ndarray, previous: np.ndarray, scale: np.ndarray, momentum: np.floating) -> None:
+    """Rescale the columns and carry on along the last step, in place, but never to below half."""
+    half = current.dtype.type(0.5)
+    for row in range(len(current)):
+        for k in range(current.shape[1]):
+            now, before = current[row, k] * scale[k], previous[row, k] * scale[k]
+            previous[row, k] = now
+            current[row, k] = max(now + momentum * (now - before), half * now)
+
+
+@kernel
+def _update_genes(
+    basis: np.ndarray, cross: np.ndarray, gain: np.ndarray, floor: np.floating, fitted: np.ndarray
+) -> None:
+    for gene in range(len(basis)):
+        for k in range(basis.shape[1]):
+            w = basis[gene, k]
+            fitted[gene, k] = max(w * ((cross[gene, k] + w * gain[k]) / (fitted[gene, k] + floor)), floor)
 
 
 @kernel
@@ -107,7 +146,12 @@ def _update_cells(
 
 @kernel
 def _sum_cells(
-    usage: np.ndarray, codes: np.ndarray, weights: np.ndarray, plain: np.ndarray, weighted: np.ndarray, squares: np.ndarray
+    usage: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    plain: np.ndarray,
+    weighted: np.ndarray,
+    squares: np.ndarray,
 ) -> None:
     for cell in range(len(usage)):
         y, w = codes[cell], weights[cell]

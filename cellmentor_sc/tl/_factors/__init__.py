@@ -1,1 +1,9 @@
 """CellMentor."""
+
+from .audit import audit_labels
+from .clusters import label_clusters
+from .embedding import project_embedding
+from .fit import cellmentor
+from .project import project
+
+__all__ = ["audit_labels", "cellmentor", "label_clusters", "project", "project_embedding"]

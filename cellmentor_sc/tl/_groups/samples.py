@@ -12,7 +12,7 @@ from scipy import sparse
 from ..._io import slots, stored
 from ..._io.annotations import check_adata, in_memory, obs_column, table
 from ..._io.blocks import Block, map_blocks
-from ..._io.factor_keys import factor_keys
+from ..._io.factor_keys import factors_key
 from ..._messages import quoted, warn
 
 RECORD = "aggregate_samples"
@@ -62,7 +62,7 @@ def aggregate_samples(
         `params`, and the `model_id` of the factors.
     """
     check_adata(adata)
-    key = _factors_key(adata, key)
+    key = factors_key(adata, key)
     label_key = label_key or _label_key(adata, key)
     samples = _samples(obs_column(adata, sample_key, "sample_key"), min_cells)
     shares = _type_shares(samples, _types(adata, label_key))
@@ -82,16 +82,6 @@ def aggregate_samples(
         layers={BALANCED: np.hstack([shares.to_numpy(), relative_usage])},
         uns={RECORD: record},
     )
-
-
-def _factors_key(adata: AnnData, key: str | None) -> str:
-    keys = factor_keys(adata)
-    if not keys:
-        raise KeyError("There are no CellMentor factors in `obsm`. Run `cms.tl.project` or `cms.tl.cellmentor` first.")
-    key = key or (keys[0] if len(keys) == 1 else slots.MODEL)
-    if key not in keys:
-        raise KeyError(f"`obsm` has no factors of a model {key!r}. Pass one of these as `key=`: {quoted(keys)}.")
-    return key
 
 
 def _label_key(adata: AnnData, key: str) -> str:

@@ -1,0 +1,43 @@
+"""The description of each parameter that several functions share."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PARAMETERS = {
+    "label_key": """label_key
+    The column of `obs` with the cell types. Cells with a gap or `"Unknown"` there are not learned from.""",
+    "include": """include
+    Your own markers, to add to the genes that are chosen.""",
+    "reference_batch_key": """batch_key
+    The column of `obs` with each cell's donor, protocol or study. What differs between these is then not taken for a
+    difference between types, even where a type is found in only one of them.""",
+    "max_cells": """max_cells
+    The most cells to learn from. A larger reference is sampled, with its rare types whole. `None` uses every cell.""",
+    "matrix": """layer
+    The layer to read in place of `X`.
+use_raw
+    Whether to read `raw`. By default it is read only if `X` is scaled.
+gene_symbols
+    The column of `var` with the gene names, in place of `var_names`. Columns with the same name are summed.
+values
+    `"linear"` for counts, CPM or TPM; `"log"`, `"log2"` or `"log10"` after log1p. By default, judged by the values.""",
+    "key": """key
+    The `key_added` of the model or projection, if there are several.""",
+    "n_jobs": """n_jobs
+    The number of threads; by default one a core. The result does not depend on it.""",
+    "rng": """rng
+    A seed or a generator.""",
+    "copy": """copy
+    Whether to return a changed copy, and leave the original alone.""",
+}
+
+
+def shared_parameters(function: F) -> F:
+    """Fill in each `{name}` of a docstring."""
+    function.__doc__ = inspect.cleandoc(function.__doc__ or "").format(**_PARAMETERS)
+    return function

@@ -1,0 +1,162 @@
+"""Telling linear values from log values, by the values alone."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .._messages import quoted
+from .._runtime import kernel
+
+Values: TypeAlias = Literal["linear", "log", "log2", "log10"]
+
+# What to multiply a value by before `expm1` undoes its log; 0 stands for no log.
+LOG_SCALES: dict[Values, float] = {"linear": 0.0, "log": 1.0, "log2": math.log(2), "log10": math.log(10)}
+CHOICES = "`values='linear'` (counts, CPM, TPM), or `'log'`, `'log2'` or `'log10'` (after log1p)"
+
+_LARGEST_LOG = 22
+_HANDFUL = 10
+_LOOSE, _STRICT = 1e-2, 2e-5
+_LOW, _HIGH, _BROKEN, _FRACTIONAL, _TOTAL, _OWN_STEPS, _ALL_STEPS = 0, 1, 2, 3, 4, slice(5, 8), slice(8, 11)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A few figures for each row.
+
+    They describe the genes in use, so that antibody counts have no say. Only the total and a second set of steps,
+    which are the three smallest distinct positive values, describe the whole row.
+    """
+
+    figures: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> Survey:
+        return Survey(self.figures[rows])
+
+    @property
+    def is_broken(self) -> np.ndarray:
+        return self.figures[:, _BROKEN] > 0
+
+    @property
+    def is_negative(self) -> np.ndarray:
+        return self.figures[:, _LOW] < 0
+
+    @property
+    def is_whole(self) -> np.ndarray:
+        return self.figures[:, _FRACTIONAL] == 0
+
+    @property
+    def is_beyond_log(self) -> np.ndarray:
+        return self.maxima > _LARGEST_LOG
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether the values are counts, or were made from counts cell by cell."""
+        return bool(self.is_whole.all()) or _doubling_scale(self) is not None
+
+    @property
+    def maxima(self) -> np.ndarray:
+        return self.figures[:, _HIGH]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the values are, and whether that is only assumed."""
+
+    values: Values
+    is_assumed: bool = False
+
+
+def check_values(values: object) -> None:
+    """Refuse an unknown `values=`."""
+    if values is not None and values not in LOG_SCALES:
+        raise ValueError(f"`values={values!r}` is not known. Pass one of {quoted(LOG_SCALES)}, or leave it out.")
+
+
+def survey_rows(pointers: np.ndarray, columns: np.ndarray, data: np.ndarray, positions: np.ndarray) -> Survey:
+    """Survey the rows of a CSR block; the genes in use are those with a position of 0 or more."""
+    figures = np.zeros((len(pointers) - 1, _ALL_STEPS.stop), dtype=np.float32)
+    _survey(pointers, columns, data, positions, figures)
+    return Survey(figures)
+
+
+def judge(survey: Survey, recorded_log: Values = "log") -> Verdict | None:
+    """Decide between linear and log; the first rule that matches wins."""
+    survey = survey[survey.maxima > 0]
+    if survey.is_whole.all() or survey.is_beyond_log.any():
+        return Verdict("linear")
+    if values := _doubling_scale(survey):
+        return Verdict(values)
+    totals = survey.figures[:, _TOTAL]
+    if len(totals) > 1 and np.allclose(totals, totals[0], rtol=1e-3 / 2, atol=0):
+        return Verdict("linear")
+    if survey.maxima.max() >= 2 and len(totals) >= _HANDFUL:
+        return Verdict(recorded_log, is_assumed=True)
+    return None
+
+
+def mixed_rows(survey: Survey) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that are surely linear, and those that are surely logs."""
+    errors = _step_errors(survey.figures[:, _OWN_STEPS])
+    fits, is_curved = errors.max(axis=2) < _STRICT, errors[:, :, 0] > _LOOSE
+    is_log = (fits[:, 1:].any(axis=1) & is_curved[:, 0]) & ~survey.is_beyond_log & ~survey.is_whole
+    # Rows of small whole numbers may be log2 values: 1, 3 and 7 counts give 1, 2 and 3.
+    is_linear = survey.is_beyond_log | (fits[:, 0] & is_curved[:, 1])
+    if (is_linear & survey.is_whole).any() and not survey.is_whole.all():
+        rest = judge(survey[~survey.is_whole])
+        if rest is not None and rest.values != "linear":
+            is_log = ~survey.is_whole & ~is_linear
+    return is_linear, is_log
+
+
+def _doubling_scale(survey: Survey) -> Values | None:
+    """Find the scale on which, in most rows, the two smallest values are one count and two."""
+    for steps in (_OWN_STEPS, _ALL_STEPS):
+        errors = _step_errors(survey.figures[:, steps])[:, :, 0]
+        errors = errors[np.isfinite(errors).all(axis=1)]
+        if len(errors) and (typical := np.median(errors, axis=0)).min() < _LOOSE:
+            return list(LOG_SCALES)[int(typical.argmin())]
+    return None
+
+
+def _step_errors(steps: np.ndarray) -> np.ndarray:
+    """Return rows x scales x 2: how far the second step is from twice the first, and the third from thrice."""
+    steps = steps.astype(np.float64)
+    with np.errstate(all="ignore"):
+        linear = np.stack([np.expm1(steps * scale) if scale else steps for scale in LOG_SCALES.values()], axis=1)
+        return np.nan_to_num(np.abs(linear[:, :, 1:] / linear[:, :, :1] / [2, 3] - 1), nan=np.inf, posinf=np.inf)
+
+
+@kernel
+def _survey(
+    pointers: np.ndarray, columns: np.ndarray, data: np.ndarray, positions: np.ndarray, figures: np.ndarray
+) -> None:
+    for row in range(len(figures)):
+        own = every = (np.inf, np.inf, np.inf)
+        low = high = total = 0.0
+        is_broken = is_fractional = False
+        for at in range(pointers[row], pointers[row + 1]):
+            value = float(data[at])
+            if value == 0:
+                continue
+            total += value
+            every = _three_smallest(every, value)
+            if positions[columns[at]] >= 0:
+                own = _three_smallest(own, value)
+                low, high = min(low, value), max(high, value)
+                is_broken |= not math.isfinite(value)
+                is_fractional |= value != np.floor(value)
+        for at, figure in enumerate((low, high, 1.0 * is_broken, 1.0 * is_fractional, total, *own, *every)):
+            figures[row, at] = figure
+
+
+@kernel
+def _three_smallest(steps: tuple[float, float, float], value: float) -> tuple[float, float, float]:
+    first, second, third = steps
+    # One test that is almost always false costs less than several that cannot be foreseen.
+    if (value > 0) & (value < third) & (value != first) & (value != second):
+        return min(first, value), min(second, max(first, value)), max(second, value)
+    return steps

@@ -1,0 +1,103 @@
+"""Marker genes: for each ordered pair of classes, the genes that are most clearly higher in the first."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from .._runtime import Threads, kernel
+from .batches import batch_offsets
+from .classes import Classes
+from .folds import N_FOLDS
+
+_VARIANCE_FLOOR = 0.1
+_PRIOR_CELLS = 5
+
+
+class GeneSums:
+    """Sums of log values by fold and class, and by batch, gathered block by block."""
+
+    def __init__(self, n_genes: int, classes: Classes, folds: np.ndarray, batches: Classes) -> None:
+        self.groups = Classes(folds * classes.count + classes.codes, (N_FOLDS + 1) * classes.count)
+        self.classes, self.batches = classes, batches
+        self.values, self.squares = np.zeros((2, self.groups.count, n_genes))
+        self.by_batch = np.zeros((batches.count, n_genes))
+        self.detected = np.zeros((classes.count, n_genes), dtype=np.int32)
+
+    def add(self, logs: sparse.csr_matrix, cells: np.ndarray) -> None:
+        """Add the rows of the cells at the positions `cells`."""
+        codes = (self.groups.codes[cells], self.classes.codes[cells], self.batches.codes[cells])
+        _add(logs.indptr, logs.indices, logs.data, *codes, self.values, self.squares, self.detected, self.by_batch)
+
+    def moments_without(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each class's means, free of batch offsets, and its variances, which include them."""
+
+        def outside_fold(by_group: np.ndarray) -> np.ndarray:
+            by_fold = by_group.reshape(N_FOLDS + 1, self.classes.count, -1)
+            return by_fold.sum(axis=0) - by_fold[fold]
+
+        sizes = outside_fold(self.groups.sizes)
+        means = outside_fold(self.values) / sizes
+        scatter = np.maximum(outside_fold(self.squares) - sizes * means**2, 0)
+        variances = (scatter + _PRIOR_CELLS * scatter.sum(axis=0) / sizes.sum()) / (sizes + _PRIOR_CELLS)
+        if self.batches.count > 1:
+            class_sums = self.values.reshape(N_FOLDS + 1, self.classes.count, -1).sum(axis=0)
+            offsets = batch_offsets(class_sums, self.by_batch, self.classes.table(self.batches))
+            means -= outside_fold(self.groups.table(self.batches)) @ offsets / sizes
+            variances += np.mean(offsets**2, axis=0)
+        return means, variances
+
+
+def markers_per_pair(n_classes: int) -> int:
+    """Return how many genes each ordered pair of classes gives."""
+    return round(500 * (2 / 3) ** np.log2(n_classes))
+
+
+def contrast_markers(sums: GeneSums, pool: Threads) -> np.ndarray:
+    """Return folds x genes: the markers found without each fold, by difference of means over pooled spread."""
+    return np.array(pool.map(lambda fold: _top_genes(*sums.moments_without(fold)), range(N_FOLDS)))
+
+
+def median_candidates(sums: GeneSums) -> np.ndarray:
+    """Mark the genes whose median can be above zero in some class."""
+    return np.asarray((2 * sums.detected >= sums.classes.sizes[:, None]).any(axis=0))
+
+
+def median_markers(logs: sparse.csr_matrix, classes: Classes) -> np.ndarray:
+    """Mark the markers by difference of class medians, as published."""
+    medians = classes.medians(logs)
+    return _top_genes(medians, np.zeros_like(medians))
+
+
+def _top_genes(centres: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    n_classes, n_genes = centres.shape
+    is_marker = np.zeros(n_genes, dtype=bool)
+    cut = max(n_genes - markers_per_pair(n_classes), 0)
+    for centre, variance in zip(centres, variances, strict=True):
+        scores = (centre - centres) / np.sqrt((variance + variances) / 2 + _VARIANCE_FLOOR)
+        # Genes that tie with the last are all kept, so that their order does not matter.
+        least = np.partition(scores, cut, axis=1)[:, [cut]]
+        is_marker |= ((scores >= least) & (scores > 1e-5)).any(axis=0)
+    return is_marker
+
+
+@kernel
+def _add(
+    pointers: np.ndarray,
+    columns: np.ndarray,
+    logs: np.ndarray,
+    groups: np.ndarray,
+    classes: np.ndarray,
+    batches: np.ndarray,
+    values: np.ndarray,
+    squares: np.ndarray,
+    detected: np.ndarray,
+    by_batch: np.ndarray,
+) -> None:
+    for row in range(len(groups)):
+        for at in range(pointers[row], pointers[row + 1]):
+            gene, value = columns[at], np.float64(logs[at])
+            values[groups[row], gene] += value
+            squares[groups[row], gene] += value * value
+            detected[classes[row], gene] += 1
+            by_batch[batches[row], gene] += value

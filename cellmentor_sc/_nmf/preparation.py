@@ -1,0 +1,85 @@
+"""From linear values to the rows that are factorised."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._runtime import kernel
+from .classes import Classes
+
+TOTAL = 1e4
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Scale each cell to `total`, take log1p, multiply each gene by its scale, and scale each cell to `length`."""
+
+    total: float
+    gene_scales: np.ndarray
+    length: float
+
+    @classmethod
+    def to_unit_rms(cls, gene_scales: np.ndarray) -> Preparation:
+        return cls(TOTAL, gene_scales, float(np.sqrt(len(gene_scales) - 1)))
+
+    def __call__(self, linear: sparse.csr_matrix) -> sparse.csr_matrix:
+        prepared = log_normalise(linear, self.total)
+        _scale_to_length(prepared.indptr, prepared.indices, prepared.data, self.gene_scales, self.length)
+        return prepared
+
+    def on_genes(self, measured: np.ndarray, typical: sparse.csr_matrix) -> Preparation:
+        """Return the preparation that gives `typical` cells about the same values from the measured genes alone."""
+        share = np.mean(row_totals(typical[:, measured]) / row_totals(typical))
+        squared_length = np.square(self(typical)[:, measured].data, dtype=np.float64).sum() / typical.shape[0]
+        return Preparation(self.total * float(share), self.gene_scales[measured], float(np.sqrt(squared_length)))
+
+
+def row_totals(linear: sparse.csr_matrix) -> np.ndarray:
+    """Sum each row, in float64."""
+    return linear @ np.ones(linear.shape[1])
+
+
+def log_normalise(
+    linear: sparse.csr_matrix, total: float = TOTAL, totals: np.ndarray | None = None
+) -> sparse.csr_matrix:
+    """Return log1p of each cell scaled to `total`, from its own sum or from `totals`."""
+    totals = row_totals(linear) if totals is None else totals
+    values = np.empty(linear.nnz, dtype=np.float32)
+    _one_plus_scaled(linear.indptr, linear.data, totals / total, values)
+    # numpy vectorises log, and not log1p.
+    return sparse.csr_matrix((np.log(values, out=values), linear.indices, linear.indptr), linear.shape)
+
+
+def noise_scales(linear: sparse.csr_matrix, classes: Classes) -> np.ndarray:
+    """Return a scale for each gene that evens out their spread within classes."""
+    logs = log_normalise(linear)
+    variances = np.maximum(classes.means(logs.power(2)) - classes.means(logs) ** 2, 0)
+    pooled = np.average(variances, axis=0, weights=np.sqrt(classes.sizes))
+    # Without the median, a gene that is hardly ever seen would rule any cell that has it.
+    return 1 / np.sqrt(pooled + np.median(pooled) + 1e-6)
+
+
+@kernel
+def _one_plus_scaled(pointers: np.ndarray, values: np.ndarray, divisors: np.ndarray, result: np.ndarray) -> None:
+    for row in range(len(divisors)):
+        span, factor = slice(pointers[row], pointers[row + 1]), 1 / divisors[row]
+        source, target = values[span], result[span]
+        for at in range(len(source)):
+            target[at] = 1 + source[at] * factor
+
+
+@kernel
+def _scale_to_length(
+    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, gene_scales: np.ndarray, length: float
+) -> None:
+    for row in range(len(pointers) - 1):
+        span = slice(pointers[row], pointers[row + 1])
+        cell, genes, squares = values[span], columns[span], 0.0
+        for at in range(len(cell)):
+            squares += (cell[at] * gene_scales[genes[at]]) ** 2
+        factor = length / np.sqrt(squares) if squares > 0 else 0.0
+        for at in range(len(cell)):
+            cell[at] *= gene_scales[genes[at]] * factor

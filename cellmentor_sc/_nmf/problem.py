@@ -1,0 +1,50 @@
+"""A reference that is ready to be factorised at any strengths."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from .._runtime import Threads
+from .classes import Classes
+from .factorise import Factors, Schedule, factorise
+from .objective import Penalties
+from .products import tiles
+from .settings import Settings
+from .starts import matched_to, start_factors
+from .updates import basis_penalties, usage_sums
+from .weights import Emphasis, Strengths, emphasised, per_cell_penalties, published_penalties
+
+
+class Problem:
+    """Prepared cells, their classes and one start."""
+
+    def __init__(
+        self, cells: sparse.csr_matrix, classes: Classes, n_factors: int, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self.cells, self.classes, self.tiles = cells, classes, tiles(cells)
+        is_per_cell = settings.units == "per_cell"
+        self.schedule = Schedule(settings.n_iter, is_per_cell, settings.momentum)
+        self._weigh = per_cell_penalties if is_per_cell else published_penalties
+        start = start_factors(settings.init, cells, classes, n_factors, rng)
+        self.start = matched_to(start, cells) if is_per_cell else start
+
+    def penalties(self, strengths: Strengths, emphasis: Emphasis | None) -> Penalties:
+        return emphasised(self._weigh(strengths, self.classes), emphasis)
+
+    def solve(self, penalties: Penalties, pool: Threads) -> Factors:
+        """Factorise from the start."""
+        return factorise(self.tiles, self.start, self.classes, penalties, self.schedule, pool)
+
+    def resume(self, factors: Factors, penalties: Penalties, pool: Threads) -> Factors:
+        """Go on for half as long again, with other penalties."""
+        schedule = replace(self.schedule, n_iter=(self.schedule.n_iter + 1) // 2)
+        return factorise(self.tiles, factors, self.classes, penalties, schedule, pool)
+
+    def penalty_on_basis(self, factors: Factors, penalties: Penalties) -> np.ndarray:
+        """Return what the penalties add to HᵀH when W is solved for."""
+        sums = usage_sums(self.tiles, factors.usage, self.classes, penalties)
+        cost, gain = basis_penalties(sums, self.classes, penalties, unit_length=self.schedule.unit_length)
+        return cost - np.diag(gain)

@@ -1,0 +1,78 @@
+"""How far each class has moved in each batch of a query, found without labels.
+
+Expectation-maximisation alternates between assigning cells to classes and moving the class means. A class moves
+with all others and, more closely, with those like it. Each batch has its own mix of classes, and differs from the
+whole query only as far as it has the cells to show it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .classes import Classes
+from .classifier import UNKNOWN_ABOVE, Classifier
+
+_STEPS = 15
+_MOST_VOTERS = 50_000
+_QUERY_PRIOR_CELLS = 50
+_BATCH_PRIOR_CELLS = 150
+_MIX_PRIOR_CELLS = 5
+_REACH = 0.75
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """For each batch, the move of each class mean and the log share of each class."""
+
+    moves: np.ndarray
+    log_priors: np.ndarray
+
+
+def estimate_shifts(
+    usage: np.ndarray, n_genes: np.ndarray, batches: Classes, classifier: Classifier, gram: np.ndarray
+) -> Shifts:
+    """Fit the moves to the cells that look like known types."""
+    sample = _even_sample(usage, batches)
+    usage, n_genes, batches = usage[sample].astype(np.float64), n_genes[sample], batches.subset(sample)
+    voters = _looks_known(usage, classifier) & (n_genes > 0)
+    groups = [(usage[cells[voters[cells]]], n_genes[cells[voters[cells]]]) for cells in batches.members()]
+
+    likeness = _likeness(classifier.means, gram)
+    moves = np.zeros((batches.count, *classifier.means.shape))
+    sums, sizes, log_priors = np.zeros_like(moves), np.zeros(moves.shape[:2]), np.zeros(moves.shape[:2])
+    for _ in range(_STEPS):
+        for batch, (cells, detected) in enumerate(groups):
+            shares = classifier.probabilities(classifier.scores(cells, moves[batch]), detected, log_priors[batch])
+            sizes[batch] = shares.sum(axis=0)
+            sums[batch] = shares.T @ cells - sizes[batch, :, None] * classifier.means
+        common = _smoothed(likeness, sizes.sum(axis=0), sums.sum(axis=0), _QUERY_PRIOR_CELLS)
+        for batch, size in enumerate(sizes):
+            moves[batch] = common + _smoothed(likeness, size, sums[batch] - size[:, None] * common, _BATCH_PRIOR_CELLS)
+        log_priors = np.log(sizes + _MIX_PRIOR_CELLS * sizes.sum(axis=0) / max(sizes.sum(), 1) + 0.5)
+    return Shifts(moves, log_priors)
+
+
+def _even_sample(usage: np.ndarray, batches: Classes) -> np.ndarray:
+    """Take every nth cell, in an order that depends on the cells alone."""
+    return np.lexsort((usage.sum(axis=1), batches.codes))[:: len(usage) // _MOST_VOTERS + 1]
+
+
+def _looks_known(usage: np.ndarray, classifier: Classifier) -> np.ndarray:
+    """Leave out strangers, and any class that mostly strangers resemble, or a new type would pass for a shift."""
+    nearest = Classes(classifier.scores(usage).argmax(axis=1), len(classifier.means))
+    is_known = classifier.novelty(usage, nearest.codes) <= UNKNOWN_ABOVE
+    return is_known & (2 * np.bincount(nearest.codes, is_known, nearest.count) > nearest.sizes)[nearest.codes]
+
+
+def _likeness(means: np.ndarray, gram: np.ndarray) -> np.ndarray:
+    """Return the prior covariance of the classes' moves: a part common to all, and one that fades with distance."""
+    distances = np.nan_to_num(cdist(means, means, "mahalanobis", VI=gram)) ** 2
+    return 1 + np.exp(-distances / (2 * _REACH**2 * distances.mean() + 1e-12))
+
+
+def _smoothed(likeness: np.ndarray, sizes: np.ndarray, sums: np.ndarray, prior_cells: float) -> np.ndarray:
+    """Return the posterior mean of the moves, as in Gaussian process regression."""
+    return likeness @ np.linalg.solve(sizes[:, None] * likeness + prior_cells * np.eye(len(sizes)), sums)

@@ -1,0 +1,86 @@
+"""Choosing α, β, γ and δ, and adapting the weights, on a validation split."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import normalized_mutual_info_score, pairwise_distances_argmin
+
+from .._runtime import Threads, progress
+from .classes import Classes
+from .factorise import RunawayError
+from .nnls import Projector
+from .problem import Problem
+from .settings import Settings
+from .weights import Emphasis, Strengths, emphasis_on_difficulty
+
+_HOLD_OUT_EVERY = 4
+_ADAPTIVE_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fit on the training cells. A fit that ran away has the score -1 and no usage."""
+
+    strengths: Strengths
+    emphasis: Emphasis | None = None
+    adaptive_round: int = 0
+    nmi: float = -1.0
+    usage: np.ndarray | None = None
+
+
+def tune(
+    cells: sparse.csr_matrix,
+    classes: Classes,
+    n_factors: int,
+    settings: Settings,
+    rng: np.random.Generator,
+    pool: Threads,
+) -> list[Trial]:
+    """Try each point of the grid, and then adapt the weights of the best. With nothing to choose, try nothing."""
+    held = classes.ranks() % _HOLD_OUT_EVERY == _HOLD_OUT_EVERY - 1
+    n_rounds = _ADAPTIVE_ROUNDS if settings.weights == "difficulty" else 0
+    if len(settings.grid) + n_rounds == 1 or not held.any():
+        return []
+    problem = Problem(cells[~held], classes.subset(~held), min(n_factors, int((~held).sum())), settings, rng)
+    seed = int(rng.integers(2**31))
+
+    def attempt(strengths: Strengths, emphasis: Emphasis | None = None, adaptive_round: int = 0) -> Trial:
+        on_training = None if emphasis is None else Emphasis(emphasis.cells[~held], emphasis.pairs)
+        try:
+            basis = problem.solve(problem.penalties(strengths, on_training), pool).basis
+        except RunawayError:
+            return Trial(strengths)
+        usage = Projector(basis)(cells) * np.linalg.norm(basis, axis=0)
+        return Trial(
+            strengths, emphasis, adaptive_round, _clustering_score(usage[held], classes.codes[held], seed), usage
+        )
+
+    trials = [attempt(strengths) for strengths in progress(settings.grid, "Tuning")]
+    last = best_trial(trials)
+    for adaptive_round in range(1, n_rounds + 1):
+        if last.usage is not None:
+            emphasis = emphasis_on_difficulty(last.usage, classes, _confusion(last.usage, classes, held))
+            trials.append(last := attempt(last.strengths, emphasis, adaptive_round))
+    return trials
+
+
+def best_trial(trials: list[Trial]) -> Trial:
+    """Return the first of the trials with the highest score."""
+    return max(trials, key=lambda trial: trial.nmi)
+
+
+def _clustering_score(usage: np.ndarray, codes: np.ndarray, seed: int) -> float:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        clusters = KMeans(len(np.unique(codes)), n_init=5, random_state=seed).fit_predict(usage)
+    return float(normalized_mutual_info_score(codes, clusters))
+
+
+def _confusion(usage: np.ndarray, classes: Classes, held: np.ndarray) -> np.ndarray:
+    nearest = pairwise_distances_argmin(usage[held], classes.subset(~held).means(usage[~held]))
+    return classes.subset(held).table(Classes(nearest, classes.count))

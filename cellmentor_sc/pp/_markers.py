@@ -1,0 +1,90 @@
+"""`pp.marker_genes`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from .._docs import shared_parameters
+from .._io import slots
+from .._io.annotations import check_writable, commit
+from .._io.reference import Sample, Seed, masked_genes, named_genes, shuffled_cells
+from .._io.source import var_positions
+from .._io.values import Values
+from .._nmf.settings import Flavor
+from ._settings import resolve_settings
+from ._training import MAX_CELLS, find_markers, read_annotations, training_cells
+
+
+@shared_parameters
+def marker_genes(
+    adata: AnnData,
+    label_key: str,
+    *,
+    include: str | Sequence[str] = (),
+    flavor: Flavor = "default",
+    batch_key: str | None = None,
+    max_cells: int | None = MAX_CELLS,
+    mask_var: str | ArrayLike | None = None,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    values: Values | None = None,
+    key_added: str = slots.MARKER_GENES,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Mark the genes that tell each pair of cell types apart.
+
+    :func:`~cellmentor_sc.tl.cellmentor` chooses these same genes by itself. Call this to inspect or edit them first,
+    and then pass `mask_var="cellmentor_gene"` to the fit.
+
+    Parameters
+    ----------
+    adata
+        The labelled reference.
+    {label_key}
+    {include}
+    flavor
+        `"default"` ranks genes by the difference of means over their spread, and `"paper"` by that of medians.
+    {reference_batch_key}
+    {max_cells}
+    mask_var
+        The genes to choose among: a boolean array, or the name of such a column of `var`.
+    {matrix}
+    key_added
+        The column of `var` to write.
+    {n_jobs}
+    {rng}
+    {copy}
+
+    Returns
+    -------
+    The copy if `copy=True`, or else `None`. Writes:
+
+    `var["cellmentor_gene"]` (genes)
+        Whether the gene is a marker.
+    """
+    check_writable(adata, copy=copy)
+    slots.check_key(key_added)
+    settings = resolve_settings(flavor)
+    annotations = read_annotations(adata, label_key, batch_key)
+    sample = shuffled_cells(
+        adata,
+        np.random.default_rng(rng),
+        layer=layer,
+        use_raw=use_raw,
+        gene_symbols=gene_symbols,
+        values=values,
+        n_jobs=n_jobs,
+    )
+    included = sample.cells.genes[named_genes(sample.cells, include)]
+    candidates = sample.cells.on_genes(masked_genes(adata, sample.cells, mask_var))
+    training = training_cells(Sample(candidates, sample.rows), annotations, max_cells)
+    markers = candidates.genes[find_markers(training, settings.markers, n_jobs).any(axis=0)]
+    is_marker = var_positions(adata, np.union1d(markers, included), gene_symbols) >= 0
+    return commit(adata, copy=copy, var={key_added: is_marker})

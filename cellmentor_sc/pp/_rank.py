@@ -1,0 +1,84 @@
+"""`pp.estimate_rank`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from .._docs import shared_parameters
+from .._io import slots
+from .._io.annotations import check_writable, commit
+from .._io.reference import Seed, masked_genes, shuffled_cells
+from .._io.values import Values
+from .._nmf import rank
+from .._runtime import threads
+
+
+@shared_parameters
+def estimate_rank(
+    adata: AnnData,
+    *,
+    mask_var: str | ArrayLike | None = None,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    values: Values | None = None,
+    key_added: str = slots.RANK,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Count the components of the data that stand above its noise.
+
+    The counts are biwhitened, their spectrum is set against the Marchenko-Pastur law, and the components above its
+    edge are counted if they rest on particular genes. It uses at most 4,000 cells and the 3,000 best-detected genes.
+
+    Parameters
+    ----------
+    adata
+        The cells. No labels are needed.
+    mask_var
+        The genes to use, such as `"cellmentor_gene"`: a boolean array, or the name of such a column of `var`.
+    {matrix}
+    key_added
+        The entry of `uns` to write.
+    {n_jobs}
+    {rng}
+    {copy}
+
+    Returns
+    -------
+    The copy if `copy=True`, or else `None`. Writes:
+
+    `uns["cellmentor_rank"]`
+        `rank`, which is 0 for pure noise; the spectrum, as `eigenvalues` and `is_localised` (components), with the
+        law's `edge` and `aspect_ratio`; the `variance_model` chosen, `"poisson"` or `"quadratic"`, with its
+        `quadratic_share` and its `ks_distance` from the law; and `params`.
+    """
+    check_writable(adata, copy=copy)
+    slots.check_key(key_added)
+    if key_added in adata.uns and "eigenvalues" not in adata.uns[key_added]:
+        raise ValueError(f"`uns[{key_added!r}]` holds something other than a rank. Pass another `key_added=`.")
+    sample = shuffled_cells(
+        adata,
+        np.random.default_rng(rng),
+        layer=layer,
+        use_raw=use_raw,
+        gene_symbols=gene_symbols,
+        values=values,
+        n_jobs=n_jobs,
+    )
+    sample = sample.subset(np.arange(len(sample.rows)) < rank.MOST_CELLS)
+    linear = sample.read(masked_genes(adata, sample.cells, mask_var), n_jobs)
+    with threads(n_jobs) as pool:
+        estimate = rank.estimate_rank(linear, pool)
+    return commit(adata, copy=copy, uns={key_added: {**rank_entry(estimate), "params": sample.cells.params()}})
+
+
+def rank_entry(estimate: rank.RankEstimate) -> dict[str, Any]:
+    """Return an estimate as it is stored."""
+    return {**asdict(estimate), "variance_model": "quadratic" if estimate.quadratic_share else "poisson"}

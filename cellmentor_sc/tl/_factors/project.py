@@ -1,0 +1,196 @@
+"""`tl.project`."""
+
+from __future__ import annotations
+
+import logging
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..._docs import shared_parameters
+from ..._io import slots, stored
+from ..._io.annotations import check_writable, commit, in_memory
+from ..._io.cells import checked_map, unscaled_source
+from ..._io.labels import read_batches
+from ..._io.model_format import NamedModel, from_entry
+from ..._io.source import Source
+from ..._io.stored import StoredModel
+from ..._io.values import Values
+from ..._messages import logger, quoted, warn
+from ..._nmf.classifier import UNKNOWN_ABOVE
+from ..._runtime import threads
+from .usage import BlockProjector, Usage, factor_slots
+
+FEWEST_GENES = 20
+
+_SHALLOW_BELOW = 0.25
+
+
+@shared_parameters
+def project(
+    query: AnnData,
+    model: AnnData | StoredModel,
+    *,
+    batch_key: str | None = None,
+    novelty_threshold: float = UNKNOWN_ABOVE,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    values: Values | None = None,
+    key: str | None = None,
+    key_added: str | None = None,
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Project cells on a model's factors, and label them.
+
+    Genes are matched by name, and those that the query lacks count as unmeasured, not as zero. Without `batch_key`,
+    a cell's result depends on that cell alone.
+
+    Parameters
+    ----------
+    query
+        The cells to label: in memory, backed, lazy or on Dask.
+    model
+        The AnnData that :func:`cellmentor` ran on, or what :func:`~cellmentor_sc.read_model` returns.
+    batch_key
+        The column of `obs` with each cell's donor or protocol. Each batch's shift from the reference is then taken
+        out of the labels and of `X_cellmentor_lda`. That helps even when there is only one batch.
+    novelty_threshold
+        Cells with a higher novelty are labelled `"Unknown"`.
+    {matrix}
+    key
+        The `key_added` of the model, if `model` holds several.
+    key_added
+        The name to use for `cellmentor` in every slot; by default the model's own.
+    {n_jobs}
+    {copy}
+
+    Returns
+    -------
+    The copy if `copy=True`, or else `None`. Writes:
+
+    `obsm["X_cellmentor"]` (cells x factors)
+        Each cell's non-negative usage of the factors.
+    `obsm["X_cellmentor_lda"]` (cells x (types + 9))
+        A signed view of the usage, for neighbours and clustering. Not with `flavor="paper"`.
+    `obsm["cellmentor_probabilities"]` (cells x types)
+        In the order of `uns["cellmentor_projection"]["classes"]`.
+    `obs["cellmentor_best_match"]` (cells)
+        The likeliest type; a gap for a cell with no counts on the model's genes.
+    `obs["cellmentor_label"]` (cells)
+        That type, or `"Unknown"`.
+    `obs["cellmentor_confidence"]` (cells)
+        The chance that the likeliest type is right, if the cell is of a type that the reference has.
+    `obs["cellmentor_novelty"]` (cells)
+        How much of that type's signature the cell lacks: about 0 for a typical cell, and above 1 for a stranger.
+    `varm["cellmentor"]` (genes x factors)
+        A copy of W, with zero rows for the genes that are not used.
+    `uns["cellmentor_projection"]`
+        `model_id`, `classes`, `factor_names`, the `values` found, `coverage` (the share of the model's genes that
+        the query has), `missing_genes` and `params`.
+    """
+    check_writable(query, copy=copy, argument="query")
+    found = stored.find(model, stored.MODEL, key)
+    whole = from_entry(found.content)
+    key_added = slots.check_key(found.key if key_added is None else key_added)
+    _check_slots_free(query, key_added, whole.id)
+    if np.isnan(novelty_threshold):
+        raise ValueError("`novelty_threshold` is NaN. Pass a number, or `np.inf` to call no cell Unknown.")
+    batches = None if batch_key is None else read_batches(query, batch_key)
+
+    source = unscaled_source(
+        query,
+        lambda source: source.positions(whole.genes) >= 0,
+        layer=layer,
+        use_raw=use_raw,
+        gene_symbols=gene_symbols,
+    )
+    measured = _measured_genes(source, whole)
+    with threads(n_jobs) as pool:
+        fitted = whole.model.on_genes(measured, pool)
+    genes = whole.genes[measured]
+    cells, parts = checked_map(
+        query,
+        source,
+        genes,
+        source.positions(genes),
+        BlockProjector(fitted),
+        values=values,
+        n_jobs=n_jobs,
+        description="Projecting",
+    )
+    usage = Usage.joined(parts)
+    del parts  # As large as the factors themselves.
+    annotation = usage.annotated(fitted, batches, n_jobs)
+
+    has_counts = usage.n_genes > 0
+    best = np.where(has_counts, annotation.probabilities.argmax(axis=1), -1)
+    is_known = has_counts & (annotation.novelty <= novelty_threshold)
+    _warn_of_poor_fit(usage.n_genes, is_known, fitted.classifier.typical_genes)
+
+    written = factor_slots(query, key_added, whole, usage, annotation, gene_symbols)
+    written["obsm"][slots.probabilities(key_added)] = annotation.probabilities
+    written["obs"] |= {
+        slots.best_match(key_added): pd.Categorical.from_codes(best, whole.classes),
+        slots.label(key_added): labels_or_unknown(best, is_known, whole.classes),
+        slots.confidence(key_added): annotation.probabilities.max(axis=1) * has_counts,
+        slots.novelty(key_added): annotation.novelty,
+    }
+    params = {"batch_key": batch_key, "novelty_threshold": novelty_threshold, "gene_symbols": gene_symbols}
+    written["uns"][slots.projection(key_added)] = {
+        "model_id": whole.id,
+        "classes": whole.classes,
+        "factor_names": whole.factor_names,
+        "values": cells.verdict.values,
+        "coverage": float(measured.mean()),
+        "missing_genes": whole.genes[~measured],
+        "params": {name: value for name, value in params.items() if value is not None} | cells.params(),
+    }
+    return commit(query, copy=copy, **written)
+
+
+def labels_or_unknown(codes: np.ndarray, is_known: np.ndarray, classes: np.ndarray) -> pd.Categorical:
+    """Name each cell's class, with "Unknown" as the last category."""
+    return pd.Categorical.from_codes(np.where(is_known, codes, len(classes)), [*classes, slots.UNKNOWN])
+
+
+def _check_slots_free(query: AnnData, key: str, model_id: str) -> None:
+    if key in stored.stored_keys(query, stored.MODEL) and in_memory(query.uns[key].get("id")) != model_id:
+        raise ValueError(
+            f"`query` has a model of its own in `uns[{key!r}]`, whose factors this projection would overwrite. "
+            "Pass another `key_added=`."
+        )
+
+
+def _measured_genes(source: Source, model: NamedModel) -> np.ndarray:
+    """Mark the model's genes that the query has, unless so few match that the names must be of another kind."""
+    measured = np.isin(np.arange(len(model.genes)), source.positions(model.genes))
+    n_found, n_genes = int(measured.sum()), len(measured)
+    summary = f"{n_found:,} of the model's {n_genes:,} genes are among the query's"
+    if 2 * n_found < n_genes and ((advice := source.mismatch_advice(model.genes)) or n_found < FEWEST_GENES):
+        raise ValueError(
+            f"Only {summary} (model: {quoted(model.genes[~measured][:2])}; query: {quoted(source.genes[:2])}). "
+            + (advice or f"It takes {FEWEST_GENES}. If the names are of another kind, pass `gene_symbols=`.")
+        )
+    if model.model.anchors.linear[:, measured].nnz == 0:
+        raise ValueError(f"Only {summary}, and the reference expresses none of those. Use a query with more genes.")
+    logger.log(logging.WARNING if 2 * n_found < n_genes else logging.INFO, f"{summary}.")
+    return measured
+
+
+def _warn_of_poor_fit(n_genes: np.ndarray, is_known: np.ndarray, typical_genes: float) -> None:
+    has_counts = n_genes > 0
+    if not has_counts.all():
+        warn(f"Cells with no counts on the model's genes, kept as Unknown with zero factors: {(~has_counts).sum():,}.")
+    if not has_counts.any():
+        return
+    if (detected := np.median(n_genes[has_counts])) < _SHALLOW_BELOW * typical_genes:
+        warn(
+            f"The query's cells show a median of {detected:,.0f} of the model's genes, and the reference's "
+            f"{typical_genes:,.0f}. They are much shallower or from another tissue, so expect low confidence and "
+            f"many Unknown labels ({1 - is_known.mean():.0%})."
+        )
+    elif is_known[has_counts].mean() < 0.5 and has_counts.sum() >= 10:
+        warn(f"{1 - is_known.mean():.0%} of the cells are Unknown. Is the reference from the same tissue and species?")
