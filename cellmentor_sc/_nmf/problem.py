@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -27,7 +28,7 @@ class Problem:
         self.cells, self.classes, self.tiles = cells, classes, tiles(cells)
         is_per_cell = settings.units == "per_cell"
         self.schedule = Schedule(settings.n_iter, is_per_cell, settings.momentum)
-        self._weigh = per_cell_penalties if is_per_cell else published_penalties
+        self._weigh = partial(per_cell_penalties, n_genes=cells.shape[1]) if is_per_cell else published_penalties
         start = start_factors(settings.init, cells, classes, n_factors, rng)
         self.start = matched_to(start, cells) if is_per_cell else start
 
@@ -46,5 +47,5 @@ class Problem:
     def penalty_on_basis(self, factors: Factors, penalties: Penalties) -> np.ndarray:
         """Return what the penalties add to HᵀH when W is solved for."""
         sums = usage_sums(self.tiles, factors.usage, self.classes, penalties)
-        cost, gain = basis_penalties(sums, self.classes, penalties, unit_length=self.schedule.unit_length)
+        cost, gain = basis_penalties(factors.basis, sums, self.classes, penalties, unit_length=self.schedule.unit_length)
         return cost - np.diag(gain)

@@ -26,25 +26,26 @@ def floor_of(values: np.ndarray) -> np.floating:
 
 
 def basis_penalties(
-    sums: UsageSums, classes: Classes, penalties: Penalties, *, unit_length: bool
+    basis: np.ndarray, sums: UsageSums, classes: Classes, penalties: Penalties, *, unit_length: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return what the penalties cost W, as a matrix to add to HᵀH, and what they reward each factor with.
 
-    With `unit_length`, the terms in H count as if each column of W had length 1. Otherwise W could grow, and H
+    With `unit_length`, the four terms count as if each column of W had length 1. Otherwise W could grow, and H
     shrink, until they vanish.
     """
     overlap = penalties.overlap * (1 - np.eye(len(sums.gram)))
     if not unit_length:
         return overlap, np.zeros(len(overlap))
     cost = within_class_scatter(sums, classes, penalties) + penalties.sparsity * sums.by_class.sum(axis=0)
-    return overlap + np.diag(np.maximum(cost, 0)), np.maximum(between_class_scatter(sums, classes, penalties), 0)
+    gain = between_class_scatter(sums, classes, penalties) + (overlap * (basis.T @ basis)).sum(axis=0)
+    return overlap + np.diag(np.maximum(cost, 0)), np.maximum(gain, 0)
 
 
 def update_basis(
     basis: np.ndarray, sums: UsageSums, classes: Classes, penalties: Penalties, *, unit_length: bool
 ) -> np.ndarray:
     """Return the next W."""
-    cost, gain = basis_penalties(sums, classes, penalties, unit_length=unit_length)
+    cost, gain = basis_penalties(basis, sums, classes, penalties, unit_length=unit_length)
     updated = basis @ (sums.gram + cost).astype(basis.dtype)
     _update_genes(basis, sums.cross, gain.astype(basis.dtype), floor_of(basis), updated)
     return updated
