@@ -27,6 +27,7 @@ class Params:
     values: Values
     n_comps: int
     judged: Values
+    row_maxima: np.ndarray
     masked: bool
     normalize: bool | None = None
     layer: str | None = None

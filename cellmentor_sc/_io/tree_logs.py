@@ -8,7 +8,8 @@ from typing import get_args
 import numpy as np
 from scipy import sparse
 
-from .tree_values import LOG_BASES, ROWS_TO_JUDGE, Survey, Values
+from .tree_format import Space
+from .tree_values import LOG_BASES, Survey, Values
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,15 @@ def stated_values(values: Values, survey: Survey) -> Values:
     return values
 
 
-def later_values(survey: Survey, first: Values) -> Values:
-    """Judge values that meet a tree after its start. Where they could be several things, they are as the `first`."""
-    found, are_counts = survey.judge()
-    if are_counts or found == "scaled":
+def later_values(survey: Survey, space: Space) -> Values:
+    """Judge values that meet a tree after its start. Those that could be of the first cohort are read as it was."""
+    first, (found, are_counts) = space.params, survey.judge()
+    if found == first.judged:
+        return first.values
+    if found == "scaled":
         return found
-    if len(survey.total) < ROWS_TO_JUDGE and not (found == "linear" and first in LOG_BASES):
-        return first
-    return first if found == "log" and first != "linear" else found
+    if space.depth is not None:
+        # A log whose base does not show is taken to have the first cohort's.
+        return first.values if found == "log" and not are_counts and first.judged in LOG_BASES else found
+    least, most = first.row_maxima
+    return first.values if least <= np.median(survey.highest) <= most else found

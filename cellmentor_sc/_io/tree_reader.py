@@ -25,6 +25,10 @@ class Reading:
     survey: Survey
     to_logs: ToLogs
 
+    def was_scaled_since(self, space: Space) -> bool:
+        """Tell whether most rows have negative values, although the first cohort had none."""
+        return space.params.judged != "scaled" and bool(np.median(self.survey.lowest) < 0)
+
 
 def find_columns(adata: AnnData, space: Space, params: Params) -> Columns:
     """Find the tree's genes or factors where `params` says that they are."""
@@ -37,19 +41,23 @@ def find_columns(adata: AnnData, space: Space, params: Params) -> Columns:
 
 
 def start_reading(
-    adata: AnnData, space: Space, columns: Columns, *, values: Values | None = None, n_jobs: int | None = None
+    adata: AnnData, space: Space, params: Params, *, values: Values | None = None, n_jobs: int | None = None
 ) -> Reading:
-    """Check the values. Unless they are stated, those that look like the first cohort's are read as those were."""
+    """Check the values, and judge them unless they are stated. If `X` has been scaled, `raw` stands in for it."""
+    columns = find_columns(adata, space, params)
     survey = columns.survey(n_jobs)
     columns.check(survey, adata.obs_names)
-    if values is not None:
-        values = stated_values(values, survey)
-    elif space.params.use_rep is None:
-        judged = later_values(survey, space.params.judged)
-        values = space.params.values if judged == space.params.judged else judged
+    if values is None:
+        values = later_values(survey, space) if params.use_rep is None else params.values
     # Genes that are not there take their share of the total with them.
     total = None if space.depth is None else float(space.depth.means[columns.copies > 0].sum())
-    return Reading(columns, survey, ToLogs(values or space.params.values, total, columns.copies, len(space.features)))
+    reading = Reading(
+        columns, survey, ToLogs(stated_values(values, survey), total, columns.copies, len(space.features))
+    )
+    if reading.was_scaled_since(space) and columns.slot == "X" and params.use_raw is None and adata.raw is not None:
+        logger.warning("`X` is scaled, which the tree's values were not, so `raw` is read instead.")
+        return start_reading(adata, space, replace(params, use_raw=True), n_jobs=n_jobs)
+    return reading
 
 
 def read_scaled(reading: Reading, space: Space) -> Rows:
@@ -82,7 +90,7 @@ def params_for(
         raise ValueError(f"`use_rep={use_rep!r}`, but the tree was made on genes. Leave `use_rep=` out.")
     if layer is None and use_raw is None:
         layer = first.layer if first.layer is not None and first.layer in adata.layers else None
-        use_raw = first.use_raw and adata.raw is not None
+        use_raw = first.use_raw if adata.raw is not None else None
     var = adata.raw.var if use_raw and adata.raw is not None else adata.var
     if gene_symbols is None and first.gene_symbols in list(var.columns):
         gene_symbols = first.gene_symbols

@@ -13,7 +13,6 @@ from .._runtime import kernel
 Values: TypeAlias = Literal["linear", "log", "log2", "log10", "scaled"]
 
 LOG_BASES: dict[Values, float] = {"log": np.e, "log2": 2.0, "log10": 10.0}
-ROWS_TO_JUDGE = 30
 _LARGEST_LOG = 22
 _SHARE_OF_ZEROS_IN_COUNTS = 0.1
 _GENES_OF_A_LIBRARY = 1000
@@ -69,8 +68,9 @@ class Survey:
         """Find the scale on which most rows hold a count of one and a count of two."""
         among = among & np.isfinite(self.second)
         smallest, second = self.smallest[among], self.second[among]
-        # Logs that were rounded also start 0.1, 0.2, but do so in every row alike.
-        if np.mean(np.append(smallest, 0) == np.min(smallest, initial=np.inf)) < 0.5 and _doubles(smallest, second):
+        # Logs that were rounded also start 0.1, 0.2.
+        is_rounded = (smallest < 1) & np.isclose(smallest, smallest.round(2), rtol=1e-6)
+        if 2 * is_rounded.sum() < len(smallest) and _doubles(smallest, second):
             return "linear"
         if self.highest[among].max(initial=0) > _LARGEST_LOG:
             return None

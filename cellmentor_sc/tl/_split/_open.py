@@ -62,9 +62,9 @@ class OpenTree:
         columns = find_columns(self.adata, self.space, self.space.params)
 
         def load() -> Loaded:
-            reading = start_reading(self.adata, self.space, columns)
+            reading = start_reading(self.adata, self.space, self.space.params)
             rows, measured = read_scaled(reading, self.space), reading.to_logs.measured
-            if self.space.profile.outside(rows, measured).mean() > 0.5:
+            if reading.was_scaled_since(self.space) or self.space.profile.outside(rows, measured).mean() > 0.5:
                 raise ValueError(
                     f"The values in `{columns.slot}` are no longer on the scale that the tree was started on. "
                     "Put the earlier values back, or start again with `cms.tl.vis_split`."

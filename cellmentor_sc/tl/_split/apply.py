@@ -16,8 +16,8 @@ from ..._io.blocks import stack
 from ..._io.stored import StoredModel
 from ..._io.tree_format import Space, StoredTree, from_entry, to_entry
 from ..._io.tree_logs import ToLogs
-from ..._io.tree_reader import Reading, find_columns, params_for, report_oddities, start_reading
-from ..._io.tree_values import ROWS_TO_JUDGE, Values
+from ..._io.tree_reader import Reading, params_for, report_oddities, start_reading
+from ..._io.tree_values import Values
 from ..._messages import logger, quoted, warn
 from ..._tree.profile import Profile
 from ..._tree.routing import NOWHERE, Placement, place
@@ -25,6 +25,8 @@ from ..._tree.scaling import QuantileMap, Scaling, even_sample, match_quantiles
 from ..._tree.tree import Split, Tree
 from ._open import leaf_colors, write_leaves
 from .start import check_key_free
+
+_ROWS_OF_A_COHORT = 30
 
 
 def apply_tree(
@@ -94,17 +96,18 @@ def apply_tree(
     uns = _own_tree(new, key_added, content)
 
     space = content.space
-    columns = find_columns(new, space, params_for(new, space.params, layer, use_raw, gene_symbols, use_rep))
-    reading = start_reading(new, space, columns, values=values, n_jobs=n_jobs)
+    params = params_for(new, space.params, layer, use_raw, gene_symbols, use_rep)
+    reading = start_reading(new, space, params, values=values, n_jobs=n_jobs)
     scale = _cohort_map(reading, space, n_jobs) if scaling == "cohort" else space.scaling
     placer = _Placer(reading.to_logs, scale, space.profile, content.tree)
-    blocks = zip(*columns.map(placer, n_jobs=n_jobs, task="Placing rows"), strict=True)
+    blocks = zip(*reading.columns.map(placer, n_jobs=n_jobs, task="Placing rows"), strict=True)
     leaves, certainty, outside = map(np.concatenate, blocks)
+    outside |= scaling != "cohort" and reading.was_scaled_since(space)
     if scaling is None and outside.mean() > 0.5:
         raise ValueError(
             f"{outside.sum():,} of the {new.n_obs:,} rows lie outside the range of the cohort that the tree was made "
             'on, so they seem to be on another scale. Pass `scaling="cohort"` to map this cohort onto that one '
-            f"(it needs {ROWS_TO_JUDGE} rows and a similar mix of subtypes), "
+            f"(it needs {_ROWS_OF_A_COHORT} rows and a similar mix of subtypes), "
             'or `scaling="stored"` if the scale is the same.'
         )
 
@@ -169,9 +172,9 @@ def _outline(step: object) -> object:
 
 def _cohort_map(reading: Reading, space: Space, n_jobs: int | None) -> QuantileMap:
     sizes = reading.survey.sizes
-    if len(sizes) < ROWS_TO_JUDGE:
+    if len(sizes) < _ROWS_OF_A_COHORT:
         raise ValueError(
-            f'`scaling="cohort"` needs {ROWS_TO_JUDGE} rows to learn their scale, and there are {len(sizes)}. '
+            f'`scaling="cohort"` needs {_ROWS_OF_A_COHORT} rows to learn their scale, and there are {len(sizes)}. '
             'Apply the tree to the whole cohort, or pass `scaling="stored"` if the rows are on the first one\'s scale.'
         )
     sampled = partial(_sampled_logs, reading.to_logs)

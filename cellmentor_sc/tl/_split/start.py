@@ -137,6 +137,7 @@ def vis_split(
         reading.to_logs.values,
         int(n_comps),
         judged=reading.survey.judge()[0] if use_rep is None else "scaled",
+        row_maxima=np.array([reading.survey.highest.min(), reading.survey.highest.max()]),
         masked=mask_var is not None,
         normalize=normalize,
         layer=layer,

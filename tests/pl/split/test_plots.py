@@ -1,0 +1,135 @@
+import itertools
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from anndata import AnnData
+from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.text import Text
+
+import cellmentor_sc as cms
+
+PLOTS = [cms.pl.split_hierarchy, cms.pl.split_heatmap, cms.pl.split_pca]
+LINE = ((0.5, -1), (1.5, 1))
+
+
+@pytest.fixture
+def cohort():
+    adata = cms.datasets.simulate_cohort(300)
+    cms.tl.vis_split(adata)
+    cms.tl.grow_tree(adata, n_leaves=4)
+    return adata
+
+
+def texts(ax):
+    ax.figure.canvas.draw()
+    return [text for text in ax.figure.findobj(Text) if text.get_visible() and text.get_text()]
+
+
+def drawn(ax, kind):
+    return next(artist for artist in ax.collections if isinstance(artist, kind))
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_names_show_as_typed(cohort, plot):
+    cohort.var_names = [f"$\\{name}$" for name in cohort.var_names]
+    cms.tl.vis_split(cohort)
+    cms.tl.split_node(cohort, "root", LINE, names=("_hidden", r"$\nonsense$ <b>"))
+    shown = [text for text in texts(plot(cohort, show=False)) if "$" in text.get_text() or "_" in text.get_text()]
+    assert not any(text.get_parse_math() for text in shown)
+    for name in ("_hidden", r"$\nonsense$ <b>", r"$\HORMONE1$"):
+        assert any(name in text.get_text() for text in shown)
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_draws_in_the_users_axes_at_any_stage(cohort, plot):
+    one_leaf = cohort[cohort.obs["vis_split"] == cohort.obs["vis_split"].iloc[0]]
+    for adata in (cohort, one_leaf, cms.tl.prune_node(cohort, "root", copy=True)):
+        ax = plt.subplots()[1]
+        assert plot(adata, ax=ax, show=False) is ax
+        assert texts(ax)
+    assert len(plt.get_fignums()) == 3
+    assert one_leaf.is_view
+
+
+def test_the_sankey_has_widths_by_size_and_the_stored_colours(cohort):
+    cohort.uns["vis_split_colors"] = ["#ff0000", "#00ff00", "#0000ff", "#ff00ff"]
+    ax = cms.pl.split_hierarchy(cohort, show=False)
+    bars = [bar for bar in ax.patches if bar.get_y() == 3]
+    widths, sizes = np.array([bar.get_width() for bar in bars]), cohort.obs["vis_split"].value_counts(sort=False)
+    np.testing.assert_allclose(widths / widths.sum(), sizes / 300)
+    assert bars[0].get_facecolor() == (1, 0, 0, 1)
+    assert cms.tl.tree_nodes(cohort).loc["root", "important_features"][0] in ax.texts[0].get_text()
+
+
+def test_the_heatmap_raises_important_features_and_bands_the_leaves(cohort):
+    ax = cms.pl.split_heatmap(cohort, show=False)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    important = cms.tl.tree_nodes(cohort).loc["root", "important_features"]
+    assert sorted(names[: len(important)]) == sorted(important)
+
+    scaling, first = cohort.uns["vis_split"]["scaling"], cohort.obs["vis_split"].cat.codes == 0
+    z = np.clip((cohort.to_df() - scaling["centre"]) / scaling["spread"], -5, 5)
+    band = drawn(ax, QuadMesh).get_array()[:, : first.sum()]
+    np.testing.assert_allclose(band.mean(axis=1), z.loc[first, names].mean(), atol=1e-5)
+
+
+def test_the_heatmap_summarises_many_rows_and_genes():
+    values = np.random.default_rng(0).normal(size=(3000, 400)).astype("float32")
+    values[:500, 390:] += 4
+    adata = cms.tl.grow_tree(cms.tl.vis_split(AnnData(values), copy=True), copy=True)
+    ax = cms.pl.split_heatmap(adata, show=False)
+    n_features, n_columns = drawn(ax, QuadMesh).get_array().shape
+    assert n_features == 60
+    assert n_columns < 610
+    assert {label.get_text() for label in ax.get_yticklabels()[:10]} == set(adata.var_names[390:])
+
+
+def test_an_inner_node_is_shown_as_it_was_split(cohort):
+    genes = list(cohort.var_names[5:30])
+    cms.tl.prune_node(cohort, "root")
+    scores = cms.tl.node_pca(cohort, "root", features=genes).scores
+    cms.tl.split_node(cohort, "root", LINE, components=(3, 1), features=genes)
+    ax = cms.pl.split_pca(cohort[:100], "root", show=False)
+    assert ax.get_xlabel().startswith("PC3")
+    assert (ax.lines[0].get_xy1(), ax.lines[0].get_xy2()) == LINE
+    points = drawn(ax, PathCollection).get_offsets()
+    np.testing.assert_allclose(np.sort(points, axis=0), np.sort(scores[:100, [2, 0]], axis=0), atol=1e-9)
+    assert not cms.pl.split_pca(cohort, "root", components=(1, 2), show=False).lines
+
+
+def test_the_heatmaps_line_up_with_the_axes_and_are_sorted_by_loading(cohort):
+    ax = cms.pl.split_pca(cohort, components=(1, 2), show=False)
+    right, below = ax.figure.axes[1], ax.figure.axes[3]
+    assert (right.get_ylim(), below.get_xlim()) == (ax.get_ylim(), ax.get_xlim())
+    loadings = cms.tl.node_pca(cohort, "root").loadings["PC1"]
+    expected = loadings[loadings.abs().nlargest(16).index].sort_values(ascending=False)
+    assert [label.get_text().split()[0] for label in below.get_yticklabels()] == list(expected.index)
+
+
+def test_loading_labels_keep_their_distance(cohort):
+    loadings = cms.pl.split_pca(cohort, show=False).figure.axes[4]
+    places = [np.array(text.get_position()) for text in loadings.texts if text.get_text() in cohort.var_names]
+    assert len(places) == 28
+    assert min(np.hypot(*(one - other)) for one, other in itertools.combinations(places, 2)) > 0.14
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"color": "subtype"}, "indolent ("),
+        ({"color": "age"}, "age"),
+        ({"color": ["CYCLE1", "CYCLE2"]}, "mean of CYCLE1, CYCLE2"),
+        ({"line": LINE}, "left ("),
+    ],
+)
+def test_the_points_colours_are_explained(cohort, options, words):
+    ax = cms.pl.split_pca(cohort, show=False, **options)
+    shown = [*texts(ax), *(child.yaxis.label for panel in ax.figure.axes for child in panel.child_axes)]
+    assert any(words in text.get_text() for text in shown)
+
+
+def test_a_refused_plot_opens_no_figure(cohort):
+    with pytest.raises(KeyError, match="neither a column"):
+        cms.pl.split_pca(cohort, color="TP53", show=False)
+    assert not plt.get_fignums()

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from cellmentor_sc._runtime import threads
+from cellmentor_sc._tree.pca import principal_components
+from cellmentor_sc._tree.scaling import fit_scaling
+
+
+def scaled(n_rows, n_features, density=0.4):
+    rng = np.random.default_rng(0)
+    patterns = rng.normal(size=(n_rows, 4)) * [3, 2.2, 1.6, 1.1] @ rng.normal(size=(4, n_features))
+    values = (patterns + rng.normal(size=patterns.shape)) * (rng.random(patterns.shape) < density)
+    matrix = sparse.csr_matrix(values)
+    scaling = fit_scaling(matrix, 5.0)
+    return scaling(matrix, np.ones(n_features, dtype=bool)), scaling.of_table(values.T).T
+
+
+def run(rows, members, **options):
+    features = np.arange(len(rows.background))
+    return principal_components(rows, members, features, features.astype(str), 10, **options)
+
+
+@pytest.mark.parametrize(("n_rows", "n_features"), [(300, 2), (300, 17), (300, 50), (8, 500), (60, 500), (900, 600)])
+def test_equals_a_dense_svd(n_rows, n_features):
+    rows, dense = scaled(n_rows, n_features)
+    members = np.arange(0, n_rows, 2)
+    pca = run(rows, members)
+
+    centred = dense[members] - dense[members].mean(axis=0)
+    _, singular, vectors = np.linalg.svd(centred, full_matrices=False)
+    assert pca.count == min(10, n_features, len(members) - 1)
+    np.testing.assert_allclose(pca.variance_ratio, singular[: pca.count] ** 2 / np.sum(singular**2), rtol=1e-4)
+    np.testing.assert_allclose(np.abs(vectors[:2] @ pca.loadings[:, :2]), np.eye(2), atol=1e-5)
+    np.testing.assert_allclose(pca.loadings.T @ pca.loadings, np.eye(pca.count), atol=1e-9)
+    np.testing.assert_allclose(pca.scores, centred @ pca.loadings, atol=1e-5)
+    assert (pca.loadings.max(axis=0) >= -pca.loadings.min(axis=0) - 1e-9).all()
+
+
+def test_threads_do_not_change_a_bit():
+    rows, _ = scaled(20_000, 20)
+    with threads(2) as pool:
+        np.testing.assert_array_equal(run(rows, rows.everyone, pool=pool).scores, run(rows, rows.everyone).scores)
+
+
+def test_scaling_keeps_a_matrix_sparse():
+    rows, dense = scaled(200, 100, density=0.05)
+    assert rows.stored.nnz < 0.06 * dense.size
+    np.testing.assert_allclose(rows.stored.toarray() + rows.background, dense, atol=1e-6)
