@@ -1,0 +1,121 @@
+"""What a method is given, what it answers, and how that answer is scored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from anndata import AnnData
+from sklearn.metrics import adjusted_rand_score, f1_score, normalized_mutual_info_score, roc_auc_score
+
+Scores: TypeAlias = Iterator[tuple[str, float]]
+
+TITLES = {
+    "ari": "ARI of the clusters",
+    "nmi": "NMI of the same clusters",
+    "macro_f1": "Macro-F1 of the labels",
+    "accuracy": "Accuracy of the labels",
+    "focus_f1": "F1 of the label of the type in focus",
+    "focus_cluster_f1": "F1 of the best cluster for the type in focus",
+    "calibration_error": "Expected calibration error of the confidence",
+    "known_called_unknown": "Share called Unknown, of the types that the reference has",
+    "novel_called_unknown": "Share called Unknown, of the types that the reference lacks",
+    "novelty_auroc": "AUROC of the novelty, for the types that the reference lacks",
+}
+
+RESOLUTIONS = (0.1, 0.2, 0.3, 0.4, 0.5)
+CONFIDENCE_BINS = 10
+FEWEST_NOVEL_CELLS = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    """A labelled reference, a query, the query's true types, and perhaps one type to be scored on its own."""
+
+    reference: AnnData
+    query: AnnData
+    truth: np.ndarray
+    focus: str | None = None
+
+    @classmethod
+    def hiding_labels(cls, reference: AnnData, query: AnnData, focus: str | None = None) -> Self:
+        """Take the labels out of the query, so that no method can see them."""
+        return cls(reference, query, query.obs.pop("cell_type").to_numpy(dtype=str), focus)
+
+    @property
+    def is_known(self) -> np.ndarray:
+        """Mark the query cells whose type the reference has."""
+        return np.isin(self.truth, self.reference.obs["cell_type"].to_numpy(dtype=str))
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """How sure a method is of each label."""
+
+    confidence: np.ndarray
+    novelty: np.ndarray
+    is_unknown: np.ndarray
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a method says of each query cell. Most peers give only one part."""
+
+    embedding: np.ndarray | None = None
+    labels: np.ndarray | None = None
+    doubt: Doubt | None = None
+
+
+def score(answer: Answer, task: Task) -> Scores:
+    """Yield each score of `TITLES` that applies."""
+    if answer.embedding is not None:
+        yield from _cluster_scores(answer.embedding, task)
+    if answer.labels is not None:
+        yield from _label_scores(answer.labels, task)
+    if answer.doubt is not None:
+        yield from _doubt_scores(answer.doubt, answer.labels == task.truth, task.is_known)
+
+
+def best_clusters(embedding: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Run Leiden on exact neighbours at each of the paper's resolutions, and keep the clusters of highest ARI."""
+    points = AnnData(embedding.astype(np.float32))
+    sc.pp.neighbors(points, n_pcs=0, transformer="sklearn")
+
+    def leiden(resolution: float) -> np.ndarray:
+        sc.tl.leiden(points, resolution=resolution, flavor="igraph", n_iterations=2, directed=False)
+        return points.obs["leiden"].to_numpy(dtype=str)
+
+    return max(map(leiden, RESOLUTIONS), key=lambda clusters: adjusted_rand_score(truth, clusters))
+
+
+def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
+    """Return the gap between confidence and accuracy in bins of equal width, weighted by their cells."""
+    bins = pd.cut(confidence, np.linspace(0, 1, CONFIDENCE_BINS + 1), labels=False, include_lowest=True)
+    return float(np.abs(np.bincount(bins, weights=confidence - is_right)).sum() / len(confidence))
+
+
+def _cluster_scores(embedding: np.ndarray, task: Task) -> Scores:
+    clusters = best_clusters(embedding, task.truth)
+    yield "ari", adjusted_rand_score(task.truth, clusters)
+    yield "nmi", normalized_mutual_info_score(task.truth, clusters)
+    if task.focus is not None:
+        yield "focus_cluster_f1", max(f1_score(task.truth == task.focus, clusters == name) for name in set(clusters))
+
+
+def _label_scores(labels: np.ndarray, task: Task) -> Scores:
+    """Score the cells that could have been labelled rightly."""
+    truth, labels = task.truth[task.is_known], labels[task.is_known]
+    yield "accuracy", np.mean(labels == truth)
+    yield "macro_f1", f1_score(truth, labels, labels=np.unique(truth), average="macro")
+    if task.focus is not None and task.focus in truth:
+        yield "focus_f1", f1_score(truth == task.focus, labels == task.focus)
+
+
+def _doubt_scores(doubt: Doubt, is_right: np.ndarray, is_known: np.ndarray) -> Scores:
+    yield "calibration_error", calibration_error(doubt.confidence[is_known], is_right[is_known])
+    yield "known_called_unknown", doubt.is_unknown[is_known].mean()
+    if (~is_known).sum() >= FEWEST_NOVEL_CELLS:
+        yield "novel_called_unknown", doubt.is_unknown[~is_known].mean()
+        yield "novelty_auroc", roc_auc_score(~is_known, np.nan_to_num(doubt.novelty))
