@@ -17,7 +17,7 @@ from . import slots, stored
 from .annotations import in_memory
 from .blocks import Block, map_blocks
 from .source import Source
-from .tree_values import Survey, row_facts
+from .tree_values import Census, count_block
 
 R = TypeVar("R")
 
@@ -43,18 +43,21 @@ class Columns:
         gathered = partial(_on_gathered, function, self.positions.astype(np.int32), self.n_genes)
         return map_blocks(self.matrix, gathered, *per_row, n_jobs=n_jobs, description=task)
 
-    def survey(self, n_jobs: int | None) -> Survey:
+    def census(self, n_jobs: int | None) -> Census:
         """Look at every value once."""
-        facts = np.hstack(list(self.map(row_facts, n_jobs=n_jobs, task="Checking values")))
-        return Survey(int(self.copies.sum()), *facts)
+        return Census.of(list(self.map(count_block, n_jobs=n_jobs, task="Checking values")), int(self.copies.sum()))
 
-    def check(self, survey: Survey, row_names: pd.Index) -> None:
+    def check(self, census: Census, row_names: pd.Index) -> None:
         """Refuse rows that cannot be placed."""
-        n_in_use = survey.n_genes - survey.n_missing.min() * (len(row_names) > 1)
+        n_in_use = census.n_genes - census.n_missing.min() * (len(row_names) > 1)
         faults = (
-            (survey.n_infinite > 0, "hold an infinite value", "If it is the log of 0, use `log1p` instead."),
-            (survey.n_genes - survey.n_missing < max(n_in_use / 2, 1), "are mostly NaN", "Leave those rows out."),
-            (survey.counts_among_logs(), "hold whole numbers, beside rows of logs", "Bring all rows to one scale."),
+            (census.n_infinite > 0, "hold an infinite value", "If it is the log of 0, use `log1p` instead."),
+            (census.n_genes - census.n_missing < max(n_in_use / 2, 1), "are mostly NaN", "Leave those rows out."),
+            (
+                census.odd_rows(),
+                "are on another scale than the rest (linear beside log)",
+                "Bring all rows to one scale.",
+            ),
         )
         for rows, fault, advice in faults:
             if len(names := row_names[rows]):

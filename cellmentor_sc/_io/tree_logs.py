@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from .tree_format import Space
-from .tree_values import LOG_BASES, Survey, Values
+from .tree_values import LOGS, Census, Values
+from .values import LOG_SCALES
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class ToLogs:
 
     def __call__(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
         """Convert a block, in place as far as possible."""
-        if self.values == "linear" or (self.total is not None and self.values in LOG_BASES):
+        if self.values == "linear" or (self.total is not None and self.values in LOGS):
             block = self.linear(block)
             np.log1p(block.data, out=block.data)
         elif self.copies.max() > 1:
@@ -44,35 +45,35 @@ class ToLogs:
 
     def linear(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
         """Undo any log, sum repeated genes, and scale each row to the total."""
-        if self.values in LOG_BASES:
-            block.data = np.expm1(block.data * np.log(LOG_BASES[self.values]))
+        if self.values != "scaled" and (scale := LOG_SCALES[self.values]):
+            block.data = np.expm1(block.data * scale)
         if self.copies.max() > 1:
             block.sum_duplicates()
         if self.total is not None:
-            known = sparse.csr_matrix((np.nan_to_num(block.data), block.indices, block.indptr), block.shape)
+            known = sparse.csr_matrix((np.fmax(block.data, 0), block.indices, block.indptr), block.shape)
             sums = known @ np.ones(block.shape[1])
             block.data *= np.repeat(self.total / np.where(sums > 0, sums, 1), np.diff(block.indptr))
         return block
 
 
-def stated_values(values: Values, survey: Survey) -> Values:
+def stated_values(values: Values, census: Census) -> Values:
     """Refuse a `values=` that is unknown, or that the numbers rule out."""
     if values not in get_args(Values):
         raise ValueError(f"`values={values!r}` is not one of {', '.join(map(repr, get_args(Values)))}.")
-    if values == "linear" and survey.lowest.min() < 0:
+    if values == "linear" and census.survey.is_negative.any():
         raise ValueError("`values='linear'`, but some values are negative and have no log. Pass `values='scaled'`.")
     return values
 
 
-def later_values(survey: Survey, space: Space) -> Values:
+def later_values(census: Census, space: Space) -> Values:
     """Judge values that meet a tree after its start. Those that could be of the first cohort are read as it was."""
-    first, (found, are_counts) = space.params, survey.judge()
+    first, (found, are_counts) = space.params, census.judge()
     if found == first.judged:
         return first.values
     if found == "scaled":
         return found
     if space.depth is not None:
         # A log whose base does not show is taken to have the first cohort's.
-        return first.values if found == "log" and not are_counts and first.judged in LOG_BASES else found
+        return first.values if found == "log" and not are_counts and first.judged in LOGS else found
     least, most = first.row_maxima
-    return first.values if least <= np.median(survey.highest) <= most else found
+    return first.values if least <= np.median(census.survey.maxima) <= most else found

@@ -14,7 +14,7 @@ from .source import resolve_source
 from .tree_columns import Columns, check_coverage, gene_columns, representation
 from .tree_format import Params, Space
 from .tree_logs import ToLogs, later_values, stated_values
-from .tree_values import Survey, Values
+from .tree_values import Census, Values
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Reading:
     """The tree's columns of a matrix, what they hold, and how they become logs."""
 
     columns: Columns
-    survey: Survey
+    census: Census
     to_logs: ToLogs
 
     def was_scaled_since(self, space: Space) -> bool:
         """Tell whether most rows have negative values, although the first cohort had none."""
-        return space.params.judged != "scaled" and bool(np.median(self.survey.lowest) < 0)
+        return space.params.judged != "scaled" and bool(self.census.survey.is_negative.mean() > 0.5)
 
 
 def find_columns(adata: AnnData, space: Space, params: Params) -> Columns:
@@ -45,14 +45,14 @@ def start_reading(
 ) -> Reading:
     """Check the values, and judge them unless they are stated. If `X` has been scaled, `raw` stands in for it."""
     columns = find_columns(adata, space, params)
-    survey = columns.survey(n_jobs)
-    columns.check(survey, adata.obs_names)
+    census = columns.census(n_jobs)
+    columns.check(census, adata.obs_names)
     if values is None:
-        values = later_values(survey, space) if params.use_rep is None else params.values
+        values = later_values(census, space) if params.use_rep is None else params.values
     # Genes that are not there take their share of the total with them.
     total = None if space.depth is None else float(space.depth.means[columns.copies > 0].sum())
     reading = Reading(
-        columns, survey, ToLogs(stated_values(values, survey), total, columns.copies, len(space.features))
+        columns, census, ToLogs(stated_values(values, census), total, columns.copies, len(space.features))
     )
     if reading.was_scaled_since(space) and columns.slot == "X" and params.use_raw is None and adata.raw is not None:
         logger.warning("`X` is scaled, which the tree's values were not, so `raw` is read instead.")
@@ -68,12 +68,12 @@ def read_scaled(reading: Reading, space: Space) -> Rows:
 
 def report_oddities(reading: Reading) -> None:
     """Tell the user of repeated genes, missing values and empty rows, which were all dealt with."""
-    survey, slot = reading.survey, reading.columns.slot
+    census, slot = reading.census, reading.columns.slot
     if n_repeated := np.count_nonzero(reading.columns.copies[: reading.to_logs.n_features] > 1):
         logger.warning("%d genes have several columns in `%s`, which were merged.", n_repeated, slot)
-    if n_missing := int(survey.n_missing.sum()):
+    if n_missing := int(census.n_missing.sum()):
         logger.warning("%d values of `%s` are missing, and count as their feature's centre.", n_missing, slot)
-    if reading.to_logs.total is not None and (n_empty := np.count_nonzero(survey.n_values == 0)):
+    if reading.to_logs.total is not None and (n_empty := np.count_nonzero(census.n_values == 0)):
         warn(f"{n_empty:,} rows of `{slot}` have no counts, so their leaf says nothing. Consider leaving them out.")
 
 

@@ -1,7 +1,8 @@
-"""Telling from the numbers themselves whether a matrix holds linear, log or scaled values."""
+"""What a matrix holds, as a tree needs to know it: cohorts also come scaled, rounded or with gaps."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -9,98 +10,88 @@ import numpy as np
 from scipy import sparse
 
 from .._runtime import kernel
+from .values import Survey, judge, mixed_rows, survey_rows
 
 Values: TypeAlias = Literal["linear", "log", "log2", "log10", "scaled"]
 
-LOG_BASES: dict[Values, float] = {"log": np.e, "log2": 2.0, "log10": 10.0}
-_LARGEST_LOG = 22
+LOGS = {"log", "log2", "log10"}
 _SHARE_OF_ZEROS_IN_COUNTS = 0.1
 _GENES_OF_A_LIBRARY = 1000
-_VALUES_TO_CALL_A_ROW_WHOLE = 10
-_BULK_DEPTH = 2e6
-_N_FACTS = 9
+_GENES_OF_A_TRANSCRIPTOME = 10_000
 
 
 @dataclass(frozen=True)
-class Survey:
-    """A few numbers for each row. `smallest` and `second` are its two smallest distinct positive values."""
+class Census:
+    """The survey of the finite values, and for each row their sum and how many of them are of each sort."""
 
+    survey: Survey
     n_genes: int
-    lowest: np.ndarray
-    highest: np.ndarray
-    smallest: np.ndarray
-    second: np.ndarray
     total: np.ndarray
     n_values: np.ndarray
-    n_fractions: np.ndarray
+    n_unrounded: np.ndarray
     n_missing: np.ndarray
     n_infinite: np.ndarray
+
+    @classmethod
+    def of(cls, blocks: Sequence[tuple[Survey, np.ndarray]], n_genes: int) -> Census:
+        """Join what `count_block` found."""
+        surveys, tallies = zip(*blocks, strict=True)
+        return cls(Survey(np.concatenate([survey.figures for survey in surveys])), n_genes, *np.hstack(tallies))
 
     @property
     def sizes(self) -> np.ndarray:
         """A number that orders the rows by their content alone, and seldom ties."""
-        return self.total + np.sqrt(self.n_values + self.highest)
+        return self.total + np.sqrt(self.n_values + self.survey.maxima)
+
+    @property
+    def usual_total(self) -> float:
+        """What counts are scaled to: a million for bulk libraries, which detect most genes, and 10,000 for cells."""
+        return 1e6 if self.n_genes >= _GENES_OF_A_TRANSCRIPTOME and self._share_of_zeros < 0.5 else 1e4
 
     def judge(self) -> tuple[Values, bool]:
         """Return the kind of values, and whether they are recognisably counts, however normalised or logged."""
-        if self.lowest.min() < 0:
+        survey, has_zeros = self.survey, self._share_of_zeros >= _SHARE_OF_ZEROS_IN_COUNTS
+        if survey.is_negative.any():
             return "scaled", False
-        has_zeros = self.n_values.mean() <= (1 - _SHARE_OF_ZEROS_IN_COUNTS) * self.n_genes
-        if not self.n_fractions.any():
+        if survey.is_whole.all():
             return "linear", has_zeros or self.n_genes >= _GENES_OF_A_LIBRARY
-        if has_zeros and (kind := self._kind_of_counts(np.ones(len(self.total), dtype=bool))):
-            return kind, True
-        return "linear" if self.highest.max() > _LARGEST_LOG else "log", False
+        # Logs that were rounded start 0.1, 0.2, just as normalised counts may.
+        if has_zeros and self.n_unrounded.any() and survey.is_counted and (verdict := judge(survey)):
+            return verdict.values, True
+        return "linear" if survey.is_beyond_log.any() else "log", False
 
-    def counts_among_logs(self) -> np.ndarray:
-        """Return the rows of whole numbers, if the other rows are logs."""
-        logged = self.n_fractions > 0
-        if not logged.any() or self.lowest.min() < 0 or self.highest[logged].max() > _LARGEST_LOG:
-            return np.array([], dtype=int)
-        whole = ~logged & (self.n_values >= _VALUES_TO_CALL_A_ROW_WHOLE) & (self.highest > 1)
-        return np.flatnonzero(whole & (self._kind_of_counts(logged) != "linear"))
+    def odd_rows(self) -> np.ndarray:
+        """Mark the rows of the rarer sort, if some are surely linear and others surely logs."""
+        if self.survey.is_negative.any() or not self.n_unrounded.any():
+            return np.zeros(len(self.total), dtype=bool)
+        return min(mixed_rows(self.survey), key=np.count_nonzero)
 
-    def usual_total(self) -> float:
-        """Return the total that counts are scaled to: a million for bulk libraries, and 10,000 for cells."""
-        return 1e6 if np.median(self.total / self.smallest) > _BULK_DEPTH else 1e4
-
-    def _kind_of_counts(self, among: np.ndarray) -> Values | None:
-        """Find the scale on which most rows hold a count of one and a count of two."""
-        among = among & np.isfinite(self.second)
-        smallest, second = self.smallest[among], self.second[among]
-        # Logs that were rounded also start 0.1, 0.2.
-        is_rounded = (smallest < 1) & np.isclose(smallest, smallest.round(2), rtol=1e-6)
-        if 2 * is_rounded.sum() < len(smallest) and _doubles(smallest, second):
-            return "linear"
-        if self.highest[among].max(initial=0) > _LARGEST_LOG:
-            return None
-        return next((kind for kind, base in LOG_BASES.items() if _doubles(base**smallest - 1, base**second - 1)), None)
+    @property
+    def _share_of_zeros(self) -> float:
+        return 1 - float(np.mean(self.n_values + self.n_missing)) / self.n_genes
 
 
-def _doubles(smallest: np.ndarray, second: np.ndarray) -> bool:
-    return bool(2 * np.isclose(second, 2 * smallest, rtol=3e-3, atol=0).sum() > len(smallest))
-
-
-def row_facts(block: sparse.csr_matrix) -> np.ndarray:
-    """Return the arrays of a `Survey` for one block, stacked."""
-    return _row_facts(block.data, block.indptr)
+def count_block(block: sparse.csr_matrix) -> tuple[Survey, np.ndarray]:
+    """Return the parts of a `Census` for one block, whose NaN and infinite values are set to zero on the way."""
+    tallies = _tally(block.data, block.indptr)
+    return survey_rows(block.indptr, block.indices, block.data, np.arange(block.shape[1], dtype=np.int32)), tallies
 
 
 @kernel
-def _row_facts(data: np.ndarray, indptr: np.ndarray) -> np.ndarray:
-    facts = np.empty((_N_FACTS, len(indptr) - 1))
+def _tally(data: np.ndarray, indptr: np.ndarray) -> np.ndarray:
+    tallies = np.empty((5, len(indptr) - 1))
     for row in range(len(indptr) - 1):
-        lowest, highest, smallest, second, total = 0.0, 0.0, np.inf, np.inf, 0.0
-        n_values, n_fractions, n_missing, n_infinite = 0.0, 0.0, 0.0, 0.0
-        for value in data[indptr[row] : indptr[row + 1]]:
-            if not np.isfinite(value):
+        total = n_values = n_unrounded = n_missing = n_infinite = 0.0
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            value = data[entry]
+            if np.isfinite(value):
+                total += value
+                n_values += value != 0
+                n_unrounded += abs(100 * value - np.rint(100 * value)) > 1e-3
+            else:
                 n_missing += np.isnan(value)
                 n_infinite += np.isinf(value)
-                continue
-            lowest, highest, total = min(lowest, value), max(highest, value), total + value
-            n_values += value != 0
-            n_fractions += value != np.floor(value)
-            if 0 < value < second and value != smallest:
-                smallest, second = min(smallest, value), max(smallest, value)
-        facts[:, row] = lowest, highest, smallest, second, total, n_values, n_fractions, n_missing, n_infinite
-    return facts
+                data[entry] = 0
+        for place, tally in enumerate((total, n_values, n_unrounded, n_missing, n_infinite)):
+            tallies[place, row] = tally
+    return tallies

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 _FOLDS = 5
 _LEAST_GAIN = 0.02
+_MOST_ROWS_TO_FIT = 10_000
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,13 @@ class Box:
 
     bounds: dict[int, tuple[float, float]]
     label: int
-    n_rows: int
-    precision: float
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """Mark the rows that are in the box."""
+        inside = np.ones(len(values), dtype=bool)
+        for column, (low, high) in self.bounds.items():
+            inside &= (values[:, column] > low) & (values[:, column] <= high)
+        return inside
 
 
 def fit_boxes(values: np.ndarray, labels: np.ndarray, max_boxes: int, seed: int) -> tuple[list[Box], np.ndarray]:
@@ -31,19 +38,18 @@ def fit_boxes(values: np.ndarray, labels: np.ndarray, max_boxes: int, seed: int)
         criterion="entropy", max_leaf_nodes=max_boxes, min_impurity_decrease=_LEAST_GAIN, random_state=seed
     )
     # Folds are dealt within each class along the rows' content, so that the order of rows plays no part.
-    folds = np.empty(len(labels), dtype=int)
-    folds[np.lexsort((values.sum(axis=1), labels))] = np.arange(len(labels)) % _FOLDS
+    ranks = np.lexsort((values.sum(axis=1), labels)).argsort()
+    folds, to_fit = ranks % _FOLDS, ranks // _FOLDS % math.ceil(len(labels) / _MOST_ROWS_TO_FIT) == 0
     held_out = np.empty_like(labels)
     for fold in np.unique(folds):
-        test = folds == fold
-        held_out[test] = model.fit(values[~test], labels[~test]).predict(values[test])
-    model.fit(values, labels)
+        test, train = folds == fold, to_fit & (folds != fold)
+        held_out[test] = model.fit(values[train], labels[train]).predict(values[test])
+    model.fit(values[to_fit], labels[to_fit])
     return list(_boxes(model.tree_, model.classes_, 0, {})), held_out
 
 
 def _boxes(tree: Any, classes: np.ndarray, node: int, bounds: dict[int, tuple[float, float]]) -> Iterator[Box]:
-    shares = tree.value[node, 0]
-    whole = Box(bounds, int(classes[shares.argmax()]), int(tree.n_node_samples[node]), float(shares.max()))
+    whole = Box(bounds, int(classes[tree.value[node, 0].argmax()]))
     if tree.children_left[node] < 0:
         yield whole
         return

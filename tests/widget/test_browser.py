@@ -37,7 +37,7 @@ def lab(open_notebook, tmp_path_factory):
 def expect():
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=15_000)
     return expect
 
 
@@ -107,7 +107,7 @@ def walk(lab, widget, expect, genes, lines):
 
 
 def test_the_case_study_on_a_simulated_cohort(lab, widget, expect):
-    lines = [((0.1, 0.45), (0.9, 0.45)), ((0.45, 0.1), (0.45, 0.9))]
+    lines = [((0.1, 0.45), (0.9, 0.45)), ((0.45, 0.9), (0.45, 0.1))]
     assert walk(lab, widget, expect, ["AMPLICON1", "AMPLICON2", "AMPLICON3"], lines) > 0.9
 
 

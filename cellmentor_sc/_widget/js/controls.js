@@ -3,7 +3,7 @@
 /** @param {App} app @returns {View} */
 function nodeControls(app) {
   const rename = () => name.value.trim() !== plot.node && app.send("rename", { node: plot.node, name: name.value.trim() });
-  const name = html("input", { type: "text", class: "cms-name", spellcheck: "false", "aria-label": "Node name", title: "Type to rename", onchange: rename });
+  const name = html("input", { type: "text", class: "cms-name", spellcheck: "false", "aria-label": "Node name", title: "Type to rename", ...onCommit(rename) });
   const size = html("span", { class: "cms-caption" });
   const axes = ["x", "y"].map((axis, n) => html("select", { "aria-label": `PC on the ${axis} axis`, onchange: () => chooseAxis(n) }));
   const colour = html("select", { "aria-label": "Colour by", onchange: () => app.send("overlay", { column: choices[colour.selectedIndex].column }) });
@@ -52,7 +52,7 @@ function featureControls(app) {
   const MOST_CHIPS = 30;
   const offers = html("datalist", { id: `cms-features-${Math.random().toString(36).slice(2)}` });
   const attributes = { type: "text", list: offers.id, placeholder: "Find a feature…", "aria-label": "Find a feature", spellcheck: "false" };
-  const search = html("input", { ...attributes, oninput: offer, onchange: addTyped });
+  const search = html("input", { ...attributes, oninput: offer, ...onCommit(addTyped) });
   const chips = html("span", { class: "cms-chips" });
   const rerun = button("PCA on selection", () => app.send("pca", { features: app.get("selection") }));
   const restore = button("", () => app.send("pca", { features: null }), { title: "Run the PCA on all features again" });

@@ -47,6 +47,16 @@ function pressable(name, pressed, action) {
   return { role: "button", tabindex: 0, "data-name": name, "aria-pressed": String(pressed), onclick: action, onkeydown };
 }
 
+/** The attributes that run `action` when a text field is left changed, or gets Enter. */
+function onCommit(action) {
+  const onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    action();
+  };
+  return { onkeydown, onchange: action };
+}
+
 /** A titled box. */
 function panel(name, title, extras, ...body) {
   const header = html("header", {}, html("h3", {}, title), extras);

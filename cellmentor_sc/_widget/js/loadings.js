@@ -41,7 +41,7 @@ function loadingsView(app) {
       return [
         svg("line", { class: "cms-leader", x1: x, y1: y, x2: left, y2: top }),
         svg("line", { class: state(name), x1: cx, y1: cy, x2: x, y2: y }),
-        featureLabel(app, name, fitted(name, LABEL_ROOM - 2, picture, 9), { transform, tabindex: -1, style: { textAnchor: flipped ? "end" : "start" } }),
+        featureLabel(app, name, fitted(name, LABEL_ROOM + 4, picture, 9), { transform, tabindex: -1, style: { textAnchor: flipped ? "end" : "start" } }),
       ];
     });
     const dots = tips.map(({ name, x, y }, n) => {

@@ -40,11 +40,12 @@ function textWidth(text, element, size = 10.5) {
   return ruler.measureText(text).width;
 }
 
-/** Cut a label short until it fits a width, or leave it out. */
+/** Cut a label short until it fits a width, or leave it out. A closing number is kept: it tells KRT5 from KRT14. */
 function fitted(text, width, element, size) {
-  const letters = [...text];
-  for (let kept = letters.length; kept > 0; kept--) {
-    const short = kept === letters.length ? text : `${letters.slice(0, kept).join("")}…`;
+  if (textWidth(text, element, size) <= width) return text;
+  const [letters, ending] = [[...text], text.match(/ \+[\d,]+$|\d{0,3}$/)[0]];
+  for (let kept = letters.length - ending.length - 1; kept > 0; kept--) {
+    const short = `${letters.slice(0, kept).join("")}…${ending}`;
     if (textWidth(short, element, size) <= width) return short;
   }
   return "";

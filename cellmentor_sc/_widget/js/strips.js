@@ -5,7 +5,7 @@ function featureLabel(app, name, text, attributes) {
   const selection = app.get("selection");
   const greyed = selection.length > 0 && !selection.includes(name);
   const behaviour = { ...pressable(name, selection.includes(name), () => app.toggle(name)), ...app.tooltip.on(name) };
-  return svg("text", { class: `cms-label${greyed ? " cms-greyed" : ""}`, ...behaviour, ...attributes }, text);
+  return svg("text", { class: `cms-label${greyed ? " cms-greyed" : ""}`, "aria-label": name, ...behaviour, ...attributes }, text);
 }
 
 /** @param {App} app @param {"x" | "y"} axis @returns {View} */

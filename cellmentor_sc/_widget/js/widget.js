@@ -51,6 +51,7 @@ function render({ model, el }) {
     frame = 0;
     // Hidden, as in a closed tab, there is nothing to measure. The changes wait until it has a size again.
     if (!root.clientWidth) return;
+    const hadFocus = root.contains(document.activeElement);
     if (changed.has("_names")) rowNames = null;
     const hasSurvival = Object.keys(model.get("_survival")).length > 0;
     if (root.classList.contains("cms-has-survival") !== hasSurvival) changed.add("size");
@@ -60,7 +61,8 @@ function render({ model, el }) {
     }
     if (changed.has("_answered")) root.setAttribute("aria-busy", "false");
     // A control that has just gone, such as Split, must not hand the keyboard back to the notebook.
-    if (root.contains(document.activeElement) && !document.activeElement.checkVisibility()) root.focus({ preventScroll: true });
+    const hasFocus = root.contains(document.activeElement) && document.activeElement.checkVisibility();
+    if (hadFocus && !hasFocus) root.focus({ preventScroll: true });
     changed.clear();
   }
 

@@ -171,7 +171,7 @@ def _outline(step: object) -> object:
 
 
 def _cohort_map(reading: Reading, space: Space, n_jobs: int | None) -> QuantileMap:
-    sizes = reading.survey.sizes
+    sizes = reading.census.sizes
     if len(sizes) < _ROWS_OF_A_COHORT:
         raise ValueError(
             f'`scaling="cohort"` needs {_ROWS_OF_A_COHORT} rows to learn their scale, and there are {len(sizes)}. '

@@ -81,13 +81,19 @@ def tree_rules(
     values = opened.rows.columns(opened.rows.everyone, features)
     seed = int(np.random.default_rng(rng).integers(2**31))
     boxes, held_out = fit_boxes(values, opened.leaves, int(max_rules), seed)
-    boxes.sort(key=lambda box: (list(names).index(box.label), -box.n_rows))
+    boxes.sort(key=lambda box: (list(names).index(box.label), -box.holds(values).sum()))
 
     tests = [list(_conditions(box, features, space)) for box in boxes]
-    texts = [" and ".join(f"{name} {sign} {value:.3g}" for name, sign, value in test) or "always" for test in tests]
+    hits = [opened.leaves[box.holds(values)] == box.label for box in boxes]
     rules = pd.DataFrame(
-        [(names[box.label], text, box.n_rows, box.precision) for box, text in zip(boxes, texts, strict=True)],
-        columns=["leaf", "rule", "n_rows", "precision"],
+        {
+            "leaf": [names[box.label] for box in boxes],
+            "rule": [
+                " and ".join(f"{name} {sign} {value:.4g}" for name, sign, value in test) or "always" for test in tests
+            ],
+            "n_rows": [len(hit) for hit in hits],
+            "precision": [hit.mean() for hit in hits],
+        }
     )
     conditions = pd.DataFrame(
         [(number, *condition) for number, test in enumerate(tests) for condition in test],

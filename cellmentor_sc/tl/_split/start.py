@@ -22,7 +22,7 @@ from ..._io.tree_columns import gene_columns, representation
 from ..._io.tree_format import Depth, Params, Space, StoredTree, to_entry
 from ..._io.tree_logs import ToLogs, stated_values
 from ..._io.tree_reader import Reading, report_oddities
-from ..._io.tree_values import LOG_BASES, Values
+from ..._io.tree_values import LOGS, Values
 from ..._messages import logger
 from ..._runtime import threads
 from ..._survival.coding import EventValue
@@ -128,16 +128,16 @@ def vis_split(
             )
         columns, features, model_id = representation(adata, use_rep)
         _check_width(features)
-        survey = columns.survey(n_jobs)
-        columns.check(survey, adata.obs_names)
-        to_logs = ToLogs(stated_values(values or "scaled", survey), None, columns.copies, len(features))
-        reading = Reading(columns, survey, to_logs)
+        census = columns.census(n_jobs)
+        columns.check(census, adata.obs_names)
+        to_logs = ToLogs(stated_values(values or "scaled", census), None, columns.copies, len(features))
+        reading = Reading(columns, census, to_logs)
 
     params = Params(
         reading.to_logs.values,
         int(n_comps),
-        judged=reading.survey.judge()[0] if use_rep is None else "scaled",
-        row_maxima=np.array([reading.survey.highest.min(), reading.survey.highest.max()]),
+        judged=reading.census.judge()[0] if use_rep is None else "scaled",
+        row_maxima=np.array([reading.census.survey.maxima.min(), reading.census.survey.maxima.max()]),
         masked=mask_var is not None,
         normalize=normalize,
         layer=layer,
@@ -205,29 +205,29 @@ def _read_genes(
     """Decide how the genes become logs. Counts are normalised over all genes, also those that are no features."""
     genes = pd.unique(np.concatenate([features, source.genes[source.genes != ""]]))
     columns = gene_columns(source, genes)
-    survey = columns.survey(n_jobs)
-    found, are_counts = survey.judge()
+    census = columns.census(n_jobs)
+    found, are_counts = census.judge()
     if normalize is None:
-        normalize = are_counts and (values in {None, found} or {values, found} <= LOG_BASES.keys())
+        normalize = are_counts and (values in {None, found} or {values, found} <= LOGS)
     if not normalize and len(genes) > len(features):
         columns = gene_columns(source, features)
-        survey = columns.survey(n_jobs)
-        found = survey.judge()[0]
-    columns.check(survey, adata.obs_names)
+        census = columns.census(n_jobs)
+        found = census.judge()[0]
+    columns.check(census, adata.obs_names)
 
-    values = stated_values(values or found, survey)
-    if normalize and (values == "scaled" or survey.lowest.min() < 0):
+    values = stated_values(values or found, census)
+    if normalize and (values == "scaled" or census.survey.is_negative.any()):
         raise ValueError("`normalize=True`, but scaled or negative values have no total. Leave `normalize=` out.")
-    to_logs = ToLogs(values, survey.usual_total() if normalize else None, columns.copies, len(features))
+    to_logs = ToLogs(values, census.usual_total if normalize else None, columns.copies, len(features))
     if not normalize:
-        return Reading(columns, survey, to_logs), None
+        return Reading(columns, census, to_logs), None
     sums = np.sum(list(columns.map(partial(_gene_sums, to_logs), n_jobs=n_jobs, task="Normalising")), axis=0)
-    return Reading(columns, survey, to_logs), Depth(genes, sums / max(np.count_nonzero(survey.n_values), 1))
+    return Reading(columns, census, to_logs), Depth(genes, sums / max(np.count_nonzero(census.n_values), 1))
 
 
 def _gene_sums(to_logs: ToLogs, block: sparse.csr_matrix) -> np.ndarray:
     linear = to_logs.linear(block)
-    return np.bincount(linear.indices, np.nan_to_num(linear.data), minlength=linear.shape[1])
+    return np.bincount(linear.indices, np.fmax(linear.data, 0), minlength=linear.shape[1])
 
 
 def _fit_space(
@@ -244,7 +244,7 @@ def _fit_space(
     if not scaling.spread > 1e-9 * np.abs(scaling.centre).max():
         raise ValueError(f"All rows of `{reading.columns.slot}` are the same, so there is nothing to split.")
     measured = reading.to_logs.measured
-    targets = scaling.of_table(quantiles(logs[even_sample(reading.survey.sizes)])).astype(np.float32)
+    targets = scaling.of_table(quantiles(logs[even_sample(reading.census.sizes)])).astype(np.float32)
     loaded = Loaded(scaling(logs, measured), measured)
     del logs
 

@@ -153,7 +153,7 @@ def test_bad_settings_are_refused(grown, refused, options, words):
     [
         (slice(7, 9), lambda values: values - np.inf, "2 rows of `X` hold an infinite value, such as '7'"),
         (slice(7, 8), lambda values: values * np.nan, "1 rows of `X` are mostly NaN, such as '7'"),
-        (slice(0, 398), np.log1p, "2 rows of `X` hold .* beside rows of logs, such as '398'"),
+        (slice(0, 398), np.log1p, "2 rows of `X` are on another scale .*, such as '398'"),
         (slice(None), lambda values: values[0], "are the same"),
     ],
 )
