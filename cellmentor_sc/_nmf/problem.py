@@ -47,5 +47,7 @@ class Problem:
     def penalty_on_basis(self, factors: Factors, penalties: Penalties) -> np.ndarray:
         """Return what the penalties add to HᵀH when W is solved for."""
         sums = usage_sums(self.tiles, factors.usage, self.classes, penalties)
-        cost, gain = basis_penalties(factors.basis, sums, self.classes, penalties, unit_length=self.schedule.unit_length)
+        cost, gain = basis_penalties(
+            factors.basis, sums, self.classes, penalties, unit_length=self.schedule.unit_length
+        )
         return cost - np.diag(gain)
