@@ -1,0 +1,89 @@
+"""`python -m cellmentor_sc`: label real pancreas cells, print the accuracy and save a figure."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from . import datasets, pl, tl
+from ._io import slots
+from ._messages import logger
+from ._views.colors import category_colors
+from .pl._figure import legend, styled
+
+_TRUTH = "cell_type"
+_LABEL = slots.label(slots.MODEL)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the demonstration."""
+    parser = argparse.ArgumentParser(
+        prog="python -m cellmentor_sc",
+        description="Learn cell types from one pancreas donor, label three others, and save a figure. Works offline.",
+    )
+    parser.add_argument("--output", type=Path, default="cellmentor_pancreas.png", help="default: %(default)s")
+    output = parser.parse_args(arguments).output
+    figure = Figure(figsize=(14, 4.6), layout="constrained")
+    if output.suffix[1:].lower() not in figure.canvas.get_supported_filetypes() or not output.parent.is_dir():
+        parser.error(f"cannot save {output}: name a .png, .pdf or .svg file in a folder that exists")
+
+    reference, query = datasets.pancreas()
+    print("Human pancreas, from Baron et al. 2016")
+    print(f"  Reference   {reference.n_obs:,} cells of {reference.obs[_TRUTH].nunique()} types, from one donor")
+    print(f"  Query       {query.n_obs:,} cells from {query.obs['batch'].nunique()} other donors", flush=True)
+    tl.cellmentor(reference, _TRUTH)
+    tl.project(query, reference)
+    _print_accuracy(query)
+
+    print("Drawing the UMAP...", flush=True)
+    _draw(figure, reference, query)
+    figure.savefig(output, dpi=130)
+    print(f"Saved {output}")
+
+
+def _print_accuracy(query: AnnData) -> None:
+    truth, label, best = (query.obs[name].to_numpy(str) for name in (_TRUTH, _LABEL, slots.best_match(slots.MODEL)))
+    right, unknown = np.mean(label == truth), np.mean(label == slots.UNKNOWN)
+    print("The query's labels, against the authors' own")
+    print(f"  Accuracy    {right:.1%}, with {unknown:.1%} left Unknown and {1 - right - unknown:.1%} wrong")
+    print(f"  Best match  {np.mean(best == truth):.1%} right, if no cell is left Unknown")
+
+
+@styled
+def _draw(figure: Figure, reference: AnnData, query: AnnData) -> None:
+    thirds = figure.add_gridspec(1, 3, width_ratios=[0.78, 1.08, 1.08])
+    umap, confusion, factors = (figure.add_subfigure(thirds[at]).add_subplot() for at in range(3))
+    _draw_umap(umap, query)
+    pl.confusion(query, _TRUTH, ax=confusion, show=False)
+    confusion.set(xlabel="Projected label", ylabel="Authors' label")
+    confusion.set_title(confusion.get_title("left"), fontsize=10)
+    pl.factors_by_type(reference, n_per_type=1, ax=factors, show=False)
+    factors.set(title="The leading factor of each type", xlabel="Type in the reference")
+
+
+def _draw_umap(ax: Axes, query: AnnData) -> None:
+    import scanpy as sc  # Slow to import, so the accuracy comes first.
+
+    cells = AnnData(query.obsm[slots.discriminant(slots.MODEL)])
+    sc.pp.neighbors(cells)
+    sc.tl.umap(cells, min_dist=0.8)
+    labels, colors = query.obs[_LABEL], category_colors(query, _LABEL)
+    x, y = cells.obsm["X_umap"].T
+    ax.scatter(x, y, c=[colors[name] for name in labels], s=7, linewidths=0)
+    ax.set(title="UMAP of the query, by projected label")
+    ax.set_axis_off()
+    used = {name: colors[name] for name in labels.cat.remove_unused_categories().cat.categories}
+    legend(ax, used, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, columnspacing=0.6)
+
+
+if __name__ == "__main__":
+    # The reference's two T cells draw a note that is meant for someone who could add more.
+    logger.setLevel(logging.ERROR)
+    main()
