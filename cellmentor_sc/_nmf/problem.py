@@ -28,7 +28,8 @@ class Problem:
         self.cells, self.classes, self.tiles = cells, classes, tiles(cells)
         is_per_cell = settings.units == "per_cell"
         self.schedule = Schedule(settings.n_iter, is_per_cell, settings.momentum)
-        self._weigh = partial(per_cell_penalties, n_genes=cells.shape[1]) if is_per_cell else published_penalties
+        per_cell = partial(per_cell_penalties, n_genes=cells.shape[1], n_factors=n_factors)
+        self._weigh = per_cell if is_per_cell else published_penalties
         start = start_factors(settings.init, cells, classes, n_factors, rng)
         self.start = matched_to(start, cells) if is_per_cell else start
 

@@ -7,7 +7,7 @@ whole query only as far as it has the cells to show it.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -20,12 +20,13 @@ _MOST_VOTERS = 50_000
 _QUERY_PRIOR_CELLS = 50
 _BATCH_PRIOR_CELLS = 150
 _MIX_PRIOR_CELLS = 5
-_REACH = 0.75
+_REACH = 0.5
+_SHARPNESS = 2.0
 
 
 @dataclass(frozen=True)
 class Shifts:
-    """For each batch, the move of each class mean and the log share of each class."""
+    """For each batch, the move of each class mean and what each class's share adds to its score."""
 
     moves: np.ndarray
     log_priors: np.ndarray
@@ -37,22 +38,24 @@ def estimate_shifts(
     """Fit the moves to the cells that look like known types."""
     sample = _even_sample(usage, batches)
     usage, n_genes, batches = usage[sample].astype(np.float64), n_genes[sample], batches.subset(sample)
-    voters = _looks_known(usage, classifier) & (n_genes > 0)
-    groups = [(usage[cells[voters[cells]]], n_genes[cells[voters[cells]]]) for cells in batches.members()]
+    is_voter = _looks_known(usage, classifier) & (n_genes > 0)
+    groups = [(usage[cells], n_genes[cells], is_voter[cells]) for cells in batches.members()]
+    # Calibrated probabilities allow for wrong labels and doublets. Cells shared out so widely would merge the classes.
+    sharp = replace(classifier, sharpness=_SHARPNESS)
 
     likeness = _likeness(classifier.means, gram)
     moves = np.zeros((batches.count, *classifier.means.shape))
-    sums, sizes, log_priors = np.zeros_like(moves), np.zeros(moves.shape[:2]), np.zeros(moves.shape[:2])
+    sums, (sizes, votes, log_priors) = np.zeros_like(moves), np.zeros((3, *moves.shape[:2]))
     for _ in range(_STEPS):
-        for batch, (cells, detected) in enumerate(groups):
-            shares = classifier.probabilities(classifier.scores(cells, moves[batch]), detected, log_priors[batch])
-            sizes[batch] = shares.sum(axis=0)
-            sums[batch] = shares.T @ cells - sizes[batch, :, None] * classifier.means
-        common = _smoothed(likeness, sizes.sum(axis=0), sums.sum(axis=0), _QUERY_PRIOR_CELLS)
-        for batch, size in enumerate(sizes):
-            moves[batch] = common + _smoothed(likeness, size, sums[batch] - size[:, None] * common, _BATCH_PRIOR_CELLS)
+        for batch, (cells, detected, is_counted) in enumerate(groups):
+            shares = sharp.probabilities(sharp.scores(cells, moves[batch]), detected, log_priors[batch])
+            sizes[batch], votes[batch] = (detected > 0) @ shares, is_counted @ shares
+            sums[batch] = (shares.T * is_counted) @ cells - votes[batch, :, None] * classifier.means
+        common = _smoothed(likeness, votes.sum(axis=0), sums.sum(axis=0), _QUERY_PRIOR_CELLS)
+        for batch, own in enumerate(votes):
+            moves[batch] = common + _smoothed(likeness, own, sums[batch] - own[:, None] * common, _BATCH_PRIOR_CELLS)
         log_priors = np.log(sizes + _MIX_PRIOR_CELLS * sizes.sum(axis=0) / max(sizes.sum(), 1) + 0.5)
-    return Shifts(moves, log_priors)
+    return Shifts(moves, log_priors * classifier.sharpness / _SHARPNESS)
 
 
 def _even_sample(usage: np.ndarray, batches: Classes) -> np.ndarray:

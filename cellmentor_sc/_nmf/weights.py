@@ -38,14 +38,14 @@ def published_penalties(strengths: Strengths, classes: Classes) -> Penalties:
     )
 
 
-def per_cell_penalties(strengths: Strengths, classes: Classes, n_genes: int) -> Penalties:
+def per_cell_penalties(strengths: Strengths, classes: Classes, n_genes: int, n_factors: int) -> Penalties:
     """Weigh so that every term is a sum over cells, and their balance is the same for any number of cells or genes."""
     smaller = np.minimum.outer(classes.sizes, classes.sizes)
     return Penalties(
         np.full(len(classes.codes), float(strengths.alpha)),
         strengths.beta * smaller / (2 * classes.count) * (1 - np.eye(classes.count)),
         strengths.gamma * np.sqrt(n_genes),
-        strengths.delta * len(classes.codes) * n_genes,
+        strengths.delta * len(classes.codes) * n_genes / n_factors**2,
     )
 
 
