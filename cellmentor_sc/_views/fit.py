@@ -54,7 +54,7 @@ def spectrum_view(source: AnnData | StoredModel, key: str | None) -> SpectrumVie
         bin_edges,
         counts / (len(eigenvalues) * np.diff(bin_edges)),
         (places, marchenko_pastur_density(places, ratio)),
-        f"{entry['variance_model'].capitalize()} variance, KS distance {entry['ks_distance']:.3f}",
+        f"{entry['variance_model'].capitalize()} variance, KS {entry['ks_distance']:.3f}",
     )
 
 

@@ -7,9 +7,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from ..._views.confidence import Spread, confidence_view
-from .._figure import INK, MUTED, finish, panels, styled
+from .._figure import INK, MUTED, finish, styled
 from .._groups.ticks import label_groups
-from .parts import as_typed, text_inches
+from .parts import as_typed, equal_panels, text_inches
 
 
 @styled
@@ -49,7 +49,7 @@ def confidence(
     view = confidence_view(query, groupby, key)
     rows = range(len(view.colors))
     height = max(1.2, len(rows) * (0.24 if len(rows) <= 30 else 0.16))
-    drawn = panels(ax, (text_inches(view.colors) + 7, height + 0.8), [["confidence", "novelty"]], wspace=0.08)
+    drawn = equal_panels(ax, (text_inches(view.colors) + 7, height + 0.8), [["confidence", "novelty"]])
     left, right = drawn.values()
     for panel, spread in ((left, view.confidence), (right, view.novelty)):
         _draw_spread(panel, spread, list(view.colors.values()))

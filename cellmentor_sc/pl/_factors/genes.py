@@ -60,7 +60,7 @@ def factor_genes(
     n_rows = -(-n_factors // n_blocks)
     blocks, rows = np.divmod(np.arange(n_factors), n_rows)
     width = n_blocks * (n_places + _MARGIN)
-    ax = axes(ax, (max(3.8, width * (text_inches(view.genes.flat) + 0.12)), n_rows * _ROW_INCHES + 0.4))
+    ax = axes(ax, (max(3.8, width * (text_inches(view.genes.flat) + 0.18)), n_rows * _ROW_INCHES + 0.4))
     _draw_rows(ax, view, blocks * (n_places + _MARGIN), rows)
     ax.set(xlim=(-_MARGIN, width - _MARGIN), ylim=(n_rows - 0.5, -0.5))
     ax.set_axis_off()

@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from ..._io.stored import StoredModel
 from ..._views.fit import loss_view
-from .._figure import INK, finish, panels, styled
-from .parts import ACCENT
+from .._figure import INK, finish, styled
+from .parts import ACCENT, equal_panels
 
 
 @styled
@@ -39,7 +39,7 @@ def loss_terms(
     n_columns = 2 if loss.shape[1] in {2, 4} else 3
     names = [*loss.columns, *"." * (-loss.shape[1] % n_columns)]
     layout = [names[start : start + n_columns] for start in range(0, len(names), n_columns)]
-    drawn = panels(ax, (2.8 * n_columns, 1.9 * len(layout)), layout)
+    drawn = equal_panels(ax, (2.8 * n_columns, 1.9 * len(layout)), layout)
     for place, (name, panel) in enumerate(drawn.items()):
         panel.plot(loss[name], color=ACCENT if place else INK, linewidth=1.4, marker="o", markersize=3, markevery=[-1])
         panel.set(title=name, xlabel="Iteration" if place >= len(drawn) - n_columns else "")

@@ -1,8 +1,8 @@
-"""What these plots have in common: names on an axis, and a shaded table."""
+"""What these plots have in common: equal panels, names on an axis, and a shaded table."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,9 +10,25 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import PercentFormatter
 
 from ..._io.palette import palette
+from .._figure import INK, MUTED, panels
 
 ACCENT, CONTRAST = palette(2)
 LETTER_INCHES = 0.068
+
+
+def equal_panels(ax: Axes | None, size: tuple[float, float], layout: Sequence[Sequence[str]]) -> dict[str, Axes]:
+    """Return named axes that look alike, though the first may be the user's own."""
+    # In the user's figure, no layout engine may be there to make room for the labels.
+    is_spaced = not isinstance(ax, Axes) or ax.figure.get_layout_engine()
+    drawn = panels(ax, size, layout, **({"wspace": 0.06} if is_spaced else {"wspace": 0.5, "hspace": 0.5}))
+    for panel in drawn.values():
+        panel.grid(visible=False)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.spines[:].set(color=MUTED, linewidth=0.7)
+        panel.tick_params(color=MUTED, labelcolor=INK, labelsize=8)
+        panel.xaxis.label.set_fontsize(9)
+        panel.yaxis.label.set_fontsize(9)
+    return drawn
 
 
 def text_inches(names: Iterable[str]) -> float:
@@ -36,7 +52,7 @@ def shade(ax: Axes, shares: np.ndarray, meaning: str) -> None:
     for label in ax.get_xticklabels():
         label.set(rotation=45 if shares.shape[1] <= 30 else 90, rotation_mode="anchor", ha="right", va="center")
 
-    width, height = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi
+    width, height = ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
     length = min(1.5, height)
     bar = ax.figure.colorbar(
         image,

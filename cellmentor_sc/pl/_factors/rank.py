@@ -9,8 +9,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ..._io.stored import StoredModel
 from ..._views.fit import SpectrumView, spectrum_view
-from .._figure import FAINT, INK, MUTED, finish, panels, styled
-from .parts import ACCENT, CONTRAST
+from .._figure import FAINT, INK, MUTED, finish, styled
+from .parts import ACCENT, CONTRAST, equal_panels
 
 _FEWEST_SHOWN = 20
 
@@ -21,7 +21,8 @@ def rank_spectrum(
 ) -> dict[str, Axes] | None:
     """Plot the eigenvalues against the Marchenko-Pastur law, and mark those that the rank counts.
 
-    The estimate can be trusted as far as the histogram follows the law, which is the spectrum of pure noise.
+    The estimate can be trusted as far as the histogram follows the law, which is the spectrum of pure noise. The
+    title has the model of the variance, and the Kolmogorov-Smirnov distance between the two.
 
     Parameters
     ----------
@@ -39,7 +40,7 @@ def rank_spectrum(
     The axes `"noise"` and `"components"`, unless the figure is shown.
     """
     view = spectrum_view(adata, key)
-    drawn = panels(ax, (7.4, 2.9), [["noise", "components"]])
+    drawn = equal_panels(ax, (7.4, 2.9), [["noise", "components"]])
     _draw_noise(drawn["noise"], view)
     _draw_components(drawn["components"], view)
     return finish(drawn, show)
