@@ -16,7 +16,7 @@ LAB = Path(__file__).parents[1] / "tests" / "widget" / "lab.py"
 CELL = """
 import anndata, cellmentor_sc as cms
 adata = anndata.read_h5ad("cells.h5ad")
-cms.tl.vis_split(adata)
+cms.tl.vis_split(adata, time_key="os_months", event_key="os_event")
 cms.pl.explore(adata)
 """
 # Moves the pointer once a frame, from inside the page, so that the driver's own delay is not counted.

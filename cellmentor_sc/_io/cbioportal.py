@@ -21,6 +21,7 @@ _LOSSES = {
     "genes_not_found": "Genes asked for but not in the file",
     "genes_without_values": "Genes left out for having no value",
     "genes_averaged": "Genes on several lines, which were averaged",
+    "summaries": "Lines and columns left out for being a spreadsheet's totals or means",
     "samples_without_values": "Samples left out for having no value",
     "samples_without_patient": "Samples left out for joining no clinical row",
     "further_samples": "Samples left out to keep one a patient (`obs['SAMPLE_ID']` has those kept)",
@@ -73,7 +74,8 @@ def read_cbioportal(
     values, lost_genes = _one_row_a_gene(measured.values, wanted, name)
     has_values = values.notna().any()
     obs, lost_rows = _one_row_a_patient(values.columns[has_values], patients, samples)
-    losses = lost_genes | {"samples_without_values": list(values.columns[~has_values])} | lost_rows
+    empty_samples = list(values.columns[~has_values])
+    losses = lost_genes | {"summaries": measured.summaries, "samples_without_values": empty_samples} | lost_rows
     _report(name, losses, measured.n_unnamed if wanted is None else 0, has_clinical=len(patients) + len(samples) > 0)
 
     record = {"expression": name, "n_unnamed_genes": measured.n_unnamed}

@@ -23,16 +23,19 @@ PATIENT_ID = "PATIENT_ID"
 SAMPLE_ID = "SAMPLE_ID"
 
 _GENE_COLUMNS = ("HUGO_SYMBOL", "ENTREZ_GENE_ID")
+# What a spreadsheet calls a line or a column that it has worked out. "MAX" is a gene.
+_SUMMARIES = {"TOTAL", "TOTALS", "GRAND_TOTAL", "SUBTOTAL", "SUM", "AVERAGE", "MEAN", "MEDIAN"}
 _SEPARATORS = "\t,;|"
 _LINES_BEFORE_HEADER = 100
 
 
 @dataclass(frozen=True)
 class Expression:
-    """Genes x samples, a row for each line that was wanted, and the count of lines that name no gene."""
+    """Genes x samples, a row for each line that was wanted, and the lines and columns that are neither."""
 
     values: pd.DataFrame
     n_unnamed: int
+    summaries: list[str]
 
 
 def read_clinical(file: StudyFile, id_column: str, encoding: str) -> pd.DataFrame:
@@ -60,17 +63,21 @@ def read_expression(file: StudyFile, genes: Collection[str] | None, encoding: st
     with _table(file, _GENE_COLUMNS, encoding) as (header, rows):
         attributes = list(map(_attribute, header))
         name_at = next(attributes.index(column) for column in _GENE_COLUMNS if column in attributes)
-        samples_at = [position for position, name in enumerate(attributes) if name not in _GENE_COLUMNS]
+        summaries = list(filter(_is_summary, header))
+        samples_at = [at for at, name in enumerate(attributes) if name not in _GENE_COLUMNS and not _is_summary(name)]
         for line, fields in rows:
             name = fields[name_at]
             if name.upper() in MISSING:
                 n_unnamed += 1
             elif wanted is None or name.upper() in wanted:
+                if _is_summary(name):
+                    summaries.append(name)
+                    continue
                 names.append(name)
                 values.append(measurements([fields[at] for at in samples_at], f"Line {line:,} of {file.name!r}"))
     matrix = np.array(values, dtype=np.float32).reshape(len(names), len(samples_at))
     matrix[np.isinf(matrix)] = np.nan
-    return Expression(pd.DataFrame(matrix, names, [header[at] for at in samples_at], copy=False), n_unnamed)
+    return Expression(pd.DataFrame(matrix, names, [header[at] for at in samples_at], copy=False), n_unnamed, summaries)
 
 
 @contextmanager
@@ -133,6 +140,10 @@ def _rows(text: IO[str], separator: str, header: list[str], n_read: int, name: s
 
 def _is_comment(fields: list[str]) -> bool:
     return fields[0].startswith("#") and fields[0].upper() not in MISSING
+
+
+def _is_summary(name: str) -> bool:
+    return _attribute(name).rstrip(":") in _SUMMARIES
 
 
 def _attribute(name: str) -> str:

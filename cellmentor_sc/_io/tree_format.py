@@ -35,6 +35,12 @@ class Params:
     gene_symbols: str | None = None
     use_rep: str | None = None
     model_id: str | None = None
+    on_samples: bool = False
+
+    @property
+    def on_genes(self) -> bool:
+        """Whether the features are genes, whose values alone may come as counts in one cohort and logs in the next."""
+        return self.use_rep is None and not self.on_samples
 
 
 @dataclass(frozen=True)

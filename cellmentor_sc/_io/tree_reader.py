@@ -14,6 +14,7 @@ from .source import resolve_source
 from .tree_columns import Columns, check_coverage, gene_columns, representation
 from .tree_format import Params, Space
 from .tree_logs import ToLogs, later_values, stated_values
+from .tree_samples import are_samples, model_of_samples
 from .tree_values import Census, Values
 
 
@@ -34,6 +35,8 @@ def find_columns(adata: AnnData, space: Space, params: Params) -> Columns:
     """Find the tree's genes or factors where `params` says that they are."""
     if params.use_rep is not None:
         return _factor_columns(adata, space, params.use_rep)
+    if params.on_samples:
+        _check_samples(adata, params.model_id)
     source = resolve_source(adata, layer=params.layer, use_raw=params.use_raw, gene_symbols=params.gene_symbols)
     columns = gene_columns(source, space.features if space.depth is None else space.depth.genes)
     check_coverage(source, space.features, columns.copies[: len(space.features)] > 0)
@@ -48,7 +51,7 @@ def start_reading(
     census = columns.census(n_jobs)
     columns.check(census, adata.obs_names)
     if values is None:
-        values = later_values(census, space) if params.use_rep is None else params.values
+        values = later_values(census, space) if params.on_genes else params.values
     # Genes that are not there take their share of the total with them.
     total = None if space.depth is None else float(space.depth.means[columns.copies > 0].sum())
     reading = Reading(
@@ -95,6 +98,20 @@ def params_for(
     if gene_symbols is None and first.gene_symbols in list(var.columns):
         gene_symbols = first.gene_symbols
     return replace(first, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, use_rep=use_rep or first.use_rep)
+
+
+def _check_samples(adata: AnnData, model_id: str | None) -> None:
+    if not are_samples(adata):
+        raise ValueError(
+            "The tree was made on samples, each a summary of its cells, and these rows are not such samples. "
+            "Pass the result of `cms.tl.aggregate_samples`."
+        )
+    if model_id not in {None, model_of_samples(adata)}:
+        raise ValueError(
+            "These samples were not aggregated from the CellMentor model whose factors the tree splits, so their "
+            "factors mean something else. Project their cells with that model, and aggregate them again. If that was "
+            "done, the record of it is gone: `anndata.concat` drops `uns` unless it is given `uns_merge='same'`."
+        )
 
 
 def _factor_columns(adata: AnnData, space: Space, use_rep: str) -> Columns:

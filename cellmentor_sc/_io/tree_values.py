@@ -17,7 +17,7 @@ Values: TypeAlias = Literal["linear", "log", "log2", "log10", "scaled"]
 LOGS = {"log", "log2", "log10"}
 _SHARE_OF_ZEROS_IN_COUNTS = 0.1
 _GENES_OF_A_LIBRARY = 1000
-_GENES_OF_A_TRANSCRIPTOME = 10_000
+_GENES_DETECTED_IN_BULK = 8000
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Census:
     @property
     def usual_total(self) -> float:
         """What counts are scaled to: a million for bulk libraries, which detect most genes, and 10,000 for cells."""
-        return 1e6 if self.n_genes >= _GENES_OF_A_TRANSCRIPTOME and self._share_of_zeros < 0.5 else 1e4
+        return 1e6 if self.n_values.mean() >= _GENES_DETECTED_IN_BULK else 1e4
 
     def judge(self) -> tuple[Values, bool]:
         """Return the kind of values, and whether they are recognisably counts, however normalised or logged."""
@@ -56,7 +56,8 @@ class Census:
         if survey.is_whole.all():
             return "linear", has_zeros or self.n_genes >= _GENES_OF_A_LIBRARY
         # Logs that were rounded start 0.1, 0.2, just as normalised counts may.
-        if has_zeros and self.n_unrounded.any() and survey.is_counted and (verdict := judge(survey)):
+        are_counts = has_zeros and self.n_unrounded.any() and (survey.is_counted or self._has_equal_totals)
+        if are_counts and (verdict := judge(survey)):
             return verdict.values, True
         return "linear" if survey.is_beyond_log.any() else "log", False
 
@@ -65,6 +66,11 @@ class Census:
         if self.survey.is_negative.any() or not self.n_unrounded.any():
             return np.zeros(len(self.total), dtype=bool)
         return min(mixed_rows(self.survey), key=np.count_nonzero)
+
+    @property
+    def _has_equal_totals(self) -> bool:
+        totals = self.total[self.n_values > 0]
+        return len(totals) > 1 and np.allclose(totals, totals[0], rtol=1e-4)
 
     @property
     def _share_of_zeros(self) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-_EXPLORATORY = "Exploratory: groups drawn while watching survival need a second cohort."
+_EXPLORATORY = "Exploratory: confirm these groups in a second cohort."
 
 
 def headline(p_value: float, n_groups: int, n_events: int, n_patients: int) -> str:

@@ -13,7 +13,6 @@ from .pca import Components
 from .rows import Rows
 
 _ROWS_PER_PATTERN = 10
-# New rows lie a little further out than those that the patterns were fitted to.
 _SLACK = 1.25
 _LEAST_NOISE = 1e-3
 
@@ -58,4 +57,6 @@ def fit_profile(rows: Rows, root: Components) -> Profile:
     noise = max((root.total_variance - variances.sum()) / (n_features - count), _LEAST_NOISE)
     profile = Profile(root.loadings[:, :count] * np.sqrt(np.maximum(variances - noise, 0)), float(noise))
     distances = profile.distances(rows, np.ones(n_features, dtype=bool))
-    return replace(profile, nearest=float(distances.min()), farthest=float(distances.max()))
+    # New rows lie further out than those that the centre and the patterns were fitted to, most in a small cohort.
+    optimism = (n_rows + 1) / (n_rows - 1 - count)
+    return replace(profile, nearest=float(distances.min()), farthest=float(distances.max() * optimism))

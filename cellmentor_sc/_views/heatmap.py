@@ -35,7 +35,7 @@ class HeatmapView:
     splits: list[Band]
 
     def columns(self, start: int, stop: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the edges of about `most` runs of rows, none across two leaves, and the runs' means, runs x features."""
+        """Return the edges of about `most` runs of rows, none across two leaves, and their means, runs x features."""
         even = np.linspace(start, stop, min(most, stop - start) + 1).round().astype(int)
         edges = np.union1d(even, np.clip([band.start for band in self.leaves], start, stop))
         sums = np.add.reduceat(self.values[:stop], edges[:-1], axis=0)

@@ -12,6 +12,8 @@ from .._io.palette import palette
 from ..tl._split._open import OpenTree
 from .colors import MISSING, categories, category_colors
 
+MOST_CLASSES = 200
+
 
 @dataclass(frozen=True)
 class Overlay:
@@ -41,7 +43,13 @@ def leaves_overlay(opened: OpenTree, members: np.ndarray) -> Overlay:
 
 def classes_overlay(adata: AnnData, key: str, members: np.ndarray) -> Overlay:
     """Return the classes of some rows in a column of `obs`. Rows without one are grey."""
-    colors, codes = category_colors(adata, key), categories(adata, key).codes[members].astype(int)
+    values = categories(adata, key)
+    if (n_classes := len(values.remove_unused_categories().categories)) > MOST_CLASSES:
+        raise ValueError(
+            f"`obs[{key!r}]` has {n_classes:,} different values, and at most {MOST_CLASSES} can be told apart by "
+            "colour. Pass a column of groups or of numbers as `color`."
+        )
+    colors, codes = category_colors(adata, key), values.codes[members].astype(int)
     return _occurring([*colors, "(missing)"], [*colors.values(), MISSING], np.where(codes < 0, len(colors), codes))
 
 

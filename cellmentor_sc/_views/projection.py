@@ -10,12 +10,10 @@ import numpy as np
 from .._tree.tree import Node
 from ..tl._split._open import OpenTree
 from ..tl._split.split import as_components
-from .spacing import spread_angles
+from .spacing import ring_labels
 
 STRIP_FEATURES = 16
 _BINS = 32
-_LABELS = 28
-_LABEL_ANGLE = np.radians(7.5)
 _ARROWS = 300
 _MARGIN = 0.05
 
@@ -41,7 +39,7 @@ class Strip:
 
 @dataclass(frozen=True)
 class Loadings:
-    """The longest loadings first, scaled so that the first has length 1. The first few have a label, at an angle."""
+    """The longest loadings, scaled so that the first has length 1. Those with a label, at an angle, come first."""
 
     features: list[str]
     tips: np.ndarray
@@ -116,5 +114,6 @@ def _arrows(names: np.ndarray, loadings: np.ndarray) -> Loadings:
     lengths = np.hypot(*loadings.T)
     longest = np.argsort(-lengths, kind="stable")[:_ARROWS]
     tips = loadings[longest] / lengths.max()
-    angles = spread_angles(np.arctan2(tips[:_LABELS, 1], tips[:_LABELS, 0]), _LABEL_ANGLE)
-    return Loadings(list(names[longest]), tips, angles)
+    labelled, angles = ring_labels(tips)
+    order = np.concatenate([labelled, np.delete(np.arange(len(tips)), labelled)])
+    return Loadings(list(names[longest[order]]), tips[order], angles)

@@ -49,7 +49,8 @@ class Explorer(AnyWidget):
     _paint = traitlets.Dict().tag(sync=True)
     _proposal = traitlets.Dict().tag(sync=True)
     _error = traitlets.Unicode().tag(sync=True)
-    _answered = traitlets.Int().tag(sync=True)
+    # The ticket of the last message dealt with, by which the browser knows that it need wait no longer.
+    _answered = traitlets.Float().tag(sync=True)
 
     def __init__(self, adata: AnnData, key: str | None) -> None:
         check_writable(adata, copy=False)
@@ -82,7 +83,7 @@ class Explorer(AnyWidget):
 
     def _hear(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
         with self._reporting():
-            self._answered += 1
+            self._answered = message["ticket"]
             self._act(message)
 
     def _act(self, message: dict[str, Any]) -> None:
@@ -123,7 +124,7 @@ class Explorer(AnyWidget):
     def _propose(self, suggestion: tl.SplitSuggestion) -> None:
         self._look(replace(self._focus, components=suggestion.components))
         self._proposal = {
-            "number": self._answered,
+            "ticket": self._answered,
             "line": suggestion.line,
             "score": suggestion.score,
             "isGap": suggestion.is_gap,
@@ -155,7 +156,7 @@ class Explorer(AnyWidget):
         opened = self._opened
         members = opened.members(self._focus.node(opened))
         if self._overlay is None and self.selection:
-            paint = payloads.means(feature_mean(opened, members, self.selection))
+            paint = payloads.means(self.selection, feature_mean(opened, members, self.selection))
         elif self._overlay in self._overview["classifications"]:
             paint = {
                 **payloads.classes(classes_overlay(self._adata, str(self._overlay), members)),

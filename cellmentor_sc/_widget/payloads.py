@@ -14,13 +14,12 @@ from .._io.palette import palette
 from .._tree.tree import Node
 from .._views.heatmap import HeatmapView
 from .._views.hierarchy import hierarchy_view
-from .._views.overlay import Overlay
+from .._views.overlay import MOST_CLASSES, Overlay
 from .._views.projection import projection_view
 from .._views.survival import survival_view
 from ..tl._split._open import OpenTree
 
 _MOST_COLUMNS = 400
-_MOST_CLASSES = 200
 _MOST_NUMBERED_CLASSES = 12
 
 
@@ -115,9 +114,9 @@ def classes(overlay: Overlay) -> dict[str, Any]:
     return {"names": overlay.names, "colors": overlay.colors, "sizes": overlay.sizes, "codes": codes}
 
 
-def means(values: np.ndarray) -> dict[str, Any]:
+def means(features: list[str], values: np.ndarray) -> dict[str, Any]:
     """Return the colouring of the points by their mean over the selected features."""
-    return {"means": _floats(values)}
+    return {"features": list(features), "means": _floats(values)}
 
 
 def words(error: Exception) -> str:
@@ -129,7 +128,7 @@ def _classifications(adata: AnnData) -> list[str]:
     def is_one(column: pd.Series) -> bool:
         if column.dtype == object and pd.api.types.infer_dtype(column) not in {"string", "boolean", "integer"}:
             return False
-        return 0 < column.nunique() <= (_MOST_NUMBERED_CLASSES if column.dtype.kind == "f" else _MOST_CLASSES)
+        return 0 < column.nunique() <= (_MOST_NUMBERED_CLASSES if column.dtype.kind == "f" else MOST_CLASSES)
 
     columns = table(adata.obs).items()
     return [

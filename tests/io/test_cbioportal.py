@@ -115,6 +115,13 @@ def test_blank_repeated_and_empty_genes_are_counted(study):
     assert cohort.to_df().to_dict("list") == {"ERBB2": [2, -2.125, 3], "ESR1": [4, 5.25, 6]}
 
 
+@pytest.mark.parametrize("name", ["Total", "Grand Total", "mean:"])
+def test_a_spreadsheets_totals_are_neither_genes_nor_patients(study, name):
+    table = f"Hugo_Symbol\tS1\tS2\t{name}\nERBB2\t1\t2\t3\nMAX\t4\t5\t9\n{name}\t5\t7\t12\n"
+    cohort = read_with_warning(study({EXPRESSION: table, PATIENTS: None, SAMPLES: None}), "totals or means: 2")
+    assert cohort.to_df().to_dict() == {"ERBB2": {"S1": 1, "S2": 2}, "MAX": {"S1": 4, "S2": 5}}
+
+
 def test_genes_come_in_the_order_and_spelling_asked_for(study):
     folder = study()
     cohort = read_with_warning(folder, r"not in the file: 1 \('MKI67'\)", genes=pd.Index(["Esr1", "MKI67", "ERBB2"]))

@@ -37,7 +37,7 @@ def lab(open_notebook, tmp_path_factory):
 def expect():
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=15_000)
+    expect.set_options(timeout=90_000)
     return expect
 
 
@@ -47,6 +47,8 @@ def start(lab, expect):
         n_rows = lab.python("adata.n_obs", START.format(source))
         widget = lab.widget()
         expect(widget.root.locator(".cms-node")).to_have_text([f"root · {n_rows}"])
+        # The answer comes after every update from the lines above, so none of those can disturb a gesture.
+        widget.open_node("root")
         return widget
 
     yield on

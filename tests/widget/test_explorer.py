@@ -19,7 +19,7 @@ def cohort():
 
 
 def act(widget, action, **details):
-    widget._handle_custom_msg({"action": action, **details}, [])
+    widget._handle_custom_msg({"action": action, "ticket": widget._answered + 1, **details}, [])
     # The browser takes no NaN.
     json.dumps(widget.get_state(), default=len, allow_nan=False)
     return widget._error
@@ -85,6 +85,26 @@ def test_a_tiny_node_and_lost_survival_columns_are_explained(cohort):
     assert not act(widget, "show", node="A")
     assert "holds 1 rows" in widget._plot["problem"]
     assert "os_event" in widget._survival["problem"]
+
+
+def test_more_leaves_than_survival_compares_are_explained_until_they_are_fewer(cohort):
+    cms.tl.grow_tree(cohort, n_leaves=50, min_size=1)
+    widget = cms.pl.explore(cohort)
+    largest = cohort.obs["vis_split"].value_counts().idxmax()
+    act(widget, "show", node=largest)
+    assert not act(widget, "split", node=largest, line=[[0, 0], [0, 1]], names=["left", "right"])
+    assert "at most 50 groups" in widget._survival["problem"]
+    assert len(widget._overview["ribbons"]) == 51
+    act(widget, "undo")
+    assert len(widget._survival["curves"]) == 50
+
+
+def test_a_gesture_on_a_view_spares_its_parent(cohort):
+    view = cohort[:100]
+    widget = cms.pl.explore(view)
+    assert not act(widget, "split", node="root", line=LINE, names=["A", "B"])
+    assert (set(view.obs["vis_split"]), widget._overview["depth"]) == ({"A", "B"}, 1)
+    assert list(cms.tl.tree_nodes(cohort).index) == ["root"]
 
 
 def test_an_overlay_has_a_class_for_missing_labels(cohort):

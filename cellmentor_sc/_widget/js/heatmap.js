@@ -2,10 +2,9 @@
 
 /** @param {App} app @returns {View} */
 function heatmapView(app) {
-  const GUTTER = 66;
   const HEADER = 10;
   const FEWEST_ROWS = 8;
-  const canvas = html("canvas", { style: { left: `${GUTTER}px` } });
+  const canvas = html("canvas");
   const marks = svg("svg");
   const header = svg("svg", { class: "cms-leaf-bands", height: HEADER });
   const brush = svg("rect", { class: "cms-brush", y: 0, height: "100%", width: 0 });
@@ -21,7 +20,7 @@ function heatmapView(app) {
   };
   /** @type {Heatmap} */
   let data;
-  let means, x, rowHeight;
+  let means, x, gutter, rowHeight;
 
   function zoomTo(from, to) {
     const span = clamp(Math.round(to - from), Math.min(FEWEST_ROWS, data.nRows), data.nRows);
@@ -56,9 +55,9 @@ function heatmapView(app) {
   }
 
   function paintCells(width, height) {
-    const context = sizeCanvas(canvas, width - GUTTER, height);
+    const context = sizeCanvas(canvas, width - gutter, height);
     const snap = (place) => Math.round(place * window.devicePixelRatio) / window.devicePixelRatio;
-    const lefts = data.edges.map((edge) => snap(x(edge) - GUTTER));
+    const lefts = data.edges.map((edge) => snap(x(edge) - gutter));
     data.features.forEach((_, feature) => {
       const top = snap(feature * rowHeight);
       const tall = snap((feature + 1) * rowHeight) - top;
@@ -78,7 +77,9 @@ function heatmapView(app) {
     // The height comes first, because a scroll bar takes some of the width.
     fill(marks, { height });
     const width = body.clientWidth;
-    x = linear(start, stop, GUTTER, width);
+    gutter = Math.round(clamp(8 + Math.max(...data.features.map((name) => textWidth(name, marks, 9.5))), 50, 0.3 * width));
+    canvas.style.left = `${gutter}px`;
+    x = linear(start, stop, gutter, width);
     paintCells(width, height);
 
     const inView = data.leaves.filter((band) => band.stop > start && band.start < stop);
@@ -90,15 +91,15 @@ function heatmapView(app) {
     refill(fill(header, { width }), inView.map(leafBand));
 
     const rule = (x1, y1, x2, y2) => svg("line", { class: "cms-rule", x1, y1, x2, y2 });
-    const label = (name, n) => featureLabel(app, name, fitted(name, GUTTER - 6, marks, 9.5), { x: GUTTER - 4, y: (n + 0.5) * rowHeight, tabindex: -1 });
+    const label = (name, n) => featureLabel(app, name, fitted(name, gutter - 6, marks, 9.5), { x: gutter - 4, y: (n + 0.5) * rowHeight, tabindex: -1 });
     const hover = { onpointerdown, onpointermove, onpointerleave: app.tooltip.hide };
     refill(
       fill(marks, { width }),
       inView.slice(1).map((band) => rule(x(band.start), 0, x(band.start), height)),
-      data.splits.slice(1).map((band) => rule(GUTTER, band.start * rowHeight, width, band.start * rowHeight)),
+      data.splits.slice(1).map((band) => rule(gutter, band.start * rowHeight, width, band.start * rowHeight)),
       data.features.map(label),
       brush,
-      svg("rect", { class: "cms-surface", x: GUTTER, width: width - GUTTER, height, ...hover }),
+      svg("rect", { class: "cms-surface", x: gutter, width: width - gutter, height, ...hover }),
     );
 
     const whole = stop - start === data.nRows;

@@ -5,6 +5,7 @@ function hierarchyView(app) {
   const BAR = 16;
   const LEAF_BAR = 20;
   const LEVEL = 54;
+  const LEVELS_IN_VIEW = 4;
   const picture = svg("svg");
   const body = html("div", { class: "cms-body cms-scrolls" }, picture);
   const leaves = html("div", { class: "cms-leaves" });
@@ -21,8 +22,9 @@ function hierarchyView(app) {
     fill(picture, { height: y(depth) + (depth ? LEAF_BAR + 3 : 70) });
     const width = body.clientWidth;
     const x = linear(0, 1, 3, width - 3);
-    const narrow = bars.filter((bar) => bar.color && textWidth(bar.name, picture) > bar.width * width - 4);
-    refill(leaves, narrow.map((bar) => leafButton(bar, isOpen(bar), open(bar))));
+    const isHardToFind = (bar) => depth > LEVELS_IN_VIEW || textWidth(bar.name, picture) > bar.width * width - 4;
+    const listed = bars.filter((bar) => bar.color && isHardToFind(bar));
+    refill(leaves, listed.map((bar) => leafButton(bar, isOpen(bar), open(bar))));
     refill(
       fill(picture, { width }),
       ribbons.map((ribbon) => svg("path", { class: "cms-ribbon", fill: ribbon.color, d: outline(ribbon, x, y) })),
@@ -67,7 +69,7 @@ function hierarchyView(app) {
     return lines.map((line, n) => svg("text", { class: "cms-features", x: left, y: top + 13 * n }, line));
   }
 
-  /** For a leaf that is too narrow to carry its name. @param {Bar} bar */
+  /** For a leaf that is scrolled out of view, or too narrow to carry its name. @param {Bar} bar */
   function leafButton(bar, pressed, onclick) {
     const attributes = { type: "button", tabindex: 0, "data-name": bar.name, "aria-pressed": String(pressed), onclick };
     return html("button", attributes, swatch(bar.color), bar.name, html("small", {}, formatCount(bar.size)));

@@ -33,7 +33,7 @@ function projectionView(app) {
   }
 
   function selectionName() {
-    const names = app.get("selection");
+    const names = paint.features;
     return names.length === 1 ? names[0] : `Mean of ${names.length > 3 ? `${names.length} features` : names.join(", ")}`;
   }
 

@@ -40,13 +40,18 @@ function textWidth(text, element, size = 10.5) {
   return ruler.measureText(text).width;
 }
 
-/** Cut a label short until it fits a width, or leave it out. A closing number is kept: it tells KRT5 from KRT14. */
+/**
+ * Cut a label short until it fits a width, or leave it out. A closing count is kept, and so is the closing number of
+ * a single word, which tells KRT5 from KRT14. Of several words, whole ones are kept if they fill most of the room.
+ */
 function fitted(text, width, element, size) {
   if (textWidth(text, element, size) <= width) return text;
-  const [letters, ending] = [[...text], text.match(/ \+[\d,]+$|\d{0,3}$/)[0]];
+  const [letters, ending] = [[...text], text.match(text.includes(" ") ? /( \+[\d,]+)?$/ : /\d{0,3}$/)[0]];
   for (let kept = letters.length - ending.length - 1; kept > 0; kept--) {
-    const short = `${letters.slice(0, kept).join("")}…${ending}`;
-    if (textWidth(short, element, size) <= width) return short;
+    const start = letters.slice(0, kept).join("");
+    if (textWidth(`${start}…${ending}`, element, size) > width) continue;
+    const space = letters.lastIndexOf(" ", kept);
+    return `${space > kept / 2 ? letters.slice(0, space).join("") : start}…${ending}`;
   }
   return "";
 }

@@ -27,7 +27,7 @@
  *   x: Strip, y: Strip, loadings: Loadings, line: ?Line, varianceRatios: number[], features: ?string[],
  *   nextNames: string[], nextColors: string[]}} Plot The first of `nextColors` goes to the larger side of a split.
  * @typedef {{means?: DataView, codes?: DataView, names: string[], colors: string[], sizes: number[],
- *   column?: string}} Paint Either a mean or a class for each point.
+ *   column?: string, features?: string[]}} Paint For each point, either its mean over `features` or its class.
  *
  * @typedef {object} App What the views of one widget share.
  * @property {(trait: string) => any} get

@@ -3,6 +3,7 @@
 function render({ model, el }) {
   const root = html("div", { class: "cms-explorer", tabindex: -1, "data-lm-suppress-shortcuts": "true", onkeydown });
   let rowNames = null;
+  let awaited = null;
 
   /** @type {App} */
   const app = {
@@ -10,7 +11,8 @@ function render({ model, el }) {
     send(action, details) {
       root.setAttribute("aria-busy", "true");
       app.tooltip.hide();
-      model.send({ action, ...details });
+      awaited = Math.random();
+      model.send({ action, ticket: awaited, ...details });
     },
     select(names) {
       app.complain("");
@@ -59,7 +61,7 @@ function render({ model, el }) {
     for (const view of views) {
       if (changed.has("size") || view.traits.some((trait) => changed.has(trait))) view.draw(changed);
     }
-    if (changed.has("_answered")) root.setAttribute("aria-busy", "false");
+    root.setAttribute("aria-busy", String(awaited !== null));
     // A control that has just gone, such as Split, must not hand the keyboard back to the notebook.
     const hasFocus = root.contains(document.activeElement) && document.activeElement.checkVisibility();
     if (hadFocus && !hasFocus) root.focus({ preventScroll: true });
@@ -67,6 +69,7 @@ function render({ model, el }) {
   }
 
   function note(what) {
+    if (model.get("_answered") === awaited) awaited = null;
     changed.add(what);
     frame ||= requestAnimationFrame(drawChanged);
   }
@@ -81,7 +84,7 @@ function render({ model, el }) {
     observer.disconnect();
     cancelAnimationFrame(frame);
     listeners.forEach((listener) => model.off(...listener));
-    model.send({ action: "shown", change: -1 });
+    model.send({ action: "shown", ticket: 0, change: -1 });
   };
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Collection
 
 import numpy as np
@@ -17,6 +18,7 @@ from ._parts import expression_scale
 _GREYED = "#aaaaaa"
 _ARROW = "#3b6ea5"
 _RING = 1.12
+_RING_LETTERS = 13
 
 
 def draw_strip(ax: Axes, strip: Strip, chosen: Collection[str], *, upright: bool) -> None:
@@ -53,15 +55,23 @@ def draw_loadings(ax: Axes, view: ProjectionView, chosen: Collection[str]) -> No
     anchors = _RING * np.column_stack([np.cos(angles), np.sin(angles)])
     leaders = np.stack([tips[: len(angles)], anchors], axis=1)
     ax.add_collection(LineCollection(list(leaders), colors=_GREYED, linewidths=0.4, linestyles=":", zorder=0))
-    for name, (x, y), angle in zip(names, anchors, np.degrees(angles), strict=False):
+    labels = [_first_words(name) for name in names[: len(angles)]]
+    for name, label, (x, y), angle in zip(names, labels, anchors, np.degrees(angles), strict=False):
         turn, side = (angle, "left") if x >= 0 else (angle + 180, "right")
-        ax.text(x, y, name, rotation=turn, rotation_mode="anchor", ha=side, va="center", size=6.5, c=_ink(name, chosen))
+        ink = _ink(name, chosen)
+        ax.text(x, y, label, rotation=turn, rotation_mode="anchor", ha=side, va="center", size=6.5, color=ink)
 
-    reach = _RING + min(0.065 * max(map(len, names[: len(angles)])), 0.9)
+    reach = _RING + min(0.075 * max(map(len, labels)), 1.4)
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
     caption = f"Loadings: PC{view.x.component} →, PC{view.y.component} ↑"
     ax.text(0.5, 0, caption, transform=ax.transAxes, ha="center", va="top", size=8, color=MUTED)
+
+
+def _first_words(name: str) -> str:
+    """Shorten a name of several words, such as a factor's."""
+    short = textwrap.shorten(name, _RING_LETTERS, placeholder="…", break_on_hyphens=False, break_long_words=False)
+    return name if len(name) <= _RING_LETTERS or short == "…" else short
 
 
 def _ink(name: str, chosen: Collection[str]) -> str:

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 from anndata import AnnData
 
+from ...tl._split._docs import tree_docs
+
 if TYPE_CHECKING:
     from anywidget import AnyWidget
 
 
+@tree_docs
 def explore(adata: AnnData, *, key: str | None = None) -> AnyWidget:
     """Grow and review a tree with the mouse, in a Jupyter notebook.
 
@@ -18,10 +21,8 @@ def explore(adata: AnnData, *, key: str | None = None) -> AnyWidget:
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`~cellmentor_sc.tl.vis_split`.
-    key
-        The tree's key, if there are several.
+    {adata}
+    {key}
 
     Returns
     -------

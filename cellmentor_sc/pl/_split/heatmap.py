@@ -11,6 +11,7 @@ from matplotlib.patches import Rectangle
 
 from ..._views.colors import EXPRESSION
 from ..._views.heatmap import N_FEATURES, HeatmapView, heatmap_view
+from ...tl._split._docs import tree_docs
 from ...tl._split._open import OpenTree
 from .._figure import INK, MUTED, axes, finish, styled
 from ._parts import check_count, expression_bar, expression_scale, label_leaves
@@ -22,6 +23,7 @@ _MOST_COLUMNS = 600
 
 
 @styled
+@tree_docs
 def split_heatmap(
     adata: AnnData,
     *,
@@ -38,14 +40,12 @@ def split_heatmap(
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`~cellmentor_sc.tl.vis_split`.
+    {adata}
     features
         The features to show. By default, the most important to each split, and then those that vary most.
     n_features
         How many to show, if `features` is not given. More than 150 are drawn without names.
-    key
-        The tree's key, if there are several.
+    {key}
     ax
         Axes to draw in.
     show

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ..._views.hierarchy import Bar, HierarchyView, Ribbon, hierarchy_view
+from ...tl._split._docs import tree_docs
 from ...tl._split._open import OpenTree
 from .._figure import INK, axes, finish, styled
 from ._parts import label_leaves
@@ -19,6 +20,7 @@ _INNER_COLOR = "#4d4d4d"
 
 
 @styled
+@tree_docs
 def split_hierarchy(
     adata: AnnData, *, key: str | None = None, ax: Axes | None = None, show: bool | None = None
 ) -> Axes | None:
@@ -28,10 +30,8 @@ def split_hierarchy(
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`~cellmentor_sc.tl.vis_split`.
-    key
-        The tree's key, if there are several.
+    {adata}
+    {key}
     ax
         Axes to draw in.
     show

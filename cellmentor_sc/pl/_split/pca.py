@@ -19,17 +19,19 @@ from ..._tree.tree import ROOT
 from ..._views.colors import EXPRESSION
 from ..._views.overlay import Overlay, classes_overlay, leaves_overlay
 from ..._views.projection import STRIP_FEATURES, ProjectionView, feature_mean, projection_view
+from ...tl._split._docs import tree_docs
 from ...tl._split._open import OpenTree
 from ...tl._split.split import as_line
 from .._figure import INK, MUTED, finish, legend, panels, styled
 from ._loadings import draw_loadings, draw_strip
-from ._parts import check_count, expression_bar, expression_scale
+from ._parts import LETTER_INCHES, check_count, expression_bar, expression_scale
 
 _MOST_IN_LEGEND = 24
 _MANY_POINTS = 5000
 
 
 @styled
+@tree_docs
 def split_pca(
     adata: AnnData,
     node: str = ROOT,
@@ -50,8 +52,7 @@ def split_pca(
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`~cellmentor_sc.tl.vis_split`.
+    {adata}
     node
         The name of a leaf or of an inner node.
     components
@@ -64,8 +65,7 @@ def split_pca(
         A line to try out, as for :func:`~cellmentor_sc.tl.split_node`. The legend counts the rows on its sides.
     n_features
         The number of features in each heatmap.
-    key
-        The tree's key, if there are several.
+    {key}
     ax
         Axes, whose place the four panels take.
     show
@@ -83,7 +83,7 @@ def split_pca(
     chosen = [] if color is None or _is_column(adata, color) else np.atleast_1d(color).tolist()
 
     layout = [["points", "y", "key"], ["x", "loadings", "scale"]]
-    drawn = panels(ax, (10.4, 8.4), layout, width_ratios=[1.35, 1, 0.04], height_ratios=[1.2, 1])
+    drawn = panels(ax, _figure_size(view, paint), layout, width_ratios=[1.35, 1, 0.04], height_ratios=[1.2, 1])
     points = drawn["points"]
     if isinstance(paint, np.ndarray) and chosen:
         _draw_means(points, view.points, paint, chosen)
@@ -102,6 +102,16 @@ def split_pca(
     drawn["scale"].set_axis_off()
     expression_bar(drawn["scale"], cax=drawn["scale"].inset_axes((0, 0.25, 1, 0.5)))
     return finish(points, show)
+
+
+def _figure_size(view: ProjectionView, paint: Overlay | np.ndarray) -> tuple[float, float]:
+    """Grow the figure for long names, which would otherwise take their room from the panels."""
+
+    def extra(names: list[str]) -> float:
+        return LETTER_INCHES * np.clip(max(map(len, names)) - 7, 0, 50)
+
+    key = extra(paint.names) if isinstance(paint, Overlay) else 0
+    return 10.4 + extra(view.x.features) + key, 8.4 + extra(view.y.features)
 
 
 def _is_column(adata: AnnData, color: str | Sequence[str]) -> bool:

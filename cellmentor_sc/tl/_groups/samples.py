@@ -13,10 +13,8 @@ from ..._io import slots, stored
 from ..._io.annotations import check_adata, in_memory, obs_column, table
 from ..._io.blocks import Block, map_blocks
 from ..._io.factor_keys import factors_key
+from ..._io.tree_samples import BALANCED, FACTOR, KIND, N_CELLS, RECORD, SHARE
 from ..._messages import quoted, warn
-
-RECORD = "aggregate_samples"
-BALANCED = "balanced"
 
 
 def aggregate_samples(
@@ -54,6 +52,7 @@ def aggregate_samples(
         The share of the sample's cells of each type, and then their mean usage of each factor.
     `layers["balanced"]` (samples x (types + factors))
         The same, with each sample's usage divided by its sum, so that the factors add up to 1 as the types do.
+        A tree reads this layer.
     `var["kind"]` (types + factors)
         `"share"` or `"factor"`.
     `obs` (samples)
@@ -71,14 +70,14 @@ def aggregate_samples(
     # Usage has the model's own unit, in which it would drown the shares in a PCA.
     relative_usage = usage / np.maximum(usage.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
-    kinds = pd.Categorical(["share"] * shares.shape[1] + ["factor"] * len(factors), categories=["share", "factor"])
+    kinds = pd.Categorical([SHARE] * shares.shape[1] + [FACTOR] * len(factors), categories=[SHARE, FACTOR])
     record: dict[str, Any] = {"params": {"sample_key": sample_key, "label_key": label_key, "key": key}}
     if (model_id := stored.factors_id(adata, key)) is not None:
         record["model_id"] = model_id
     return AnnData(
         np.hstack([shares.to_numpy(), usage]),
         obs=_sample_annotations(table(adata.obs), samples),
-        var=pd.DataFrame({"kind": kinds}, index=[*shares.columns, *factors]),
+        var=pd.DataFrame({KIND: kinds}, index=[*shares.columns, *factors]),
         layers={BALANCED: np.hstack([shares.to_numpy(), relative_usage])},
         uns={RECORD: record},
     )
@@ -148,4 +147,4 @@ def _sample_annotations(obs: pd.DataFrame, samples: pd.Categorical) -> pd.DataFr
         return np.array_equal(values[cells], values[first_cells][codes])
 
     annotations = obs[list(filter(is_constant, obs.columns))].iloc[first_cells]
-    return annotations.assign(n_cells=np.bincount(codes)).set_axis([str(name) for name in samples.categories])
+    return annotations.assign(**{N_CELLS: np.bincount(codes)}).set_axis([str(name) for name in samples.categories])

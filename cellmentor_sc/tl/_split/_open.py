@@ -5,20 +5,16 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from matplotlib.colors import to_hex
 
 from ..._io import slots, stored
-from ..._io.annotations import check_adata, check_writable, commit, in_memory, obs_column
-from ..._io.palette import palette
+from ..._io.annotations import check_adata, check_writable, obs_column
 from ..._io.tree_cache import Loaded, cached
 from ..._io.tree_format import StoredTree, from_entry, to_entry
 from ..._io.tree_reader import find_columns, read_scaled, start_reading
-from ..._io.tree_watch import announce
 from ..._messages import quoted
 from ..._runtime import threads
 from ..._tree.divider import Divider
@@ -26,6 +22,7 @@ from ..._tree.pca import Components, principal_components
 from ..._tree.routing import NOWHERE, Placement, below, carry_over, place
 from ..._tree.rows import Rows
 from ..._tree.tree import Node, Tree
+from ._leaves import leaf_colors, write_leaves
 
 FEWEST_ROWS = 3
 
@@ -173,38 +170,3 @@ def digest(*arrays: np.ndarray) -> str:
 def pca_question(members: np.ndarray, features: np.ndarray) -> tuple[str, str]:
     """Return the name under which a PCA is remembered."""
     return "pca", digest(members, features)
-
-
-def leaf_colors(holder: object, key: str, saved: Tree, tree: Tree) -> dict[int, str]:
-    """Colour the leaves of `tree`, keeping what the `holder` of its `saved` state has in `uns`."""
-    leaves = tree.root.leaves()
-    colors = dict(enumerate(palette(1 + max(leaf.color for leaf in leaves))))
-    if isinstance(holder, AnnData) and key in holder.obs.columns:
-        names = pd.Categorical(obs_column(holder, key, "key")).categories
-        chosen = dict(zip(names, in_memory(holder.uns.get(slots.colors(key), ())), strict=False))
-        colors |= {leaf.color: to_hex(chosen[leaf.name]) for leaf in saved.root.leaves() if leaf.name in chosen}
-    return {leaf.id: colors[leaf.color] for leaf in leaves}
-
-
-def write_leaves(
-    adata: AnnData,
-    key: str,
-    tree: Tree,
-    placement: Placement,
-    colors: dict[int, str],
-    uns: dict[str, Any],
-    *,
-    copy: bool,
-) -> AnnData | None:
-    """Write each row's leaf and certainty, the leaves' colours and other entries of `uns`, all in one step."""
-    leaves = tree.root.leaves()
-    codes = pd.Index([leaf.id for leaf in leaves]).get_indexer(pd.Index(placement.leaves))
-    obs = {
-        key: pd.Categorical.from_codes(codes, pd.Index([leaf.name for leaf in leaves])),
-        slots.certainty(key): placement.certainty.astype(np.float32),
-    }
-    uns = {**uns, slots.colors(key): np.array([colors[leaf.id] for leaf in leaves], dtype=object)}
-    result = commit(adata, copy=copy, obs=obs, uns=uns)
-    if not copy:
-        announce(adata, key)
-    return result

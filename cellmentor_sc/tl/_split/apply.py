@@ -23,12 +23,13 @@ from ..._tree.profile import Profile
 from ..._tree.routing import NOWHERE, Placement, place
 from ..._tree.scaling import QuantileMap, Scaling, even_sample, match_quantiles
 from ..._tree.tree import Split, Tree
-from ._open import leaf_colors, write_leaves
-from .start import check_key_free
+from ._docs import tree_docs
+from ._leaves import check_key_free, leaf_colors, write_leaves
 
 _ROWS_OF_A_COHORT = 30
 
 
+@tree_docs
 def apply_tree(
     new: AnnData,
     tree: AnnData | StoredModel,
@@ -70,19 +71,13 @@ def apply_tree(
         The key of the result. By default, the tree's.
     n_jobs
         The number of threads. By default, one for each core.
-    copy
-        Return a changed copy instead of changing `new`.
+    {copy}
 
     Returns
     -------
     The copy if `copy`, and else `None`. Writes:
 
-    `obs["vis_split"]` (rows)
-        The name of each row's leaf.
-    `obs["vis_split_certainty"]` (rows)
-        From 0, on a dividing line, to 1, far from all of them.
-    `uns["vis_split_colors"]` (leaves)
-        The colour of each leaf.
+    {columns}
     `uns["vis_split_application"]`
         The `scaling` and `values` used, the `coverage` of the tree's features, the `missing_features`,
         and the `share_outside` the first cohort's range.

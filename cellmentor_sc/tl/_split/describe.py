@@ -12,19 +12,19 @@ from anndata import AnnData
 from ..._io import slots
 from ..._tree.scaling import LIMIT
 from ..._tree.tree import Prune, Rename, Split, Step
+from ._docs import tree_docs
 from ._open import OpenTree
 from .start import N_COMPS
 
 
+@tree_docs
 def tree_nodes(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """List the nodes of a tree, with each split's important features.
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`vis_split`.
-    key
-        The tree's key, if there are several.
+    {adata}
+    {key}
 
     Returns
     -------
@@ -47,15 +47,14 @@ def tree_nodes(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(list(records.values()), index=pd.Index(list(records), name="node"))
 
 
+@tree_docs
 def tree_code(adata: AnnData, *, key: str | None = None) -> str:
     """Write the Python calls that make the tree again on the same data.
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`vis_split`.
-    key
-        The tree's key, if there are several.
+    {adata}
+    {key}
 
     Returns
     -------

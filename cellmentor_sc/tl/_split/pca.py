@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ._docs import tree_docs
 from ._open import OpenTree
 
 
@@ -34,19 +35,18 @@ class NodePCA:
     rows: np.ndarray = field(repr=False)
 
 
+@tree_docs
 def node_pca(adata: AnnData, node: str, *, features: Sequence[str] | None = None, key: str | None = None) -> NodePCA:
     """Compute the PCA of the rows in a node, on the tree's scaled values.
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`vis_split`.
+    {adata}
     node
         The name of a leaf or of an inner node.
     features
         The features to use. By default, all of the tree's.
-    key
-        The tree's key, if there are several.
+    {key}
 
     Returns
     -------

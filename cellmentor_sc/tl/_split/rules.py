@@ -13,6 +13,7 @@ from anndata import AnnData
 
 from ..._io.tree_format import Space
 from ..._tree.thresholds import Box, fit_boxes
+from ._docs import tree_docs
 from ._open import OpenTree
 
 _CANDIDATES_PER_SPLIT = 25
@@ -46,6 +47,7 @@ class TreeRules:
         return "\n".join([*lines, summary])
 
 
+@tree_docs
 def tree_rules(
     adata: AnnData, *, max_rules: int | None = None, key: str | None = None, rng: int | np.random.Generator | None = 0
 ) -> TreeRules:
@@ -57,8 +59,7 @@ def tree_rules(
         Holds a tree with at least one split.
     max_rules
         The most rules to give. By default, twice the number of leaves.
-    key
-        The tree's key, if there are several.
+    {key}
     rng
         Seed or generator, which decides between features that do equally well.
 

@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from ..._tree.divider import draw, important_features, spread_within_sides
 from ..._tree.tree import Split
+from ._docs import tree_docs
 from ._open import OpenTree
 
 
+@tree_docs
 def split_node(
     adata: AnnData,
     node: str,
@@ -29,8 +31,7 @@ def split_node(
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`vis_split`.
+    {adata}
     node
         The name of a leaf.
     line
@@ -41,15 +42,12 @@ def split_node(
         The features of the PCA. By default, all of the tree's.
     names
         The names of the new leaves. The first is on the left, looking from the first point to the second.
-    key
-        The tree's key, if there are several.
-    copy
-        Return a changed copy instead of changing `adata`.
+    {key}
+    {copy}
 
     Returns
     -------
-    The copy if `copy`, and else `None`. Updates `uns["vis_split"]`, `uns["vis_split_colors"]` (leaves),
-    `obs["vis_split"]` (rows) and `obs["vis_split_certainty"]` (rows).
+    {updates}
     """
     opened = OpenTree.to_change(adata, key, copy=copy)
     divide(opened, node, line, components, features, names)

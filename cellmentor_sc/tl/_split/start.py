@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -10,33 +9,31 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from ..._io import slots, stored
+from ..._io import slots
 from ..._io.annotations import check_writable, obs_column
-from ..._io.blocks import stack
-from ..._io.source import Source, resolve_mask, resolve_source
+from ..._io.source import resolve_mask, resolve_source
 from ..._io.survival_columns import read_survival
-from ..._io.tree_cache import Loaded, cached
-from ..._io.tree_columns import gene_columns, representation
-from ..._io.tree_format import Depth, Params, Space, StoredTree, to_entry
-from ..._io.tree_logs import ToLogs, stated_values
-from ..._io.tree_reader import Reading, report_oddities
-from ..._io.tree_values import LOGS, Values
+from ..._io.tree_columns import representation
+from ..._io.tree_format import Params, StoredTree, to_entry
+from ..._io.tree_reader import report_oddities
+from ..._io.tree_samples import BALANCED, are_samples, model_of_samples, only_shares
+from ..._io.tree_values import Values
 from ..._messages import logger
-from ..._runtime import threads
 from ..._survival.coding import EventValue
-from ..._tree.pca import principal_components
-from ..._tree.profile import fit_profile
 from ..._tree.routing import Placement
-from ..._tree.scaling import LIMIT, even_sample, fit_scaling, quantiles
+from ..._tree.scaling import LIMIT
 from ..._tree.tree import Tree
-from ._open import FEWEST_ROWS, digest, leaf_colors, pca_question, write_leaves
+from ._docs import tree_docs
+from ._leaves import check_key_free, leaf_colors, write_leaves
+from ._open import FEWEST_ROWS
+from ._space import fit_space, read_genes, read_representation
 
 N_COMPS = 10
 _MOST_COMPONENTS = 100
 
 
+@tree_docs
 def vis_split(
     adata: AnnData,
     *,
@@ -86,15 +83,15 @@ def vis_split(
     n_comps
         The number of principal components of each node.
     layer, use_raw
-        Read a layer or `raw` instead of `X`.
+        Read a layer or `raw` instead of `X`. Of the result of :func:`aggregate_samples`, `layers["balanced"]` is read,
+        unless `use_raw=False` asks for `X`.
     gene_symbols
         The column of `var` that names the genes.
     key_added
         The key of the tree in `uns`, and of its leaves in `obs`. An earlier tree of that key is replaced.
     n_jobs
         The number of threads. By default, one for each core.
-    copy
-        Return a changed copy instead of changing `adata`.
+    {copy}
 
     Returns
     -------
@@ -102,12 +99,7 @@ def vis_split(
 
     `uns["vis_split"]`
         The tree: its features, scaling and history.
-    `obs["vis_split"]` (rows)
-        The name of each row's leaf.
-    `obs["vis_split_certainty"]` (rows)
-        From 0, on a dividing line, to 1, far from all of them.
-    `uns["vis_split_colors"]` (leaves)
-        The colour of each leaf.
+    {columns}
     """
     check_writable(adata, copy=copy)
     check_key_free(adata, key_added)
@@ -115,11 +107,17 @@ def vis_split(
     survival = _survival_defaults(adata, time_key, event_key, event_value, patient_key)
 
     depth = model_id = None
+    on_samples = use_rep is None and are_samples(adata)
+    if on_samples:
+        # Shares such as 1/n and 2/n would pass for normalised counts.
+        values = values or "scaled"
+        layer = BALANCED if layer is None and use_raw is None else layer
     if use_rep is None:
         source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
         features = pd.unique(source.genes[resolve_mask(adata, source, mask_var) & (source.genes != "")])
-        _check_width(features)
-        reading, depth = _read_genes(adata, source, features, values, normalize, n_jobs)
+        reading, depth = read_genes(adata, source, features, values, normalize, n_jobs)
+        if on_samples and not only_shares(adata, features):
+            model_id = model_of_samples(adata)
     else:
         if use_raw or normalize or any(given is not None for given in (mask_var, layer, gene_symbols)):
             raise ValueError(
@@ -127,16 +125,12 @@ def vis_split(
                 "`gene_symbols=` and `normalize=` have nothing to act on. Leave them out."
             )
         columns, features, model_id = representation(adata, use_rep)
-        _check_width(features)
-        census = columns.census(n_jobs)
-        columns.check(census, adata.obs_names)
-        to_logs = ToLogs(stated_values(values or "scaled", census), None, columns.copies, len(features))
-        reading = Reading(columns, census, to_logs)
+        reading = read_representation(adata, columns, features, values or "scaled", n_jobs)
 
     params = Params(
         reading.to_logs.values,
         int(n_comps),
-        judged=reading.census.judge()[0] if use_rep is None else "scaled",
+        judged=reading.census.judge()[0] if use_rep is None and not on_samples else "scaled",
         row_maxima=np.array([reading.census.survey.maxima.min(), reading.census.survey.maxima.max()]),
         masked=mask_var is not None,
         normalize=normalize,
@@ -145,8 +139,9 @@ def vis_split(
         gene_symbols=gene_symbols,
         use_rep=use_rep,
         model_id=model_id,
+        on_samples=on_samples,
     )
-    space = _fit_space(adata, reading, params, features, depth, np.inf if clip is None else float(clip), n_jobs)
+    space = fit_space(adata, reading, params, features, depth, np.inf if clip is None else float(clip), n_jobs)
     logger.info("Started a tree on %d features of `%s`: %s values.", len(features), reading.columns.slot, params.values)
     report_oddities(reading)
 
@@ -154,14 +149,6 @@ def vis_split(
     placement = Placement(np.full(adata.n_obs, tree.root.id), np.ones(adata.n_obs))
     uns = {key_added: to_entry(StoredTree(space, tree, survival)), slots.application(key_added): None}
     return write_leaves(adata, key_added, tree, placement, leaf_colors(None, key_added, tree, tree), uns, copy=copy)
-
-
-def check_key_free(adata: AnnData, key: str) -> None:
-    """Refuse a `key_added` that would overwrite something of the user's own."""
-    stored.check_free(adata, key, stored.TREE)
-    ours = key in adata.uns or slots.application(key) in adata.uns or slots.certainty(key) in adata.obs.columns
-    if key in adata.obs.columns and not ours and key != slots.TREE:
-        raise ValueError(f"`obs[{key!r}]` exists, and no tree wrote it. Pass another `key_added=`.")
 
 
 def _check_settings(adata: AnnData, clip: float | None, n_comps: int) -> None:
@@ -176,11 +163,6 @@ def _check_settings(adata: AnnData, clip: float | None, n_comps: int) -> None:
         raise ValueError(f"`n_comps={n_comps!r}` must be a whole number from 2 to {_MOST_COMPONENTS}.")
 
 
-def _check_width(features: np.ndarray) -> None:
-    if len(features) < 2:
-        raise ValueError(f"A tree needs at least two named features, and there are {len(features)}. Select more.")
-
-
 def _survival_defaults(
     adata: AnnData, time_key: Any, event_key: Any, event_value: EventValue | None, patient_key: str | None
 ) -> dict[str, Any]:
@@ -192,66 +174,3 @@ def _survival_defaults(
     if isinstance(event_value, list | tuple | set):
         given["event_value"] = np.array(list(event_value))
     return {name: value for name, value in given.items() if value is not None}
-
-
-def _read_genes(
-    adata: AnnData,
-    source: Source,
-    features: np.ndarray,
-    values: Values | None,
-    normalize: bool | None,
-    n_jobs: int | None,
-) -> tuple[Reading, Depth | None]:
-    """Decide how the genes become logs. Counts are normalised over all genes, also those that are no features."""
-    genes = pd.unique(np.concatenate([features, source.genes[source.genes != ""]]))
-    columns = gene_columns(source, genes)
-    census = columns.census(n_jobs)
-    found, are_counts = census.judge()
-    if normalize is None:
-        normalize = are_counts and (values in {None, found} or {values, found} <= LOGS)
-    if not normalize and len(genes) > len(features):
-        columns = gene_columns(source, features)
-        census = columns.census(n_jobs)
-        found = census.judge()[0]
-    columns.check(census, adata.obs_names)
-
-    values = stated_values(values or found, census)
-    if normalize and (values == "scaled" or census.survey.is_negative.any()):
-        raise ValueError("`normalize=True`, but scaled or negative values have no total. Leave `normalize=` out.")
-    to_logs = ToLogs(values, census.usual_total if normalize else None, columns.copies, len(features))
-    if not normalize:
-        return Reading(columns, census, to_logs), None
-    sums = np.sum(list(columns.map(partial(_gene_sums, to_logs), n_jobs=n_jobs, task="Normalising")), axis=0)
-    return Reading(columns, census, to_logs), Depth(genes, sums / max(np.count_nonzero(census.n_values), 1))
-
-
-def _gene_sums(to_logs: ToLogs, block: sparse.csr_matrix) -> np.ndarray:
-    linear = to_logs.linear(block)
-    return np.bincount(linear.indices, np.fmax(linear.data, 0), minlength=linear.shape[1])
-
-
-def _fit_space(
-    adata: AnnData,
-    reading: Reading,
-    params: Params,
-    features: np.ndarray,
-    depth: Depth | None,
-    limit: float,
-    n_jobs: int | None,
-) -> Space:
-    logs = stack(list(reading.columns.map(reading.to_logs, n_jobs=n_jobs, task="Reading")))
-    scaling = fit_scaling(logs, limit)
-    if not scaling.spread > 1e-9 * np.abs(scaling.centre).max():
-        raise ValueError(f"All rows of `{reading.columns.slot}` are the same, so there is nothing to split.")
-    measured = reading.to_logs.measured
-    targets = scaling.of_table(quantiles(logs[even_sample(reading.census.sizes)])).astype(np.float32)
-    loaded = Loaded(scaling(logs, measured), measured)
-    del logs
-
-    rows, positions = loaded.rows, np.arange(len(features))
-    with threads(n_jobs) as pool:
-        root = principal_components(rows, rows.everyone, positions, features, params.n_comps, pool)
-    loaded.remember(pca_question(rows.everyone, positions), lambda: root)
-    space_id = digest(scaling.centre, np.array([scaling.spread, limit, params.n_comps]), features.astype(str))
-    cached(adata, reading.columns, space_id, lambda: loaded)
-    return Space(space_id, params, features, depth, scaling, targets, fit_profile(rows, root))

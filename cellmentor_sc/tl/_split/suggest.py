@@ -11,6 +11,7 @@ from anndata import AnnData
 from ..._messages import logger
 from ..._tree.suggest import Cut, best_cut, smallest_side
 from ..._tree.tree import Node
+from ._docs import tree_docs
 from ._open import FEWEST_ROWS, OpenTree
 from .split import divide
 
@@ -42,6 +43,7 @@ class SplitSuggestion:
     sizes: tuple[int, int]
 
 
+@tree_docs
 def suggest_split(
     adata: AnnData,
     node: str,
@@ -54,16 +56,14 @@ def suggest_split(
 
     Parameters
     ----------
-    adata
-        Holds a tree from :func:`vis_split`.
+    {adata}
     node
         The name of a node.
     features
         The features of the PCA. By default, all of the tree's.
     min_size
         The fewest rows on a side. By default 5% of the node, but at least 5 and at most 50.
-    key
-        The tree's key, if there are several.
+    {key}
 
     Returns
     -------
@@ -83,6 +83,7 @@ def suggest_split(
     return SplitSuggestion(((x1, y1), (x2, y2)), cut.components, cut.score, cut.is_gap, cut.sizes)
 
 
+@tree_docs
 def grow_tree(
     adata: AnnData,
     *,
@@ -104,15 +105,12 @@ def grow_tree(
         By default, only real gaps are cut, until none is left.
     min_size
         The fewest rows in a new leaf. By default 5% of all rows, but at least 5 and at most 50.
-    key
-        The tree's key, if there are several.
-    copy
-        Return a changed copy instead of changing `adata`.
+    {key}
+    {copy}
 
     Returns
     -------
-    The copy if `copy`, and else `None`. Updates `uns["vis_split"]`, `uns["vis_split_colors"]` (leaves),
-    `obs["vis_split"]` (rows) and `obs["vis_split_certainty"]` (rows).
+    {updates}
     """
     opened = OpenTree.to_change(adata, key, copy=copy)
     min_size, n_now = _min_size(min_size, adata.n_obs), len(opened.tree.root.leaves())

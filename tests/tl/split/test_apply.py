@@ -220,3 +220,26 @@ def test_the_whole_matrix_is_never_held(cell_tree, bare, tmp_path, how, scaling)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < many.X.nbytes / 3
+
+
+@pytest.mark.filterwarnings("ignore:Observation names are not unique")
+def test_repeated_row_names_are_written_by_position(grown, bare):
+    new = bare(grown[::-1])
+    new.obs_names = ["same"] * new.n_obs
+    assert_same_places(cms.tl.apply_tree(new, grown, copy=True), grown[::-1])
+
+
+def test_a_view_spares_its_parent(grown, bare):
+    parent = bare(grown)
+    view = parent[::2]
+    cms.tl.apply_tree(view, grown)
+    assert_same_places(view, grown[::2])
+    assert (list(parent.obs), dict(parent.uns)) == ([], {})
+
+
+@pytest.mark.parametrize("n_rows", [5, 12, 30])
+def test_a_small_cohort_with_many_genes_accepts_more_of_its_kind(n_rows):
+    values = np.random.default_rng(0).normal(size=(n_rows + 20, 2000))
+    tree = cms.tl.vis_split(ad.AnnData(values[:n_rows]), copy=True)
+    placed = cms.tl.apply_tree(ad.AnnData(values[n_rows:]), tree, copy=True)
+    assert placed.uns["vis_split_application"]["share_outside"] == 0

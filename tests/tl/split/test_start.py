@@ -161,3 +161,18 @@ def test_bad_values_are_refused(cells, refused, rows, spoil, words):
     cells.X = cells.X.toarray()
     cells.X[rows] = spoil(cells.X[rows])
     refused(cms.tl.vis_split, cells, match=words)
+
+
+def test_rows_without_a_valid_time_stay_in_the_tree(cohort):
+    cohort.obs["os_months"] = ["", "[Not Available]", "-3", "0", *cohort.obs["os_months"].astype(str)[4:]]
+    cms.tl.vis_split(cohort, time_key="os_months", event_key="os_event")
+    cms.tl.grow_tree(cohort, n_leaves=2)
+    with pytest.warns(UserWarning, match="3 rows left out"):
+        assert cms.tl.survival(cohort, "vis_split").groups["size"].sum() == 297
+    assert cohort.obs["vis_split"].notna().all()
+
+
+def test_bulk_counts_are_scaled_to_a_million_however_many_genes_are_silent():
+    counts = np.random.default_rng(0).poisson(np.repeat([30, 0], [12_000, 28_000]), (6, 40_000))
+    tree = cms.tl.vis_split(AnnData(counts), mask_var=np.arange(40_000) < 50, copy=True).uns["vis_split"]
+    assert tree["depth"]["means"].sum() == pytest.approx(1e6)
