@@ -110,7 +110,7 @@ def read_grouped_survival(
     if len(groups.categories) > MOST_GROUPS:
         raise ValueError(
             f"`obs[{groupby!r}]` has {len(groups.categories):,} different values, and survival compares at most "
-            f"{MOST_GROUPS} groups. Merge some, or cut a measurement into a few groups with `pandas.qcut`."
+            f"{MOST_GROUPS} groups. Merge some groups, prune a tree, or cut a measurement with `pandas.qcut`."
         )
     return GroupedSurvival(
         columns.times[first_rows],

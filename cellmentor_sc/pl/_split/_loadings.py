@@ -18,7 +18,7 @@ from ._parts import expression_scale
 _GREYED = "#aaaaaa"
 _ARROW = "#3b6ea5"
 _RING = 1.12
-_RING_LETTERS = 13
+_RING_LETTERS = 15
 
 
 def draw_strip(ax: Axes, strip: Strip, chosen: Collection[str], *, upright: bool) -> None:
@@ -55,23 +55,25 @@ def draw_loadings(ax: Axes, view: ProjectionView, chosen: Collection[str]) -> No
     anchors = _RING * np.column_stack([np.cos(angles), np.sin(angles)])
     leaders = np.stack([tips[: len(angles)], anchors], axis=1)
     ax.add_collection(LineCollection(list(leaders), colors=_GREYED, linewidths=0.4, linestyles=":", zorder=0))
-    labels = [_first_words(name) for name in names[: len(angles)]]
+    labels = [_shortened(name) for name in names[: len(angles)]]
     for name, label, (x, y), angle in zip(names, labels, anchors, np.degrees(angles), strict=False):
         turn, side = (angle, "left") if x >= 0 else (angle + 180, "right")
         ink = _ink(name, chosen)
         ax.text(x, y, label, rotation=turn, rotation_mode="anchor", ha=side, va="center", size=6.5, color=ink)
 
-    reach = _RING + min(0.075 * max(map(len, labels)), 1.4)
+    reach = _RING + 0.075 * max(map(len, labels))
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
     caption = f"Loadings: PC{view.x.component} →, PC{view.y.component} ↑"
     ax.text(0.5, 0, caption, transform=ax.transAxes, ha="center", va="top", size=8, color=MUTED)
 
 
-def _first_words(name: str) -> str:
-    """Shorten a name of several words, such as a factor's."""
-    short = textwrap.shorten(name, _RING_LETTERS, placeholder="…", break_on_hyphens=False, break_long_words=False)
-    return name if len(name) <= _RING_LETTERS or short == "…" else short
+def _shortened(name: str) -> str:
+    """Cut a long name, such as a factor's, to its first words, or else to its two ends."""
+    if len(name) <= _RING_LETTERS:
+        return name
+    words = textwrap.shorten(name, _RING_LETTERS, placeholder="…", break_on_hyphens=False, break_long_words=False)
+    return words if words != "…" else f"{name[: _RING_LETTERS // 2]}…{name[-(_RING_LETTERS // 2) :]}"
 
 
 def _ink(name: str, chosen: Collection[str]) -> str:
