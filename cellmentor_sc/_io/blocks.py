@@ -33,8 +33,10 @@ def map_blocks(
     if _is_dask(matrix) and not _is_cut_by_column(matrix):
         from .dask_blocks import map_chunks
 
-        for results in map_chunks(matrix, partial(_map_chunk, function), per_row, description):
-            yield from results
+        # The limit on BLAS is the process's. Were it set by Dask's threads alone, the last might restore 1 for good.
+        with threads(1):
+            for results in map_chunks(matrix, partial(_map_chunk, function), per_row, description):
+                yield from results
         return
     with threads(n_jobs) as pool:
         for rows, band in _bands(matrix):
@@ -60,9 +62,10 @@ def first_block(matrix: Any) -> Block:
     rows = slice(0, min(_FIRST_ROWS, matrix.shape[0]))
     if _is_cut_by_column(matrix):
         return _as_block(_read_band(matrix, rows))
-    top = matrix[rows]
-    top = top.compute() if _is_dask(top) else top
-    return _as_block(top.tocsr() if sparse.issparse(top) else top)
+    if _is_dask(matrix):
+        return _as_block(_by_row(matrix[rows].compute()))
+    is_csc = getattr(matrix, "format", None) == "csc"
+    return _as_block(_by_row(_widened(matrix)[rows]) if is_csc else _slice(matrix, rows))
 
 
 def stack(blocks: Sequence[Block]) -> Block:
@@ -83,10 +86,21 @@ def _is_cut_by_column(matrix: Any) -> bool:
     return isinstance(matrix, CSCDataset) or (_is_dask(matrix) and matrix.numblocks[0] == 1 and matrix.numblocks[1] > 1)
 
 
+def _by_row(matrix: Any) -> Any:
+    return _widened(matrix).tocsr() if sparse.issparse(matrix) and matrix.format != "csr" else matrix
+
+
+def _widened(csc: Any) -> Any:
+    """Files may hold sparse float16, which scipy can carry but neither slice nor convert."""
+    if csc.dtype != np.float16:
+        return csc
+    return sparse.csc_matrix((csc.data.astype(np.float32), csc.indices, csc.indptr), csc.shape)
+
+
 def _bands(matrix: Any) -> Iterator[tuple[slice, Any]]:
     """Yield runs of rows that can be sliced cheaply: the whole matrix, unless it is stored by column."""
     if not _is_cut_by_column(matrix):
-        yield slice(None), matrix.tocsr() if sparse.issparse(matrix) else matrix
+        yield slice(None), _by_row(matrix)
         return
     # Every column must be read to find any row, so the bands are as tall as memory allows.
     n_rows, n_values = matrix.shape[0], sum(strip.nnz for strip in _strips(matrix, slice(None)))
@@ -122,7 +136,7 @@ def _map_rows(matrix: Any, function: Callable[..., R], per_row: Sequence[np.ndar
 
 def _map_chunk(function: Callable[..., R], chunk: Any, *per_row: np.ndarray) -> list[R]:
     with threads(1) as serial:
-        return list(_map_rows(chunk.tocsr() if sparse.issparse(chunk) else chunk, function, per_row, serial))
+        return list(_map_rows(_by_row(chunk), function, per_row, serial))
 
 
 def _slice(matrix: Any, rows: slice) -> Any:

@@ -68,13 +68,13 @@ def unscaled_source(
     gene_symbols: str | None,
 ) -> Source:
     """Resolve the matrix to read. That is `raw`, unasked, only when the genes of interest are scaled in `X`."""
-    source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols).genes_only()
     if layer is None and use_raw is None and adata.raw is not None:
         used = genes_in(source)
         survey = _survey(first_block(source.matrix), np.where(used | ~used.any(), 0, -1))
         if survey.is_negative.any() or _is_scaled_without_centring(source, survey):
             logger.warning("`X` is scaled, so the values are read from `raw`.")
-            return resolve_source(adata, use_raw=True, gene_symbols=gene_symbols)
+            return resolve_source(adata, use_raw=True, gene_symbols=gene_symbols).genes_only()
     return source
 
 
@@ -115,11 +115,16 @@ def _verdict(adata: AnnData, source: Source, survey: Survey, stated: Values | No
     if survey.is_broken.any():
         raise ValueError(f"{where} has NaN or infinite values in {rows(survey.is_broken)}. Drop or mend those rows.")
     if survey.is_negative.any() or (stated is None and _is_scaled_without_centring(source, survey)):
-        found = f"has negative values in {rows(survey.is_negative)}" if survey.is_negative.any() else "is not counts"
+        if survey.is_negative.any():
+            found, doubt = f"has negative values in {rows(survey.is_negative)}, as after `sc.pp.scale`", ""
+        else:
+            found = "holds no counts, and `var` has the 'mean' and 'std' that `sc.pp.scale` writes"
+            doubt = f" If it is not scaled, pass {CHOICES}."
         raise ValueError(
-            f"{where} {found}, as after `sc.pp.scale`, and counts or log values are needed. "
+            f"{where} {found}. Counts, normalised counts or their logs are needed. "
             f"`raw` is {'empty' if adata.raw is None else 'set'}, and `layers` holds "
-            f"{quoted(name for name in adata.layers if name)}. Choose unscaled values by `layer=` or `use_raw=True`."
+            f"{quoted(name for name in adata.layers if name)}. Choose unscaled values by `layer=` or `use_raw=True`, "
+            f"or load the counts again.{doubt}"
         )
     is_linear, is_log = mixed_rows(survey)
     if is_linear.any() and is_log.any():

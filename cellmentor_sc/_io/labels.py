@@ -50,7 +50,13 @@ def read_batches(adata: AnnData, key: str) -> Labels:
 
 
 def _read(adata: AnnData, key: str, argument: str) -> Labels:
-    column = obs_column(adata, key, argument).astype("category").cat
+    values = obs_column(adata, key, argument)
+    if pd.api.types.is_float_dtype(values) and (values.dropna() % 1 != 0).any():
+        raise ValueError(
+            f"`{argument}={key!r}` holds measurements, such as {values[values % 1 > 0].max():.3g}. Pass a column "
+            "of groups. If these numbers are names of groups, convert them with `.astype('category')`."
+        )
+    column = values.astype("category").cat
     # A gap turns a column of integers into floats.
     texts = [str(int(name) if isinstance(name, float) and name.is_integer() else name) for name in column.categories]
     merged, names = pd.factorize(np.array(texts, dtype=object))

@@ -17,6 +17,7 @@ from .stored import StoredModel
 
 _KEY_ATTRIBUTE = "cellmentor_sc_key"
 _GROUP = "model"
+_SIGNATURE_BYTES = 8
 
 
 def write_model(adata: AnnData, path: str | PathLike[str], *, key: str | None = None) -> None:
@@ -39,7 +40,7 @@ def write_model(adata: AnnData, path: str | PathLike[str], *, key: str | None = 
         key = keys[0]
     if key not in keys:
         raise KeyError(f"Say which model or tree to save, by `key=`. `uns` holds {quoted(keys)}.")
-    path = Path(path)
+    path = Path(path).expanduser()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
     if path.exists() and path.stat().st_size and not _is_model_file(path):
@@ -66,10 +67,12 @@ def read_model(path: str | PathLike[str]) -> StoredModel:
     -------
     A model for :func:`~cellmentor_sc.tl.project`, or a tree for :func:`~cellmentor_sc.tl.apply_tree`.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     name = repr(str(path))
     if not path.exists():
         raise FileNotFoundError(f"There is no file {name}.")
+    if path.is_file() and path.stat().st_size < _SIGNATURE_BYTES:
+        raise ValueError(f"{name} is empty or truncated. Copy or write it again.")
     if not h5py.is_hdf5(path):
         raise ValueError(f"{name} is another kind of file, not one that `cms.write_model` wrote.")
     try:

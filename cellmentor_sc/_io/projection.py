@@ -20,6 +20,7 @@ class Projection:
     classes: np.ndarray
     probabilities: np.ndarray
     is_known: np.ndarray
+    has_counts: np.ndarray
 
 
 def read_projection(adata: AnnData, key: str | None) -> Projection:
@@ -37,4 +38,5 @@ def read_projection(adata: AnnData, key: str | None) -> Projection:
         in_memory(adata.uns[needed["uns"]]["classes"]),
         np.asarray(adata.obsm[needed["obsm"]]),
         np.asarray(obs_column(adata, needed["obs"], "key") != slots.UNKNOWN),
+        np.asarray(adata.obsm[slots.factors(key)]).any(axis=1),
     )

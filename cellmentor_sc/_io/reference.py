@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._messages import quoted
-from .annotations import column
 from .cells import Cells, checked_map, unscaled_source
 from .source import Source, resolve_mask
 from .values import Values
@@ -79,6 +78,8 @@ def shuffled_cells(
         description="Checking cells",
     )
     patterns, profiles = np.concatenate(parts, axis=1)
+    if not patterns.any():
+        raise ValueError(f"`{source.slot}` holds only zeros. Choose the counts by `layer=` or `use_raw=True`.")
     order = np.lexsort((profiles, pd.util.hash_array(patterns)))
     return Sample(cells, order[patterns[order] > 0])
 
@@ -100,12 +101,7 @@ def named_genes(cells: Cells, include: str | Sequence[str]) -> np.ndarray:
 
 
 def _is_gene(source: Source) -> np.ndarray:
-    """Leave out nameless columns, and the antibodies, guides and peaks that 10x files list beside the genes."""
-    is_gene = source.genes != ""
-    if "feature_types" in source.var.columns:
-        is_rna = np.asarray(column(source.var, "feature_types", "var", "var").isin(["Gene Expression", "GEX"]))
-        is_gene &= is_rna | ~is_rna.any()
-    return np.asarray(is_gene)
+    return np.asarray(source.genes != "")
 
 
 def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:

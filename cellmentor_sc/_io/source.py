@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,25 +27,35 @@ class Source:
         """Return, for each column, its position among the unique names `wanted`, or -1."""
         return _positions(self.genes, np.asarray(wanted, dtype=object))
 
+    def genes_only(self) -> Source:
+        """Take the names off the antibodies, guides and peaks that 10x files list beside the genes."""
+        return replace(self, genes=np.where(_is_rna(self.var), self.genes, ""))
+
     def mismatch_advice(self, wanted: ArrayLike) -> str:
         """Say what would match more of the names `wanted`, or return an empty text if nothing would."""
         names = np.asarray(wanted, dtype=object)
-        var = table(self.var)
-        spellings = {"`var_names`": ("leave `gene_symbols=` out", _names(var.index))} | {
-            f"`var[{key!r}]`": (f"pass `gene_symbols={key!r}`", _names(var[key]))
-            for key in var.columns
-            if not pd.api.types.is_numeric_dtype(var[key])
-        }
         best, advice = 2 * _n_found(self.genes, names), ""
-        for where, (fix, genes) in spellings.items():
+        for key, genes in _spellings(self.var).items():
             if (found := _n_found(genes, names)) > best:
-                best, advice = found, f"{where} matches {found:,} of them: {fix}."
+                fix = "leave `gene_symbols=` out" if key is None else f"pass `gene_symbols={key!r}`"
+                best, advice = found, f"{_spelling_name(key)} matches {found:,} of them: {fix}."
         if (found := _n_found(_upper(self.genes), np.unique(_upper(names)))) > best:
             advice = (
                 f"Upper-casing would match {found:,} of them, so this may be another species. Map its genes "
                 "to their orthologues in a column of `var`, and pass that column as `gene_symbols=`."
             )
         return advice
+
+    def refit_advice(self, reference: AnnData, model_genes: np.ndarray) -> str:
+        """Say which other names of the reference's genes would match, or return an empty text if none would."""
+        spellings = _spellings(reference.var)
+        in_model = max((_positions(genes, model_genes) >= 0 for genes in spellings.values()), key=np.count_nonzero)
+        found = {key: _n_found(self.genes, np.setdiff1d(genes[in_model], [""])) for key, genes in spellings.items()}
+        key = max(found, key=found.__getitem__)
+        if found[key] <= 2 * _n_found(self.genes, model_genes):
+            return ""
+        fix = "without `gene_symbols=`" if key is None else f"with `gene_symbols={key!r}`"
+        return f"In the reference, {_spelling_name(key)} matches {found[key]:,} of them: fit again {fix}."
 
 
 def resolve_source(
@@ -82,7 +92,12 @@ def gene_names(var: Any, gene_symbols: str | None) -> np.ndarray:
 
 def var_positions(adata: AnnData, wanted: np.ndarray, gene_symbols: str | None) -> np.ndarray:
     """Return, for each row of `var`, its position among the unique names `wanted`, or -1."""
-    return _positions(gene_names(adata.var, gene_symbols), wanted)
+    if gene_symbols is not None and gene_symbols not in adata.var.columns and adata.raw is not None:
+        in_raw = pd.Series(gene_names(adata.raw.var, gene_symbols), adata.raw.var_names)
+        genes = _names(in_raw[~in_raw.index.duplicated()].reindex(adata.var_names))
+    else:
+        genes = gene_names(adata.var, gene_symbols)
+    return np.where(_is_rna(adata.var), _positions(genes, wanted), -1)
 
 
 def resolve_mask(adata: AnnData, source: Source, mask_var: str | ArrayLike | None) -> np.ndarray:
@@ -102,6 +117,24 @@ def resolve_mask(adata: AnnData, source: Source, mask_var: str | ArrayLike | Non
     if not mask.any():
         raise ValueError("`mask_var` is False for every gene. Select some, or leave it out.")
     return mask
+
+
+def _is_rna(var: Any) -> np.ndarray:
+    if "feature_types" not in var.columns:
+        return np.ones(len(var.index), dtype=bool)
+    is_rna = np.asarray(column(var, "feature_types", "var", "var").isin(["Gene Expression", "GEX"]))
+    return np.asarray(is_rna | ~is_rna.any())
+
+
+def _spellings(var: Any) -> dict[str | None, np.ndarray]:
+    """Return the names that each possible `gene_symbols=` would give."""
+    frame = table(var)
+    keys = [key for key in frame.columns if isinstance(key, str) and not pd.api.types.is_numeric_dtype(frame[key])]
+    return {key: gene_names(frame, key) for key in [None, *keys]}
+
+
+def _spelling_name(key: str | None) -> str:
+    return "`var_names`" if key is None else f"`var[{key!r}]`"
 
 
 def _names(values: pd.Series | pd.Index) -> np.ndarray:

@@ -20,6 +20,8 @@ CHOICES = "`values='linear'` (counts, CPM, TPM), or `'log'`, `'log2'` or `'log10
 _LARGEST_LOG = 22
 _HANDFUL = 10
 _LOOSE, _STRICT = 1e-2, 2e-5
+_MARGIN = 3
+_MOST_COUNTS = 8
 _LOW, _HIGH, _BROKEN, _FRACTIONAL, _TOTAL, _OWN_STEPS, _ALL_STEPS = 0, 1, 2, 3, 4, slice(5, 8), slice(8, 11)
 
 
@@ -55,7 +57,7 @@ class Survey:
     @property
     def is_counted(self) -> bool:
         """Whether the values are counts, or were made from counts cell by cell."""
-        return bool(self.is_whole.all()) or _doubling_scale(self) is not None
+        return bool(self.is_whole.all()) or bool(_doubling_scales(self))
 
     @property
     def maxima(self) -> np.ndarray:
@@ -72,7 +74,7 @@ class Verdict:
 
 def check_values(values: object) -> None:
     """Refuse an unknown `values=`."""
-    if values is not None and values not in LOG_SCALES:
+    if values is not None and values not in list(LOG_SCALES):
         raise ValueError(f"`values={values!r}` is not known. Pass one of {quoted(LOG_SCALES)}, or leave it out.")
 
 
@@ -88,8 +90,8 @@ def judge(survey: Survey, recorded_log: Values = "log") -> Verdict | None:
     survey = survey[survey.maxima > 0]
     if survey.is_whole.all() or survey.is_beyond_log.any():
         return Verdict("linear")
-    if values := _doubling_scale(survey):
-        return Verdict(values)
+    if len(scales := _doubling_scales(survey)) == 1:
+        return Verdict(scales[0])
     totals = survey.figures[:, _TOTAL]
     if len(totals) > 1 and np.allclose(totals, totals[0], rtol=1e-3 / 2, atol=0):
         return Verdict("linear")
@@ -107,27 +109,68 @@ def mixed_rows(survey: Survey) -> tuple[np.ndarray, np.ndarray]:
     is_linear = survey.is_beyond_log | (fits[:, 0] & is_curved[:, 1])
     if (is_linear & survey.is_whole).any() and not survey.is_whole.all():
         rest = judge(survey[~survey.is_whole])
-        if rest is not None and rest.values != "linear":
+        if rest is None or rest.values != "linear":
             is_log = ~survey.is_whole & ~is_linear
     return is_linear, is_log
 
 
-def _doubling_scale(survey: Survey) -> Values | None:
-    """Find the scale on which, in most rows, the two smallest values are one count and two."""
-    for steps in (_OWN_STEPS, _ALL_STEPS):
-        errors = _step_errors(survey.figures[:, steps])[:, :, 0]
-        errors = errors[np.isfinite(errors).all(axis=1)]
-        if len(errors) and (typical := np.median(errors, axis=0)).min() < _LOOSE:
-            return list(LOG_SCALES)[int(typical.argmin())]
-    return None
+def _doubling_scales(survey: Survey) -> list[Values]:
+    """Find the scales on which, in most rows, the two smallest values are one count and two.
+
+    There are several if rounding has hidden the curve of the log, which is slight for small values.
+    """
+    ambiguous: list[Values] = []
+    for columns in (_OWN_STEPS, _ALL_STEPS):
+        steps = survey.figures[:, columns]
+        steps = steps[np.isfinite(steps[:, 1])]
+        if not len(steps):
+            continue
+        misses = _misses(steps)
+        # Among a handful of rows a near doubling may be chance, and the third step must be a whole count too.
+        is_few = len(steps) < _HANDFUL
+        typical = np.median(misses.max(axis=2) if is_few else misses[:, :, 0], axis=0)
+        if typical.min() < (_STRICT if is_few else _LOOSE):
+            scales = [name for name, miss in zip(LOG_SCALES, typical, strict=True) if miss <= _MARGIN * typical.min()]
+            if len(scales) == 1:
+                return scales
+            ambiguous = scales
+    return ambiguous
+
+
+def _misses(steps: np.ndarray) -> np.ndarray:
+    """Return rows x scales x 2: how far, beyond rounding, the later steps are from two counts and from whole counts."""
+    slack = _rounding(steps)
+    lowest, highest = _ratios(steps - slack, steps + slack), _ratios(steps + slack, steps - slack)
+    with np.errstate(all="ignore"):
+        counts = np.clip(np.rint(_ratios(steps, steps)), [2, 3], [2, _MOST_COUNTS])
+        misses = np.maximum(np.maximum(lowest / counts - 1, 1 - highest / counts), 0)
+    return np.where(np.isfinite(steps[:, None, 1:]), np.nan_to_num(misses, nan=np.inf, posinf=np.inf), 0)
+
+
+def _rounding(steps: np.ndarray) -> np.ndarray:
+    """Return how far each step may have been moved by float32, by float16 or by rounding to a few decimals."""
+    steps = np.where(np.isfinite(steps), steps, 0)
+    slack = np.spacing(steps).astype(np.float64)
+    halves = np.minimum(steps, _LARGEST_LOG).astype(np.float16)
+    is_half = (halves == steps).all(axis=1)
+    slack[is_half] = np.spacing(halves[is_half]).astype(np.float64) / 2
+    for decimals in (4, 3, 2):
+        is_rounded = (steps.astype(np.float64).round(decimals).astype(np.float32) == steps).all(axis=1)
+        slack[is_rounded] = np.maximum(slack[is_rounded], 0.5 / 10**decimals)
+    return slack
+
+
+def _ratios(later: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Return rows x scales x 2: the second and third steps of `later` over the first step of `first`, logs undone."""
+    steps = np.hstack([first[:, :1], later[:, 1:]], dtype=np.float64)
+    with np.errstate(all="ignore"):
+        linear = np.stack([np.expm1(steps * scale) if scale else steps for scale in LOG_SCALES.values()], axis=1)
+        return linear[:, :, 1:] / linear[:, :, :1]
 
 
 def _step_errors(steps: np.ndarray) -> np.ndarray:
     """Return rows x scales x 2: how far the second step is from twice the first, and the third from thrice."""
-    steps = steps.astype(np.float64)
-    with np.errstate(all="ignore"):
-        linear = np.stack([np.expm1(steps * scale) if scale else steps for scale in LOG_SCALES.values()], axis=1)
-        return np.nan_to_num(np.abs(linear[:, :, 1:] / linear[:, :, :1] / [2, 3] - 1), nan=np.inf, posinf=np.inf)
+    return np.nan_to_num(np.abs(_ratios(steps, steps) / [2, 3] - 1), nan=np.inf, posinf=np.inf)
 
 
 @kernel

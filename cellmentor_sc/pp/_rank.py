@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -61,7 +62,8 @@ def estimate_rank(
     """
     check_writable(adata, copy=copy)
     slots.check_key(key_added)
-    if key_added in adata.uns and "eigenvalues" not in adata.uns[key_added]:
+    earlier = adata.uns.get(key_added)
+    if earlier is not None and not (isinstance(earlier, Mapping) and "eigenvalues" in earlier):
         raise ValueError(f"`uns[{key_added!r}]` holds something other than a rank. Pass another `key_added=`.")
     sample = shuffled_cells(
         adata,

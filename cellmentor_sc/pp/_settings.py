@@ -43,8 +43,12 @@ def whole_number(name: str, value: Any, most: float = np.inf) -> int:
 
 def _checked(name: str, value: Any) -> Any:
     match name:
+        case "n_factors" if isinstance(value, str):
+            if value != "estimate":
+                raise ValueError(f"`n_factors={value!r}` is not known. Pass a whole number, or 'estimate'.")
+            return value
         case "n_factors":
-            return value if value == "estimate" else whole_number(name, value, MOST_FACTORS)
+            return whole_number(name, value, MOST_FACTORS)
         case "n_iter":
             return whole_number(name, value, MOST_ITERATIONS)
         case "init":
@@ -63,6 +67,6 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _one_of(name: str, value: Any, known: Collection[str]) -> Any:
-    if value not in known:
+    if value not in list(known):
         raise ValueError(f"`{name}={value!r}` is not known. Pass one of {quoted(known)}.")
     return value

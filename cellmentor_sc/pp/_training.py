@@ -19,6 +19,7 @@ from .._nmf.folds import FEWEST_TO_HOLD_OUT, N_FOLDS, assign_folds
 from .._nmf.markers import GeneSums, contrast_markers, median_candidates, median_markers
 from .._nmf.preparation import log_normalise
 from .._runtime import threads
+from ._settings import whole_number
 
 MAX_CELLS = 20_000
 
@@ -56,22 +57,25 @@ def training_cells(sample: Sample, annotations: Annotations, max_cells: int | No
     """Take at most `max_cells` labelled cells, equally many of each type as far as it has them."""
     has_counts = np.zeros(len(annotations.labels.codes), dtype=bool)
     has_counts[sample.rows] = True
-    labels = _two_or_more(annotations.labels.only(has_counts), "The cells with any counts are of")
+    labels = _two_or_more(annotations.labels.only(has_counts), "Among the cells that have any counts, there is")
     sample = sample.subset(labels.codes[sample.rows] >= 0)
     classes = Classes(labels.codes[sample.rows], len(labels.names))
     n_labelled = len(sample.rows)
-    if max_cells is not None and max_cells < min(n_labelled, FEWEST_TO_HOLD_OUT * classes.count):
+    if max_cells is not None and whole_number("max_cells", max_cells) < min(
+        n_labelled, FEWEST_TO_HOLD_OUT * classes.count
+    ):
         raise ValueError(
             f"`max_cells={max_cells}` is too few for {classes.count} types. "
             f"Pass at least {FEWEST_TO_HOLD_OUT * classes.count}, or None for every cell."
         )
     if max_cells is not None and n_labelled > max_cells:
         kept = classes.first(max_cells)
-        n_whole = int((classes.subset(kept).sizes == classes.sizes).sum())
+        whole = labels.names[classes.subset(kept).sizes == classes.sizes]
         sample, classes = sample.subset(kept), classes.subset(kept)
         logger.warning(
-            f"Learning from a sample of {kept.sum():,} of the {n_labelled:,} labelled cells, with every cell of the "
-            f"{n_whole} rarest types. `max_cells=None` uses them all."
+            f"Learning from a sample of {kept.sum():,} of the {n_labelled:,} labelled cells: "
+            f"{classes.sizes.max():,} of each common type{f', and every cell of {quoted(whole)}' if len(whole) else ''}. "
+            "`max_cells=None` uses them all."
         )
     if len(tiny := labels.names[classes.sizes < FEWEST_TO_HOLD_OUT]):
         logger.warning(f"These types have only one or two cells, too few to learn well: {quoted(tiny, 20)}.")

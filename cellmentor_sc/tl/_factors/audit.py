@@ -28,7 +28,7 @@ def audit_labels(
     adata: AnnData,
     label_key: str,
     *,
-    max_probability: float = 0.05,
+    max_probability: float = 0.2,
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
@@ -48,9 +48,11 @@ def audit_labels(
     adata
         A reference, or a projected query with labels of its own.
     label_key
-        The column of `obs` with the labels to check. Those that the model does not know are passed over.
+        The column of `obs` with the labels to check. Those that the model does not know are passed over, and so are
+        cells with no counts on its genes.
     max_probability
-        A label is doubted if another is likelier and its own probability is no higher than this.
+        A label is doubted if another is likelier and its own probability is no higher than this. Wrong labels of one
+        kind vouch for each other, so a much lower value finds only those that were given at random.
     {matrix}
     {key}
     {n_jobs}
@@ -69,7 +71,7 @@ def audit_labels(
     params = in_memory(adata.uns[key]["params"]) if key in stored.stored_keys(adata, stored.MODEL) else {}
     if key and not params and slots.label(key) in adata.obs.columns:
         projection = read_projection(adata, key)
-        classes, probabilities = projection.classes, projection.probabilities
+        classes, probabilities = projection.classes, projection.probabilities * projection.has_counts[:, None]
     else:
         matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
         if layer is None and use_raw is None:
@@ -109,6 +111,8 @@ def _out_of_fold(
     """Return the classes, and probabilities for every cell from a model that has not seen it."""
     # The strengths that the stored fit chose need no second search.
     chosen = {name: params.get(name) for name in ("n_factors", "alpha", "beta", "gamma", "delta")}
+    if adata.n_obs < params.get("n_fitted_cells", 0):
+        del chosen["n_factors"]  # A subset may not hold that many.
     settings = resolve_settings(params.get("flavor", "default"), weights="trust", **chosen)
     annotations = read_annotations(adata, label_key, params.get("batch_key"))
     sample = shuffled_cells(adata, rng, **matrix, n_jobs=n_jobs)
@@ -118,4 +122,4 @@ def _out_of_fold(
     model = learned.fit.model
     usage = Usage.joined(learned.cells.map(BlockProjector(model), n_jobs=n_jobs, description="Projecting"))
     usage.factors[learned.rows] = learned.fit.held_out_usage
-    return learned.model.classes, usage.annotated(model, None, n_jobs).probabilities
+    return learned.model.classes, usage.annotated(model, None, n_jobs).probabilities * (usage.n_genes > 0)[:, None]

@@ -73,6 +73,8 @@ def project_embedding(
     arrays = (query.obsm[space(key)], reference.obsm[space(reference_key)], reference.obsm[name])
     cells, landmarks, layout = (np.asarray(array, dtype=np.float64) for array in arrays)
     is_placed = np.isfinite(layout).all(axis=1)
+    if not is_placed.any():
+        raise ValueError(f"`reference.obsm[{name!r}]` has NaN for every cell. Make the layout again.")
     with threads(n_jobs) as pool:
         places = place(cells, landmarks[is_placed], layout[is_placed], n_neighbors, pool)
     return commit(query, copy=copy, obsm={target: places})

@@ -16,7 +16,7 @@ from ..._io.annotations import check_writable, commit
 from ..._io.model_format import to_entry
 from ..._io.reference import Seed, shuffled_cells
 from ..._io.values import Values
-from ..._messages import warn
+from ..._messages import logger, warn
 from ..._nmf.fit import Fit
 from ..._nmf.settings import Flavor
 from ..._nmf.starts import Start
@@ -144,6 +144,9 @@ def cellmentor(
         n_jobs=n_jobs,
     )
     fit = learned.fit
+    if fit.ran_away:
+        report = logger.info if beta is None else warn
+        report(f"`beta` pushed the types apart without bound, so it was lowered to {fit.strengths.beta:.3g}.")
 
     usage = Usage.joined(learned.cells.map(BlockProjector(fit.model), n_jobs=n_jobs, description="Projecting"))
     annotation = usage.annotated(fit.model, None if batch_key is None else annotations.batches, n_jobs)

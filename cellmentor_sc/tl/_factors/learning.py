@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..._io.cells import Cells
 from ..._io.model_format import NamedModel, named
 from ..._io.reference import Sample, masked_genes, named_genes
-from ..._messages import quoted, warn
+from ..._messages import quoted
 from ..._nmf.fit import Fit, fit_model
 from ..._nmf.model import Reference
 from ..._nmf.settings import Settings
@@ -70,8 +70,6 @@ def learn(
     allowed = (markers | ~markers.any(axis=0) | included)[:, genes]
     with threads(n_jobs) as pool:
         fit = fit_model(reference, allowed, settings, rng, pool)
-    if fit.ran_away:
-        warn(f"At the `beta` given, the classes flew apart without bound. It was lowered to {fit.strengths.beta:.3g}.")
     cells = sample.cells.on_genes(genes)
     model = named(fit.model, cells.genes, training.names, writes_view=settings.discriminant_view)
     return Learned(model, fit, training, training.sample.rows[seen], cells)

@@ -92,12 +92,15 @@ def project(
         the query has), `missing_genes` and `params`.
     """
     check_writable(query, copy=copy, argument="query")
+    _check_order(query, model)
     found = stored.find(model, stored.MODEL, key)
     whole = from_entry(found.content)
     key_added = slots.check_key(found.key if key_added is None else key_added)
     _check_slots_free(query, key_added, whole.id)
-    if np.isnan(novelty_threshold):
-        raise ValueError("`novelty_threshold` is NaN. Pass a number, or `np.inf` to call no cell Unknown.")
+    if not isinstance(novelty_threshold, int | float | np.number) or np.isnan(novelty_threshold):
+        raise ValueError(
+            f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` to call no cell Unknown."
+        )
     batches = None if batch_key is None else read_batches(query, batch_key)
 
     source = unscaled_source(
@@ -107,7 +110,7 @@ def project(
         use_raw=use_raw,
         gene_symbols=gene_symbols,
     )
-    measured = _measured_genes(source, whole)
+    measured = _measured_genes(source, whole, model)
     with threads(n_jobs) as pool:
         fitted = whole.model.on_genes(measured, pool)
     genes = whole.genes[measured]
@@ -156,6 +159,15 @@ def labels_or_unknown(codes: np.ndarray, is_known: np.ndarray, classes: np.ndarr
     return pd.Categorical.from_codes(np.where(is_known, codes, len(classes)), [*classes, slots.UNKNOWN])
 
 
+def _check_order(query: AnnData, model: AnnData | StoredModel) -> None:
+    is_bare = isinstance(model, AnnData) and not stored.stored_keys(model, stored.MODEL)
+    if is_bare and stored.stored_keys(query, stored.MODEL):
+        raise KeyError(
+            "`query` holds a CellMentor model, and `model` holds none. The query comes first: "
+            "`cms.tl.project(query, reference)`."
+        )
+
+
 def _check_slots_free(query: AnnData, key: str, model_id: str) -> None:
     if key in stored.stored_keys(query, stored.MODEL) and in_memory(query.uns[key].get("id")) != model_id:
         raise ValueError(
@@ -164,16 +176,20 @@ def _check_slots_free(query: AnnData, key: str, model_id: str) -> None:
         )
 
 
-def _measured_genes(source: Source, model: NamedModel) -> np.ndarray:
+def _measured_genes(source: Source, model: NamedModel, reference: AnnData | StoredModel) -> np.ndarray:
     """Mark the model's genes that the query has, unless so few match that the names must be of another kind."""
     measured = np.isin(np.arange(len(model.genes)), source.positions(model.genes))
     n_found, n_genes = int(measured.sum()), len(measured)
     summary = f"{n_found:,} of the model's {n_genes:,} genes are among the query's"
-    if 2 * n_found < n_genes and ((advice := source.mismatch_advice(model.genes)) or n_found < FEWEST_GENES):
-        raise ValueError(
-            f"Only {summary} (model: {quoted(model.genes[~measured][:2])}; query: {quoted(source.genes[:2])}). "
-            + (advice or f"It takes {FEWEST_GENES}. If the names are of another kind, pass `gene_symbols=`.")
-        )
+    if 2 * n_found < n_genes:
+        advice = source.mismatch_advice(model.genes)
+        if not advice and isinstance(reference, AnnData):
+            advice = source.refit_advice(reference, model.genes)
+        if advice or n_found < FEWEST_GENES:
+            raise ValueError(
+                f"Only {summary} (model: {quoted(model.genes[~measured][:2])}; query: {quoted(source.genes[:2])}). "
+                + (advice or f"It takes {FEWEST_GENES}. If the names are of another kind, pass `gene_symbols=`.")
+            )
     if model.model.anchors.linear[:, measured].nnz == 0:
         raise ValueError(f"Only {summary}, and the reference expresses none of those. Use a query with more genes.")
     logger.log(logging.WARNING if 2 * n_found < n_genes else logging.INFO, f"{summary}.")
