@@ -24,7 +24,9 @@ def test_it_runs_without_warnings_and_draws_its_pictures(name, tmp_path):
     copy = shutil.copy(TUTORIALS / name, tmp_path)
     subprocess.run([sys.executable, TUTORIALS / "execute.py", copy], check=True)
     assert count_pictures(copy) == count_pictures(TUTORIALS / name) >= 3
-    assert [output.text for output in outputs(copy) if "Warning" in output.get("text", "")] == []
+    warnings = re.findall(r"\w*Warning: .*", "".join(output.get("text", "") for output in outputs(copy)))
+    # scanpy 1.13 deprecates `use_rep=`, for a keyword that 1.11 lacks.
+    assert [warning for warning in warnings if "use_rep is deprecated" not in warning] == []
 
 
 @pytest.mark.parametrize("name", NAMES)
