@@ -15,10 +15,11 @@ from .._nmf.classifier import Classifier
 from .._nmf.discriminant import View
 from .._nmf.model import Model, Reference
 from .._nmf.naming import gene_scores
+from .._nmf.novelty import Novelty
 from .._nmf.preparation import Preparation
 from . import stored
 
-Part = TypeVar("Part", Preparation, Classifier, View)
+Part = TypeVar("Part", Preparation, Classifier, Novelty, View)
 
 _GENES_IN_A_NAME = 3
 
@@ -57,6 +58,7 @@ def to_entry(named_model: NamedModel) -> dict[str, Any]:
         "fold_W": model.fold_bases,
         "scaling": dict(vars(model.preparation)),
         "classifier": dict(vars(model.classifier)),
+        "novelty": dict(vars(model.novelty)),
         "view": dict(vars(model.view)),
         "anchors": {
             "data": anchors.linear.data,
@@ -87,6 +89,7 @@ def from_entry(entry: Mapping[str, Any]) -> NamedModel:
             entry["fold_W"],
             anchors,
             _part(Classifier, entry["classifier"]),
+            _part(Novelty, entry["novelty"]),
             _part(View, entry["view"]),
         )
         return NamedModel(model, genes, classes, entry["id"], entry["factor_names"], entry["writes_view"])

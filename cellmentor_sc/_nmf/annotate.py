@@ -9,7 +9,7 @@ import numpy as np
 from .._runtime import Threads, row_slices
 from .classes import Classes
 from .model import Model
-from .nnls import Projector
+from .projection import Projected
 from .shifts import Shifts, estimate_shifts
 
 _BLOCK_ROWS = 2048
@@ -24,16 +24,14 @@ class Annotation:
     novelty: np.ndarray
 
 
-def annotate(
-    model: Model, usage: np.ndarray, n_genes: np.ndarray, batches: Classes | None, pool: Threads
-) -> Annotation:
+def annotate(model: Model, query: Projected, batches: Classes | None, pool: Threads) -> Annotation:
     """Classify each cell by itself or, given batches, after moving it back by its batch's shift."""
-    classifier, n_cells = model.classifier, len(usage)
+    classifier, n_cells = model.classifier, len(query.factors)
     if batches is None:
         shifts = Shifts(np.zeros((1, *classifier.means.shape)), np.zeros((1, len(classifier.means))))
         members = [np.arange(n_cells)]
     else:
-        shifts = estimate_shifts(usage, n_genes, batches, classifier, Projector(model.basis).gram)
+        shifts = estimate_shifts(query, batches, model)
         members = batches.members()
     result = Annotation(
         np.empty((n_cells, len(model.view.offset)), dtype=np.float32),
@@ -43,14 +41,13 @@ def annotate(
 
     def fill(job: tuple[int, np.ndarray]) -> None:
         batch, cells = job
-        own, moves = usage[cells].astype(np.float64), shifts.moves[batch]
-        probabilities = classifier.probabilities(
-            classifier.scores(own, moves), n_genes[cells], shifts.log_priors[batch]
-        )
-        corrected = own - probabilities @ moves
-        result.view[cells] = model.view(corrected)
+        own, moves = query.subset(cells), shifts.moves[batch]
+        scores = classifier.scores(own.factors, moves)
+        probabilities = classifier.probabilities(scores, own.n_genes, shifts.log_priors[batch])
+        own_shifts = probabilities @ moves
+        result.view[cells] = model.view(own.factors - own_shifts)
         result.probabilities[cells] = probabilities
-        result.novelty[cells] = classifier.novelty(corrected, probabilities.argmax(axis=1))
+        result.novelty[cells] = model.novelty(own, probabilities.argmax(axis=1), own_shifts)
 
     pool.map(
         fill,

@@ -15,6 +15,7 @@ from .model import Model, Reference, train_on_usage
 from .objective import Penalties, Terms
 from .preparation import Preparation, noise_scales
 from .problem import Problem
+from .projection import Projected
 from .rank import RankEstimate, estimate_rank
 from .settings import Settings
 from .tuning import Trial, best_trial, tune
@@ -22,7 +23,6 @@ from .weights import Strengths
 
 MOST_FACTORS = 600
 
-_MOST_ANCHORS = 3000
 _SPARE_FACTORS = 32
 _TRUST_STEPS = 3
 _REFIT_ABOVE_DOUBT = 0.05
@@ -59,7 +59,7 @@ def fit_model(
     problem = Problem(cells, classes, n_factors, settings, rng)
     strengths, penalties, factors = _solve_within_bounds(problem, chosen, pool)
 
-    def cross_fit(factors: Factors, penalties: Penalties) -> tuple[np.ndarray, np.ndarray]:
+    def cross_fit(factors: Factors, penalties: Penalties) -> tuple[np.ndarray, Projected]:
         bases = fold_bases(
             cells, factors.usage, problem.penalty_on_basis(factors, penalties), reference.folds, allowed, pool
         )
@@ -74,10 +74,16 @@ def fit_model(
         trust = _trust(reference, usage, factors.basis)
 
     trusted = replace(reference, trust=trust) if settings.weights != "fixed" else reference
-    classifier, view = train_on_usage(trusted, usage, preparation, factors.basis, bases, pool)
-    model = Model(preparation, factors.basis, bases, trusted.subset(classes.first(_MOST_ANCHORS)), classifier, view)
+    model = train_on_usage(trusted, usage, preparation, factors.basis, bases, pool)
     return Fit(
-        model, strengths, strengths != chosen.strengths, factors.loss, trials, rank, usage, 1 - float(trust.mean())
+        model,
+        strengths,
+        strengths != chosen.strengths,
+        factors.loss,
+        trials,
+        rank,
+        usage.factors,
+        1 - float(trust.mean()),
     )
 
 
@@ -108,11 +114,11 @@ def _solve_within_bounds(problem: Problem, chosen: Trial, pool: Threads) -> tupl
             strengths = strengths._replace(beta=strengths.beta / 4 if strengths.beta > 1e-3 else 0.0)
 
 
-def _trust(reference: Reference, usage: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def _trust(reference: Reference, usage: Projected, basis: np.ndarray) -> np.ndarray:
     """Return the chance that each label is right. Doubted cells blur the classes less at each step."""
     trust, lengths = reference.trust, np.linalg.norm(basis, axis=0)
     for _ in range(_TRUST_STEPS):
-        discriminant = fit_discriminant(usage, lengths, reference.classes, reference.batches, trust)
+        discriminant = fit_discriminant(usage.factors, lengths, reference.classes, reference.batches, trust)
         # The floor keeps a class whose every cell is doubted.
-        trust = np.maximum(fit_classifier(usage, reference.n_genes, reference.classes, discriminant)[1], 1e-3)
+        trust = np.maximum(fit_classifier(usage, reference.classes, discriminant)[1], 1e-3)
     return trust

@@ -13,6 +13,7 @@ from .._runtime import Threads
 from .classes import Classes
 from .nnls import Projector, nnls
 from .products import times
+from .projection import Projected
 
 N_FOLDS = 5
 FEWEST_TO_HOLD_OUT = 3
@@ -50,7 +51,7 @@ def fold_bases(
 
 def held_out_usage(
     cells: sparse.csr_matrix, folds: np.ndarray, basis: np.ndarray, bases: np.ndarray, pool: Threads
-) -> np.ndarray:
+) -> Projected:
     """Project each prepared cell on the basis that was solved without its fold."""
     usage = np.empty((cells.shape[0], basis.shape[1]))
 
@@ -59,4 +60,4 @@ def held_out_usage(
         usage[held] = Projector(fold_basis)(cells[held])
 
     pool.map(project, zip(Classes(folds, N_FOLDS + 1).members(), [*bases, basis], strict=True))
-    return usage
+    return Projected.of(cells, usage)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,11 @@ from .classifier import Classifier, fit_classifier
 from .discriminant import View, fit_discriminant, fit_view
 from .folds import held_out_usage
 from .nnls import Projector
+from .novelty import Novelty, fit_novelty
 from .preparation import Preparation
+from .projection import Projected
 
+_MOST_ANCHORS = 3000
 _MOST_THINNED = 1000
 
 
@@ -33,11 +36,6 @@ class Reference:
         classes, batches = self.classes.subset(cells), self.batches.subset(cells)
         return Reference(self.linear[cells], classes, batches, self.folds[cells], self.trust[cells])
 
-    @property
-    def n_genes(self) -> np.ndarray:
-        """The number of genes detected in each cell."""
-        return np.diff(self.linear.indptr)
-
 
 @dataclass(frozen=True)
 class Model:
@@ -48,10 +46,11 @@ class Model:
     fold_bases: np.ndarray
     anchors: Reference
     classifier: Classifier
+    novelty: Novelty
     view: View
 
     def on_genes(self, measured: np.ndarray, pool: Threads) -> Model:
-        """Train the classifier and the view again, on the anchors as they look through the measured genes."""
+        """Train all that follows W again, on the anchors as they look through the measured genes."""
         if measured.all():
             return self
         whole = self.anchors
@@ -59,31 +58,35 @@ class Model:
         preparation = self.preparation.on_genes(measured, whole.linear)
         basis, bases = self.basis[measured], self.fold_bases[:, measured]
         usage = held_out_usage(preparation(anchors.linear), anchors.folds, basis, bases, pool)
-        classifier, view = train_on_usage(anchors, usage, preparation, basis, bases, pool)
+        model = train_on_usage(anchors, usage, preparation, basis, bases, pool)
         # Query and reference must share one space, whatever genes each has.
-        target = self.view(
-            held_out_usage(self.preparation(whole.linear), whole.folds, self.basis, self.fold_bases, pool)
-        )
-        return Model(preparation, basis, bases, anchors, classifier, view.aligned_to(usage, target))
+        target = held_out_usage(self.preparation(whole.linear), whole.folds, self.basis, self.fold_bases, pool)
+        return replace(model, view=model.view.aligned_to(usage.factors, self.view(target.factors)))
 
 
 def train_on_usage(
     reference: Reference,
-    usage: np.ndarray,
+    usage: Projected,
     preparation: Preparation,
     basis: np.ndarray,
     bases: np.ndarray,
     pool: Threads,
-) -> tuple[Classifier, View]:
-    """Fit the classifier and the view to the reference's out-of-fold usage."""
-    gram = Projector(basis).gram
+) -> Model:
+    """Fit the classifier, the novelty and the view to the reference's out-of-fold usage."""
+    classes, gram = reference.classes, Projector(basis).gram
     discriminant = fit_discriminant(
-        usage, np.sqrt(gram.diagonal()), reference.classes, reference.batches, reference.trust
+        usage.factors, np.sqrt(gram.diagonal()), classes, reference.batches, reference.trust
     )
-    classifier, _ = fit_classifier(usage, reference.n_genes, reference.classes, discriminant)
+    classifier, _ = fit_classifier(usage, classes, discriminant)
 
-    few = reference.subset(reference.classes.first(_MOST_THINNED))
-    shallow = thinned(few.linear, np.random.default_rng(0))
-    shallow_usage = held_out_usage(preparation(shallow), few.folds, basis, bases, pool)
-    classifier = classifier.with_depth(shallow_usage, np.diff(shallow.indptr), few.classes.codes, few.trust)
-    return classifier, fit_view(usage, gram, reference.classes, discriminant)
+    few = reference.subset(classes.first(_MOST_THINNED))
+    shallow = preparation(thinned(few.linear, np.random.default_rng(0)))
+    return Model(
+        preparation,
+        basis,
+        bases,
+        reference.subset(classes.first(_MOST_ANCHORS)),
+        classifier.with_depth(held_out_usage(shallow, few.folds, basis, bases, pool), few.classes.codes, few.trust),
+        fit_novelty(usage, classes, reference.trust, discriminant, basis, preparation.length),
+        fit_view(usage.factors, gram, classes, discriminant),
+    )

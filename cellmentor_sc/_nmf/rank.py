@@ -81,11 +81,13 @@ def _counts(linear: sparse.csr_matrix) -> np.ndarray:
     if min(counts.shape) < _FEWEST_VALUES:
         raise ValueError(
             f"The rank cannot be estimated from {counts.shape[0]} cells and {counts.shape[1]} genes that are seen "
-            f"often enough: it takes {_FEWEST_VALUES} of each. Choose the number of factors by `n_factors=`."
+            f"often enough: it takes {_FEWEST_VALUES} of each. Give `tl.cellmentor` a number as `n_factors=`."
         )
     for cell in counts:
         smallest = np.unique(np.append(cell, 0))[:_FEWEST_VALUES]
-        unit = np.diff(smallest).min()
+        # Values that differ only by rounding are one count.
+        steps = np.diff(smallest)
+        unit = steps[steps > 1e-3 * smallest[1:]].min()
         is_counted = np.allclose(smallest / unit, np.round(smallest / unit), rtol=0, atol=0.05)
         cell /= unit if is_counted else smallest[1]
     return counts

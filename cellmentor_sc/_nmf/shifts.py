@@ -13,7 +13,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from .classes import Classes
-from .classifier import UNKNOWN_ABOVE, Classifier
+from .model import Model
+from .nnls import Projector
+from .novelty import UNKNOWN_ABOVE
+from .projection import Projected
 
 _STEPS = 15
 _MOST_VOTERS = 50_000
@@ -32,18 +35,16 @@ class Shifts:
     log_priors: np.ndarray
 
 
-def estimate_shifts(
-    usage: np.ndarray, n_genes: np.ndarray, batches: Classes, classifier: Classifier, gram: np.ndarray
-) -> Shifts:
+def estimate_shifts(query: Projected, batches: Classes, model: Model) -> Shifts:
     """Fit the moves to the cells that look like known types."""
-    sample = _even_sample(usage, batches)
-    usage, n_genes, batches = usage[sample].astype(np.float64), n_genes[sample], batches.subset(sample)
-    is_voter = _looks_known(usage, classifier) & (n_genes > 0)
-    groups = [(usage[cells], n_genes[cells], is_voter[cells]) for cells in batches.members()]
+    sample, classifier = _even_sample(query.factors, batches), model.classifier
+    query, batches = query.subset(sample), batches.subset(sample)
+    is_voter = _looks_known(query, model) & (query.n_genes > 0)
+    groups = [(query.factors[cells], query.n_genes[cells], is_voter[cells]) for cells in batches.members()]
     # Calibrated probabilities allow for wrong labels and doublets. Cells shared out so widely would merge the classes.
     sharp = replace(classifier, sharpness=_SHARPNESS)
 
-    likeness = _likeness(classifier.means, gram)
+    likeness = _likeness(classifier.means, Projector(model.basis).gram)
     moves = np.zeros((batches.count, *classifier.means.shape))
     sums, (sizes, votes, log_priors) = np.zeros_like(moves), np.zeros((3, *moves.shape[:2]))
     for _ in range(_STEPS):
@@ -63,10 +64,10 @@ def _even_sample(usage: np.ndarray, batches: Classes) -> np.ndarray:
     return np.lexsort((usage.sum(axis=1), batches.codes))[:: len(usage) // _MOST_VOTERS + 1]
 
 
-def _looks_known(usage: np.ndarray, classifier: Classifier) -> np.ndarray:
+def _looks_known(query: Projected, model: Model) -> np.ndarray:
     """Leave out strangers, and any class that mostly strangers resemble, or a new type would pass for a shift."""
-    nearest = Classes(classifier.scores(usage).argmax(axis=1), len(classifier.means))
-    is_known = classifier.novelty(usage, nearest.codes) <= UNKNOWN_ABOVE
+    nearest = Classes(model.classifier.scores(query.factors).argmax(axis=1), len(model.classifier.means))
+    is_known = model.novelty(query, nearest.codes) <= UNKNOWN_ABOVE
     return is_known & (2 * np.bincount(nearest.codes, is_known, nearest.count) > nearest.sizes)[nearest.codes]
 
 

@@ -17,10 +17,11 @@ from ..._io.projection import read_projection
 from ..._io.reference import Seed, shuffled_cells
 from ..._io.values import Values
 from ..._messages import logger, quoted
+from ..._nmf.projection import Projected
 from ...pp._settings import resolve_settings
 from ...pp._training import MAX_CELLS, read_annotations
 from .learning import learn
-from .usage import BlockProjector, Usage
+from .usage import BlockProjector, annotated
 
 
 @shared_parameters
@@ -120,6 +121,6 @@ def _out_of_fold(
         adata, sample, annotations, settings, rng, mask_var=None, include=(), max_cells=MAX_CELLS, n_jobs=n_jobs
     )
     model = learned.fit.model
-    usage = Usage.joined(learned.cells.map(BlockProjector(model), n_jobs=n_jobs, description="Projecting"))
+    usage = Projected.joined(learned.cells.map(BlockProjector(model), n_jobs=n_jobs, description="Projecting"))
     usage.factors[learned.rows] = learned.fit.held_out_usage
-    return learned.model.classes, usage.annotated(model, None, n_jobs).probabilities * (usage.n_genes > 0)[:, None]
+    return learned.model.classes, annotated(usage, model, None, n_jobs).probabilities * (usage.n_genes > 0)[:, None]

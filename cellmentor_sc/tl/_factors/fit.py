@@ -18,13 +18,14 @@ from ..._io.reference import Seed, shuffled_cells
 from ..._io.values import Values
 from ..._messages import logger, warn
 from ..._nmf.fit import Fit
+from ..._nmf.projection import Projected
 from ..._nmf.settings import Flavor
 from ..._nmf.starts import Start
 from ...pp._rank import rank_entry
 from ...pp._settings import resolve_settings
 from ...pp._training import MAX_CELLS, read_annotations
 from .learning import learn
-from .usage import BlockProjector, Usage, factor_slots
+from .usage import BlockProjector, annotated, factor_slots
 
 
 @shared_parameters
@@ -148,8 +149,8 @@ def cellmentor(
         report = logger.info if beta is None else warn
         report(f"`beta` pushed the types apart without bound, so it was lowered to {fit.strengths.beta:.3g}.")
 
-    usage = Usage.joined(learned.cells.map(BlockProjector(fit.model), n_jobs=n_jobs, description="Projecting"))
-    annotation = usage.annotated(fit.model, None if batch_key is None else annotations.batches, n_jobs)
+    usage = Projected.joined(learned.cells.map(BlockProjector(fit.model), n_jobs=n_jobs, description="Projecting"))
+    annotation = annotated(usage, fit.model, None if batch_key is None else annotations.batches, n_jobs)
     if n_empty := int((usage.n_genes == 0).sum()):
         warn(f"Cells with no counts on the model's genes, kept with zero factors: {n_empty:,}.")
 

@@ -18,9 +18,10 @@ from ..._io.source import Source
 from ..._io.stored import StoredModel
 from ..._io.values import Values
 from ..._messages import logger, quoted, warn
-from ..._nmf.classifier import UNKNOWN_ABOVE
+from ..._nmf.novelty import UNKNOWN_ABOVE
+from ..._nmf.projection import Projected
 from ..._runtime import threads
-from .usage import BlockProjector, Usage, factor_slots
+from .usage import BlockProjector, annotated, factor_slots
 
 FEWEST_GENES = 20
 
@@ -124,9 +125,9 @@ def project(
         n_jobs=n_jobs,
         description="Projecting",
     )
-    usage = Usage.joined(parts)
+    usage = Projected.joined(parts)
     del parts  # As large as the factors themselves.
-    annotation = usage.annotated(fitted, batches, n_jobs)
+    annotation = annotated(usage, fitted, batches, n_jobs)
 
     has_counts = usage.n_genes > 0
     best = np.where(has_counts, annotation.probabilities.argmax(axis=1), -1)

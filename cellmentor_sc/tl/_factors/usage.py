@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,25 +16,8 @@ from ..._nmf.annotate import Annotation, annotate
 from ..._nmf.classes import Classes
 from ..._nmf.model import Model
 from ..._nmf.nnls import Projector
+from ..._nmf.projection import Projected
 from ..._runtime import threads
-
-
-@dataclass(frozen=True)
-class Usage:
-    """The factors of some cells, and the number of the model's genes detected in each."""
-
-    factors: np.ndarray
-    n_genes: np.ndarray
-
-    @classmethod
-    def joined(cls, parts: Iterable[Usage]) -> Usage:
-        blocks = list(parts)
-        return cls(np.concatenate([part.factors for part in blocks]), np.concatenate([part.n_genes for part in blocks]))
-
-    def annotated(self, model: Model, batches: Labels | None, n_jobs: int | None) -> Annotation:
-        groups = None if batches is None else Classes(batches.codes, len(batches.names))
-        with threads(n_jobs) as pool:
-            return annotate(model, self.factors, self.n_genes, groups, pool)
 
 
 class BlockProjector:
@@ -45,12 +26,20 @@ class BlockProjector:
     def __init__(self, model: Model) -> None:
         self.prepare, self.project = model.preparation, Projector(model.basis)
 
-    def __call__(self, linear: sparse.csr_matrix) -> Usage:
-        return Usage(self.project(self.prepare(linear)).astype(np.float32), np.diff(linear.indptr))
+    def __call__(self, linear: sparse.csr_matrix) -> Projected:
+        prepared = self.prepare(linear)
+        return Projected.of(prepared, self.project(prepared).astype(np.float32))
+
+
+def annotated(usage: Projected, model: Model, batches: Labels | None, n_jobs: int | None) -> Annotation:
+    """Return the view, the probabilities and the novelty of every cell."""
+    groups = None if batches is None else Classes(batches.codes, len(batches.names))
+    with threads(n_jobs) as pool:
+        return annotate(model, usage, groups, pool)
 
 
 def factor_slots(
-    adata: AnnData, key: str, model: NamedModel, usage: Usage, annotation: Annotation, gene_symbols: str | None
+    adata: AnnData, key: str, model: NamedModel, usage: Projected, annotation: Annotation, gene_symbols: str | None
 ) -> dict[str, dict[str, Any]]:
     """Return what a fit and a projection both write, with every other slot of an earlier projection removed."""
     basis = model.model.basis
