@@ -28,7 +28,9 @@ SURVIVAL = {"time_key": "os_months", "event_key": "os_event"}
 def many_cells(n_cells: int, n_genes: int = 2000) -> ad.AnnData:
     """Resample and thin the packaged pancreas cells, and return log values of their most variable genes."""
     reference = cms.datasets.pancreas()[0]
-    logs = sc.pp.log1p(sc.pp.normalize_total(reference, copy=True), copy=True)
+    logs = reference.copy()
+    sc.pp.normalize_total(logs)
+    sc.pp.log1p(logs)
     sc.pp.highly_variable_genes(logs, n_top_genes=n_genes)
     reference = reference[:, logs.var["highly_variable"]]
     rng = np.random.default_rng(0)

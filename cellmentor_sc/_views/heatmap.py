@@ -56,7 +56,7 @@ def heatmap_view(opened: OpenTree, features: Sequence[str] | None = None, n_feat
     split_bands = _bands(names, groups, [None] * len(names))
     highest = np.max([values[band.start : band.stop].mean(axis=0) for band in leaf_bands], axis=0)
     # Before the first split every mean is zero, and features that vary together are put together instead.
-    level = highest if len(leaves) > 1 else opened.space.profile.patterns[chosen, 0]
+    level: np.ndarray = highest if len(leaves) > 1 else opened.space.profile.patterns[chosen, 0]
     ranked = np.concatenate([band.start + np.argsort(-level[band.start : band.stop]) for band in split_bands])
     shown = list(opened.space.features[chosen[ranked]])
     return HeatmapView(shown, len(allowed) - len(shown), order, values[:, ranked], leaf_bands, split_bands)

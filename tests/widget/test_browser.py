@@ -119,7 +119,12 @@ def test_the_case_study_on_tcga(lab, start, expect, real_data):
     assert walk(lab, widget, expect, ["ERBB2", "GRB7", "CDC6"], lines) > 0.5
 
 
-def test_a_divider_moves_by_its_middle_its_ends_and_the_keys(lab, widget):
+def test_a_divider_moves_by_its_middle_its_ends_and_the_keys(lab, widget, expect):
+    widget.drag((0.1, 0.7), (0.9, 0.7))
+    widget.page.keyboard.press("Escape")
+    expect(widget.root.locator(".cms-side").first).to_be_hidden()
+    expect(widget.root).to_be_focused()
+
     widget.drag((0.1, 0.1), (0.9, 0.1))
     counts = [widget.counts()[0]]
     widget.drag((0.5, 0.1), (0.5, 0.45))
@@ -135,6 +140,7 @@ def test_a_divider_moves_by_its_middle_its_ends_and_the_keys(lab, widget):
     widget.page.keyboard.press("Enter")
     widget.settle()
     assert sizes(lab)["A"] == counts[-1]
+    expect(widget.root).to_be_focused()
     widget.page.keyboard.press("Control+z")
     widget.settle()
     assert sizes(lab) == {"root": 600}

@@ -41,8 +41,8 @@ class Divider {
 
   /** @param {string[]} [colors] To tint the left and the right side. */
   draw(colors) {
-    this.element.style.display = this.line ? "" : "none";
-    this.controls.style.display = this.editable ? "" : "none";
+    this.element.style.visibility = this.line ? "" : "hidden";
+    this.controls.style.visibility = this.editable ? "" : "hidden";
     if (!this.line) return;
     const [from, to] = this.#pixels();
     const reach = 4000 / Math.hypot(to[0] - from[0], to[1] - from[1]);

@@ -39,7 +39,7 @@ function projectionView(app) {
 
   function repaintSoon() {
     verdict.textContent = "";
-    if (!waiting) requestAnimationFrame(repaint);
+    if (!waiting) app.drawSoon(repaint);
     waiting = true;
   }
 

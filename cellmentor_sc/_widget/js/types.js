@@ -35,6 +35,7 @@
  * @property {(names: string[]) => void} select
  * @property {(name: string) => void} toggle
  * @property {(message: string) => void} complain
+ * @property {(draw: () => void) => number} drawSoon
  * @property {(row: number) => string} rowName
  * @property {ExpressionScale} scale
  * @property {Tooltip} tooltip

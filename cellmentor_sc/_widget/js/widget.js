@@ -23,6 +23,14 @@ function render({ model, el }) {
       const selection = model.get("selection");
       app.select(selection.includes(name) ? selection.filter((other) => other !== name) : [...selection, name]);
     },
+    drawSoon: (draw) =>
+      requestAnimationFrame(() => {
+        const hadFocus = root.contains(document.activeElement);
+        draw();
+        // A control that has just gone, such as Split, must not hand the keyboard back to the notebook.
+        const hasFocus = root.contains(document.activeElement) && document.activeElement.checkVisibility({ visibilityProperty: true });
+        if (hadFocus && !hasFocus) root.focus({ preventScroll: true });
+      }),
     rowName: (row) => (rowNames ??= new TextDecoder().decode(model.get("_names").rows).split("\0"))[row],
     complain: (message) => toolbar.complain(message),
     scale: new ExpressionScale(model.get("_scale")),
@@ -53,7 +61,6 @@ function render({ model, el }) {
     frame = 0;
     // Hidden, as in a closed tab, there is nothing to measure. The changes wait until it has a size again.
     if (!root.clientWidth) return;
-    const hadFocus = root.contains(document.activeElement);
     if (changed.has("_names")) rowNames = null;
     const hasSurvival = Object.keys(model.get("_survival")).length > 0;
     if (root.classList.contains("cms-has-survival") !== hasSurvival) changed.add("size");
@@ -62,16 +69,13 @@ function render({ model, el }) {
       if (changed.has("size") || view.traits.some((trait) => changed.has(trait))) view.draw(changed);
     }
     root.setAttribute("aria-busy", String(awaited !== null));
-    // A control that has just gone, such as Split, must not hand the keyboard back to the notebook.
-    const hasFocus = root.contains(document.activeElement) && document.activeElement.checkVisibility();
-    if (hadFocus && !hasFocus) root.focus({ preventScroll: true });
     changed.clear();
   }
 
   function note(what) {
     if (model.get("_answered") === awaited) awaited = null;
     changed.add(what);
-    frame ||= requestAnimationFrame(drawChanged);
+    frame ||= app.drawSoon(drawChanged);
   }
 
   const listeners = [...traits].map((trait) => [`change:${trait}`, () => note(trait)]);

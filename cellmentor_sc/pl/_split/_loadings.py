@@ -50,7 +50,8 @@ def draw_loadings(ax: Axes, view: ProjectionView, chosen: Collection[str]) -> No
     colors = [_ARROW if not chosen or name in chosen else FAINT for name in names]
     ax.add_patch(Circle((0, 0), 1, fill=False, edgecolor=FAINT, linewidth=0.7))
     ax.add_collection(LineCollection([[(0, 0), tip] for tip in tips[: len(angles)]], colors=colors, linewidths=0.8))
-    ax.scatter(*tips.T, c=colors, s=np.where(np.arange(len(tips)) < len(angles), 9, 3), linewidths=0, zorder=3)
+    sizes = np.where(np.arange(len(tips)) < len(angles), 9, 3)
+    ax.scatter(tips[:, 0], tips[:, 1], c=colors, s=sizes, linewidths=0, zorder=3)
 
     anchors = _RING * np.column_stack([np.cos(angles), np.sin(angles)])
     leaders = np.stack([tips[: len(angles)], anchors], axis=1)

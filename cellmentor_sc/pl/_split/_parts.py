@@ -28,7 +28,7 @@ def expression_bar(ax: Axes, **placement: Any) -> None:
     """Draw the key to the blue, yellow and red scale."""
     scale = ScalarMappable(expression_scale(), EXPRESSION)
     bar = ax.figure.colorbar(scale, ax=ax, extend="both", ticks=[-2, 0, 2], label="Scaled value", **placement)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
 
 
 def check_count(n_features: int) -> None:

@@ -98,4 +98,4 @@ def _mark_splits(ax: Axes, view: HeatmapView) -> None:
         if band.name:
             ends = [band.start + 0.15, band.stop - 0.15]
             ax.plot([1.008, 1.008], ends, transform=beside, color=MUTED, linewidth=1, clip_on=False)
-            ax.text(1.016, np.mean(ends), f"split of {band.name}", transform=beside, va="center", fontsize=7, color=INK)
+            ax.text(1.016, sum(ends) / 2, f"split of {band.name}", transform=beside, va="center", fontsize=7, color=INK)

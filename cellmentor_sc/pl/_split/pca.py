@@ -140,13 +140,14 @@ def _draw_points(ax: Axes, key: Axes, points: np.ndarray, paint: Overlay | np.nd
     """Draw points by class or by a column's numbers, and say in the axes `key` what the colours mean."""
     if not isinstance(paint, Overlay):
         dots = _scatter(ax, points, paint)
-        key.figure.colorbar(dots, cax=key.inset_axes((0, 0.25, 1, 0.5)), label=title).outline.set_visible(False)  # type: ignore[operator]
+        key.figure.colorbar(dots, cax=key.inset_axes((0, 0.25, 1, 0.5)), label=title).outline.set_visible(False)
         return
     _scatter(ax, points, to_rgba_array(paint.colors)[paint.codes], alpha=0.85)
     if len(paint.names) <= _MOST_IN_LEGEND:
         labels = [f"{name} ({size:,})" for name, size in zip(paint.names, paint.sizes, strict=True)]
-        place = {"loc": "upper left", "bbox_to_anchor": (-0.6, 1), "borderaxespad": 0, "alignment": "left"}
-        legend(key, dict(zip(labels, paint.colors, strict=True)), title=title, labelspacing=0.35, **place)
+        colors = dict(zip(labels, paint.colors, strict=True))
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (-0.6, 1), "borderaxespad": 0}
+        legend(key, colors, title=title, alignment="left", labelspacing=0.35, **place)
 
 
 def _draw_means(ax: Axes, points: np.ndarray, means: np.ndarray, chosen: list[str]) -> None:

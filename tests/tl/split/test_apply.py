@@ -89,7 +89,9 @@ def test_cells_in_any_form_and_alone_get_the_leaves_they_had(cell_tree, bare, ba
 
 
 def test_raw_stands_in_for_a_scaled_x(cell_tree, bare, refused, caplog):
-    logs = sc.pp.log1p(sc.pp.normalize_total(bare(cell_tree), copy=True), copy=True)
+    logs = bare(cell_tree)
+    sc.pp.normalize_total(logs)
+    sc.pp.log1p(logs)
     new = logs[:, :200].copy()
     new.X = sc.pp.scale(new.X.toarray())
     refused(cms.tl.apply_tree, new, cell_tree, match="another scale")
