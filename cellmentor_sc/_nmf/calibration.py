@@ -12,16 +12,20 @@ _MOST_WRONG = 0.7
 _FEWEST_COUNTS = 10
 
 
-def fit_sharpness(scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
+def fit_sharpness(
+    scores: np.ndarray, codes: np.ndarray, log_priors: np.ndarray | float = 0.0
+) -> tuple[float, np.ndarray]:
     """Fit the multiplier of the scores together with the share of labels that were given at random.
 
     Return the multiplier, and for each cell the chance that its label is not one of those.
     """
-    cells, chance = np.arange(len(codes)), 1 / scores.shape[1]
+    cells = np.arange(len(codes))
+    # A wrong label may be any class alike, or a common one more often.
+    chance = (1 / scores.shape[1] + np.bincount(codes)[codes] / len(codes)) / 2
 
     def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
         sharpness, wrong = np.exp(point[0]), point[1]
-        probabilities = special.softmax(sharpness * scores, axis=1)
+        probabilities = special.softmax(sharpness * scores + log_priors, axis=1)
         given = probabilities[cells, codes]
         likelihood = (1 - wrong) * given + wrong * chance
         lead = sharpness * (scores[cells, codes] - np.einsum("ic,ic->i", probabilities, scores))
@@ -31,7 +35,7 @@ def fit_sharpness(scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndar
     log_sharpness, wrong = optimize.minimize(
         cost, (0.0, 0.05), jac=True, bounds=(_LOG_SHARPNESS, (1e-3, _MOST_WRONG))
     ).x
-    given = special.softmax(np.exp(log_sharpness) * scores, axis=1)[cells, codes]
+    given = special.softmax(np.exp(log_sharpness) * scores + log_priors, axis=1)[cells, codes]
     return float(np.exp(log_sharpness)), (1 - wrong) * given / ((1 - wrong) * given + wrong * chance)
 
 

@@ -9,7 +9,7 @@ from scipy import special
 
 from .calibration import fit_depth_exponent, fit_sharpness
 from .classes import Classes
-from .discriminant import Discriminant
+from .discriminant import Discriminant, class_scores
 from .projection import Projected
 
 
@@ -24,9 +24,8 @@ class Classifier:
     depth_exponent: float
 
     def scores(self, usage: np.ndarray, shifts: np.ndarray | float = 0.0) -> np.ndarray:
-        """Return each class's log density, up to a constant for each cell, with its mean moved by `shifts`."""
-        centres = (self.means + shifts) @ self.axes
-        return self.sharpness * (usage @ self.axes @ centres.T - 0.5 * (centres**2).sum(axis=1))
+        """Return each class's calibrated score, with its mean moved by `shifts`."""
+        return self.sharpness * class_scores(usage, self.means + shifts, self.axes)
 
     def depths(self, n_genes: np.ndarray) -> np.ndarray:
         """Return the genes detected in each cell, as a share of those in a reference cell, up to 1."""
@@ -43,9 +42,8 @@ class Classifier:
         return replace(self, depth_exponent=exponent)
 
 
-def fit_classifier(cells: Projected, classes: Classes, discriminant: Discriminant) -> tuple[Classifier, np.ndarray]:
-    """Calibrate a discriminant on out-of-fold usage. Return it, and how far each cell's label is trusted."""
+def fit_classifier(cells: Projected, classes: Classes, discriminant: Discriminant) -> Classifier:
+    """Calibrate a discriminant on out-of-fold usage."""
     typical_genes = max(float(np.median(cells.n_genes)), 1.0)
-    rough = Classifier(discriminant.means, discriminant.axes, 1.0, typical_genes, 1.0)
-    sharpness, trust = fit_sharpness(rough.scores(cells.factors), classes.codes)
-    return replace(rough, sharpness=sharpness), trust
+    sharpness, _ = fit_sharpness(class_scores(cells.factors, discriminant.means, discriminant.axes), classes.codes)
+    return Classifier(discriminant.means, discriminant.axes, sharpness, typical_genes, 1.0)

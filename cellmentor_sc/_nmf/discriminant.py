@@ -61,6 +61,12 @@ def fit_discriminant(
     return Discriminant(means, _signed(axes[:, leading] * lengths[:, None]), np.maximum(separations[leading], 0))
 
 
+def class_scores(usage: np.ndarray, means: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Return each class's log density, up to a constant for each cell."""
+    centres = means @ axes
+    return usage @ (axes @ centres.T) - 0.5 * (centres**2).sum(axis=1)
+
+
 def fit_view(usage: np.ndarray, gram: np.ndarray, classes: Classes, discriminant: Discriminant) -> View:
     """Join the discriminant axes with the first principal axes of HWᵀ, which keep what the labels do not name."""
     values, vectors = linalg.eigh(gram)

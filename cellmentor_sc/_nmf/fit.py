@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._runtime import Threads
-from .classifier import fit_classifier
-from .discriminant import fit_discriminant
 from .factorise import Factors, RunawayError
 from .folds import fold_bases, held_out_usage
 from .model import Model, Reference, train_on_usage
@@ -18,13 +16,13 @@ from .problem import Problem
 from .projection import Projected
 from .rank import RankEstimate, estimate_rank
 from .settings import Settings
+from .trust import label_trust
 from .tuning import Trial, best_trial, tune
 from .weights import Strengths
 
 MOST_FACTORS = 600
 
 _SPARE_FACTORS = 32
-_TRUST_STEPS = 3
 _REFIT_ABOVE_DOUBT = 0.05
 
 
@@ -66,12 +64,12 @@ def fit_model(
         return bases, held_out_usage(cells, reference.folds, factors.basis, bases, pool)
 
     bases, usage = cross_fit(factors, penalties)
-    trust = _trust(reference, usage, factors.basis)
+    trust = label_trust(reference, usage.factors, factors.basis)
     if settings.weights == "trust" and 1 - trust.mean() > _REFIT_ABOVE_DOUBT:
         penalties = replace(penalties, cells=penalties.cells * trust)
         factors = problem.resume(factors, penalties, pool)
         bases, usage = cross_fit(factors, penalties)
-        trust = _trust(reference, usage, factors.basis)
+        trust = label_trust(reference, usage.factors, factors.basis)
 
     trusted = replace(reference, trust=trust) if settings.weights != "fixed" else reference
     model = train_on_usage(trusted, usage, preparation, factors.basis, bases, pool)
@@ -112,13 +110,3 @@ def _solve_within_bounds(problem: Problem, chosen: Trial, pool: Threads) -> tupl
             if strengths.beta == 0:
                 raise ValueError(f"The fit overflowed at {strengths}. Pass smaller weights.") from None
             strengths = strengths._replace(beta=strengths.beta / 4 if strengths.beta > 1e-3 else 0.0)
-
-
-def _trust(reference: Reference, usage: Projected, basis: np.ndarray) -> np.ndarray:
-    """Return the chance that each label is right. Doubted cells blur the classes less at each step."""
-    trust, lengths = reference.trust, np.linalg.norm(basis, axis=0)
-    for _ in range(_TRUST_STEPS):
-        discriminant = fit_discriminant(usage.factors, lengths, reference.classes, reference.batches, trust)
-        # The floor keeps a class whose every cell is doubted.
-        trust = np.maximum(fit_classifier(usage, reference.classes, discriminant)[1], 1e-3)
-    return trust

@@ -77,7 +77,7 @@ def train_on_usage(
     discriminant = fit_discriminant(
         usage.factors, np.sqrt(gram.diagonal()), classes, reference.batches, reference.trust
     )
-    classifier, _ = fit_classifier(usage, classes, discriminant)
+    classifier = fit_classifier(usage, classes, discriminant)
 
     few = reference.subset(classes.first(_MOST_THINNED))
     shallow = preparation(thinned(few.linear, np.random.default_rng(0)))

@@ -53,7 +53,7 @@ def estimate_rank(linear: sparse.csr_matrix, pool: Threads) -> RankEstimate:
     for at, vector in enumerate(vectors):
         is_localised[at] = stats.ks_1samp(vector * np.sqrt(n_genes), stats.norm.cdf).pvalue < _SIGNIFICANCE
     # A lone component that moves all genes one way is sequencing depth, which pure noise has too.
-    if is_localised.sum() == 1 and abs(np.sign(vectors[is_localised.argmax()]).mean()) > 0.9:
+    if is_localised.sum() == 1 and abs(vectors[is_localised.argmax()].sum()) > 0.5 * np.sqrt(n_genes):
         is_localised[:] = False
     return RankEstimate(int(is_localised.sum()), eigenvalues, is_localised, float(grid[-1]), ratio, share, distance)
 
