@@ -1,11 +1,10 @@
-"""The pairs of real studies, read from the folder in CELLMENTOR_DATA."""
+"""The pairs of real studies."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import anndata as ad
 from _scores import Task
+from _studies import read_study
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,7 @@ class Pair:
         return Task.hiding_labels(self._read(self.reference), query)
 
     def _read(self, name: str) -> ad.AnnData:
-        if not (folder := os.environ.get("CELLMENTOR_DATA")):
-            raise SystemExit("Set CELLMENTOR_DATA to the folder of real data, which has cells/ inside.")
-        cells = ad.read_h5ad(Path(folder, "cells", f"{name}.h5ad"))
+        cells = read_study(name)
         # A study whose types are all broad has no coarse column.
         if self.coarse and "cell_type_coarse" in cells.obs:
             cells.obs["cell_type"] = cells.obs["cell_type_coarse"]
@@ -41,6 +38,17 @@ TUNING = {
     "across_10x_chemistries": Pair("pbmc_symphony_3pv2", ["pbmc_symphony_3pv1", "pbmc_symphony_5p"]),
     "melanoma_across_patients": Pair("melanoma_sadefeldman_a", ["melanoma_sadefeldman_b"]),
     "rna_mixtures": Pair("rnamix_celseq2", ["rnamix_sortseq"]),
+}
+
+# These were watched too, to keep a gain on the pairs above from being a loss elsewhere.
+WATCHED = {
+    "kang_stim_to_pbmc3k": Pair("pbmc_kang_stim", ["pbmc_3k"]),
+    "segerstolpe_to_baron": Pair("pancreas_segerstolpe", ["pancreas_baron"]),
+    "melanoma_reversed": Pair("melanoma_sadefeldman_b", ["melanoma_sadefeldman_a"]),
+    "rna_mixtures_reversed": Pair("rnamix_sortseq", ["rnamix_celseq2"]),
+    "pbmc3k_to_zheng": Pair("pbmc_3k", ["pbmc_zheng_sorted"], coarse=True),
+    "10x_5p_to_3p": Pair("pbmc_symphony_5p", ["pbmc_symphony_3pv1", "pbmc_symphony_3pv2"]),
+    "dendritic_batch1_to_batch2": Pair("dc_villani_batch1", ["dc_villani_batch2"]),
 }
 
 # Other pairings, mostly of the same studies, that had no part in that choice.

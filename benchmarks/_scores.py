@@ -1,7 +1,7 @@
 """What a method is given, what it answers, and how that answer is scored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -43,6 +43,16 @@ class Task:
     def hiding_labels(cls, reference: AnnData, query: AnnData, focus: str | None = None) -> Self:
         """Take the labels out of the query, so that no method can see them."""
         return cls(reference, query, query.obs.pop("cell_type").to_numpy(dtype=str), focus)
+
+    def with_wrong_labels(self, share: float) -> Self:
+        """Give some reference cells another type's label, at random."""
+        reference, rng = self.reference.copy(), np.random.default_rng(0)
+        types = reference.obs["cell_type"].cat
+        codes, n_types = types.codes.to_numpy(dtype=int), len(types.categories)
+        wrong = rng.choice(len(codes), round(share * len(codes)), replace=False)
+        codes[wrong] += rng.integers(1, n_types, len(wrong))
+        reference.obs["cell_type"] = pd.Categorical.from_codes(codes % n_types, types.categories)
+        return replace(self, reference=reference)
 
     @property
     def is_known(self) -> np.ndarray:

@@ -4,9 +4,9 @@ Each method clusters or labels a query whose own labels it never sees. The peers
 """
 
 import _comparison
-from _pairs import HELD_OUT, TUNING
+from _pairs import HELD_OUT, TUNING, WATCHED
 
-SUITES = {"tuning": TUNING, "held_out": HELD_OUT}
+SUITES = {"tuning": TUNING, "watched": WATCHED, "held_out": HELD_OUT}
 
 if __name__ == "__main__":
     _comparison.main(SUITES, option="--pairs", default=["tuning"], description=__doc__)

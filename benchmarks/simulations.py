@@ -6,8 +6,6 @@ Each scenario is drawn once, so all methods and seeds meet the same cells. The p
 from functools import partial
 
 import _comparison
-import numpy as np
-import pandas as pd
 from _scores import Task
 
 import cellmentor_sc as cms
@@ -17,17 +15,6 @@ WRONG_SHARE = 0.3
 
 def simulated(scenario: str, focus: str | None = None) -> Task:
     return Task.hiding_labels(*cms.datasets.simulate_cells(scenario), focus)
-
-
-def wrong_labels() -> Task:
-    """Give some reference cells another type's label, at random."""
-    task, rng = simulated("challenge"), np.random.default_rng(0)
-    types = task.reference.obs["cell_type"].cat
-    codes, n_types = types.codes.to_numpy(dtype=int), len(types.categories)
-    wrong = rng.choice(len(codes), round(WRONG_SHARE * len(codes)), replace=False)
-    codes[wrong] += rng.integers(1, n_types, len(wrong))
-    task.reference.obs["cell_type"] = pd.Categorical.from_codes(codes % n_types, types.categories)
-    return task
 
 
 def missing_type() -> Task:
@@ -54,7 +41,7 @@ SUITES = {
     "four_batch": series("four_batch"),
     "hard_cases": {
         "rare": partial(simulated, "rare", focus="Group5"),  # 1% of the cells.
-        "wrong_labels": wrong_labels,
+        "wrong_labels": lambda: simulated("challenge").with_wrong_labels(WRONG_SHARE),
         "missing_type": missing_type,
         "merged_types": merged_types,
     },
