@@ -1,4 +1,7 @@
-"""Time survival on 100,000 patients, beside the bare lifelines calls for the same curves and test."""
+"""Time survival on 100,000 patients, beside the bare lifelines calls for the same curves and test.
+
+"statistics" is `tl.survival`, which also fits a Cox model and tests every pair; the bare calls do neither.
+"""
 
 import time
 from collections.abc import Callable

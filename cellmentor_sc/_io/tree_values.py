@@ -56,8 +56,7 @@ class Census:
         if survey.is_whole.all():
             return "linear", has_zeros or self.n_genes >= _GENES_OF_A_LIBRARY
         # Logs that were rounded start 0.1, 0.2, just as normalised counts may.
-        are_counts = has_zeros and self.n_unrounded.any() and (survey.is_counted or self._has_equal_totals)
-        if are_counts and (verdict := judge(survey)):
+        if has_zeros and self.n_unrounded.any() and survey.is_counted and (verdict := judge(survey)):
             return verdict.values, True
         return "linear" if survey.is_beyond_log.any() else "log", False
 
@@ -66,11 +65,6 @@ class Census:
         if self.survey.is_negative.any() or not self.n_unrounded.any():
             return np.zeros(len(self.total), dtype=bool)
         return min(mixed_rows(self.survey), key=np.count_nonzero)
-
-    @property
-    def _has_equal_totals(self) -> bool:
-        totals = self.total[self.n_values > 0]
-        return len(totals) > 1 and np.allclose(totals, totals[0], rtol=1e-4)
 
     @property
     def _share_of_zeros(self) -> float:
