@@ -19,7 +19,7 @@ from .._io.stored import StoredModel
 from .._messages import quoted
 from .._nmf.naming import gene_scores
 from ..pp._settings import whole_number
-from ..tl._groups.samples import _label_key, _mean_usage
+from ..tl._groups.samples import default_label_key, mean_usage
 from .cell_groups import cell_groups
 
 Factors: TypeAlias = int | str | Sequence[int | str]
@@ -70,11 +70,11 @@ def usage_view(
         whole_number("n_per_type", n_per_type, 1000)
         if factors is not None:
             raise ValueError("`factors` and `n_per_type` both choose the factors. Pass only one of them.")
-    groupby = groupby or _label_key(adata, key)
+    groupby = groupby or default_label_key(adata, key)
     groups = cell_groups(adata, groupby)
     codes = np.full(adata.n_obs, -1)
     codes[groups.has_group] = groups.classes.codes
-    means = _mean_usage(pd.Categorical.from_codes(codes, list(groups.colors)), usage, None).T
+    means = mean_usage(pd.Categorical.from_codes(codes, list(groups.colors)), usage, None).T
     if factors is None:
         chosen = _by_top_group(means, n_per_type)
     return UsageView([names[at] for at in chosen], groupby, groups.colors, _over_highest(means[chosen]))

@@ -5,7 +5,7 @@ A plot is a function under `@styled` that opens with `axes` or `panels`, and end
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import matplotlib as mpl
@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 F = TypeVar("F", bound=Callable[..., Any])
 Drawn = TypeVar("Drawn", Axes, dict[str, Axes])
@@ -20,6 +21,7 @@ Drawn = TypeVar("Drawn", Axes, dict[str, Axes])
 INK = "#222222"
 MUTED = "#777777"
 FAINT = "#d9d9d9"
+LETTER_INCHES = 0.068
 
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": MUTED,
@@ -90,6 +92,11 @@ def panels(ax: Axes | None, size: tuple[float, float], layout: Sequence[Sequence
     return drawn
 
 
+def text_inches(names: Iterable[str]) -> float:
+    """Estimate the width of the longest name."""
+    return LETTER_INCHES * max(map(len, names))
+
+
 def legend(ax: Axes, colors: Mapping[str, str], *, marker: str = "o", **placement: Any) -> Legend:
     """Add a key of names and colours. Unlike matplotlib's own, it keeps names that start with an underscore."""
     handles = [Line2D([], [], color=color, marker=marker, markersize=6, linestyle="") for color in colors.values()]
@@ -101,6 +108,10 @@ def legend(ax: Axes, colors: Mapping[str, str], *, marker: str = "o", **placemen
 
 def finish(drawn: Drawn, show: bool | None) -> Drawn | None:
     """Show the figure or return its axes. As in scanpy, `show=None` follows `scanpy.settings.autoshow`."""
+    # The style does not reach text that the user's axes already had.
+    for ax in drawn.values() if isinstance(drawn, dict) else [drawn]:
+        for text in ax.findobj(Text):
+            text.set(parse_math=False, usetex=False)
     if show is None:
         from scanpy import settings  # Takes a second, which `import cellmentor_sc` is spared.
 

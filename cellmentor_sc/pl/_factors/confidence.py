@@ -7,9 +7,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from ..._views.confidence import Spread, confidence_view
-from .._figure import INK, MUTED, finish, styled
-from .._groups.ticks import label_groups
-from .parts import as_typed, equal_panels, text_inches
+from .._figure import INK, MUTED, finish, styled, text_inches
+from .._table import label_groups
+from .parts import equal_panels
 
 
 @styled
@@ -56,7 +56,6 @@ def confidence(
 
     label_groups(left.yaxis, view.colors, length=6, width=7)
     left.set(xlim=(-0.03, 1.03), xlabel="Confidence", ylabel=view.groupby)
-    as_typed(left.yaxis)
     right.set_xlabel("Novelty")
     right.yaxis.tick_right()
     right.tick_params(axis="y", length=0, labelcolor=MUTED)

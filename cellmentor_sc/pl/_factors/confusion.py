@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from ..._views.confusion import confusion_view
-from .._figure import INK, MUTED, axes, finish, styled
-from .parts import LETTER_INCHES, shade, text_inches
+from .._figure import LETTER_INCHES, MUTED, axes, finish, styled, text_inches
+from .._table import MOST_NUMBERED, number, shade
 
-_MOST_NUMBERED = 30
 _SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
 
@@ -55,7 +54,7 @@ def confusion(
     view = confusion_view(query, label_key, predicted_key, key)
     rows, columns, counts = view.counts.index, view.counts.columns, view.counts.to_numpy()
     shares = counts / counts.sum(axis=1, keepdims=True)
-    numbered = max(counts.shape) <= _MOST_NUMBERED
+    numbered = max(counts.shape) <= MOST_NUMBERED
     square = max(0.28, LETTER_INCHES * len(f"{counts.max():,}") + 0.04) if numbered else 0.14
     width, height = max(3, len(columns) * square), max(1.5, len(rows) * min(square, 0.28))
     ax = axes(ax, (width + text_inches(rows) + 1.3, height + text_inches(columns) + 0.9))
@@ -70,7 +69,5 @@ def confusion(
     ax.add_collection(PolyCollection(diagonal, facecolors="none", edgecolors=MUTED, linewidths=0.5, clip_on=False))
     if view.n_shared and view.n_foreign:
         ax.axhline(view.n_shared - 0.5, color=MUTED, linestyle="--", linewidth=0.8)
-    for row, column in np.argwhere(counts) if numbered else []:
-        text = {"color": "white" if shares[row, column] > 0.55 else INK, "fontsize": 7, "in_layout": False}
-        ax.text(column, row, f"{counts[row, column]:,}", text, ha="center", va="center_baseline")
+    number(ax, counts, shares, 7)
     return finish(ax, show)

@@ -9,8 +9,8 @@ from matplotlib.collections import PolyCollection
 
 from ..._io.stored import StoredModel
 from ..._views.factors import Factors, GenesView, genes_view
-from .._figure import INK, MUTED, axes, finish, styled
-from .parts import ACCENT, text_inches
+from .._figure import INK, MUTED, axes, finish, styled, text_inches
+from .parts import ACCENT
 
 _ROW_INCHES = 0.19
 _MOST_ROWS = 66

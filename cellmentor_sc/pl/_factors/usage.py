@@ -6,9 +6,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from ..._views.factors import Factors, usage_view
-from .._figure import axes, finish, styled
-from .._groups.ticks import label_groups
-from .parts import shade, text_inches
+from .._figure import axes, finish, styled, text_inches
+from .._table import label_groups, shade
 
 _LINE_INCHES = 0.14
 

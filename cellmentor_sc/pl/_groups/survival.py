@@ -8,13 +8,12 @@ from matplotlib.axes import Axes
 
 from ..._survival.coding import EventValue
 from ..._views.survival import SurvivalCurve, SurvivalView, survival_view
-from .._figure import MUTED, axes, finish, legend, panels, styled
-from .ticks import label_groups
+from .._figure import MUTED, axes, finish, legend, panels, styled, text_inches
+from .._table import label_groups
 
 _MOST_BANDS = 5
 _CURVES_INCHES = (5.2, 3.3)
 _ROW_INCHES = 0.175
-_LETTER_INCHES = 0.065
 
 
 @styled
@@ -90,7 +89,7 @@ def survival(
 
 def _layout(ax: Axes | None, view: SurvivalView, *, at_risk: bool) -> tuple[Axes, Axes | None]:
     """Make room for the longest name and for a line of the legend and of the table for each group."""
-    names = _LETTER_INCHES * max(len(curve.name) for curve in [*view.curves, view.cohort])
+    names = text_inches(curve.name for curve in [*view.curves, view.cohort])
     rows = _ROW_INCHES * (len(view.curves) + 1)
     width, height = _CURVES_INCHES[0] + names + 1.8, max(_CURVES_INCHES[1], rows + 0.4)
     if not at_risk:

@@ -13,9 +13,8 @@ from matplotlib.colors import Normalize
 
 from ..._views.colors import EXPRESSION, EXPRESSION_LIMIT
 from ..._views.spacing import spread
-from .._figure import MUTED
+from .._figure import LETTER_INCHES, MUTED
 
-LETTER_INCHES = 0.068
 _LINE_INCHES = 0.15
 
 

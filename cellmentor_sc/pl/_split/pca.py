@@ -22,9 +22,9 @@ from ..._views.projection import STRIP_FEATURES, ProjectionView, feature_mean, p
 from ...tl._split._docs import tree_docs
 from ...tl._split._open import OpenTree
 from ...tl._split.split import as_line
-from .._figure import INK, MUTED, finish, legend, panels, styled
+from .._figure import INK, LETTER_INCHES, MUTED, finish, legend, panels, styled
 from ._loadings import draw_loadings, draw_strip
-from ._parts import LETTER_INCHES, check_count, expression_bar, expression_scale
+from ._parts import check_count, expression_bar, expression_scale
 
 _MOST_IN_LEGEND = 24
 _MANY_POINTS = 5000

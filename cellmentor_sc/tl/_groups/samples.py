@@ -62,10 +62,10 @@ def aggregate_samples(
     """
     check_adata(adata)
     key = factors_key(adata, key)
-    label_key = label_key or _label_key(adata, key)
+    label_key = label_key or default_label_key(adata, key)
     samples = _samples(obs_column(adata, sample_key, "sample_key"), min_cells)
     shares = _type_shares(samples, _types(adata, label_key))
-    usage = _mean_usage(samples, adata.obsm[slots.factors(key)], n_jobs)
+    usage = mean_usage(samples, adata.obsm[slots.factors(key)], n_jobs)
     factors = stored.factor_names(adata, key) or [f"F{number + 1}" for number in range(usage.shape[1])]
     # Usage has the model's own unit, in which it would drown the shares in a PCA.
     relative_usage = usage / np.maximum(usage.sum(axis=1, keepdims=True), np.finfo(float).tiny)
@@ -83,7 +83,8 @@ def aggregate_samples(
     )
 
 
-def _label_key(adata: AnnData, key: str) -> str:
+def default_label_key(adata: AnnData, key: str) -> str:
+    """Return the column with a query's projected labels, or with those that a reference was fitted on."""
     if slots.label(key) in adata.obs.columns:
         return slots.label(key)
     if key in stored.stored_keys(adata, stored.MODEL):
@@ -125,7 +126,8 @@ def _type_shares(samples: pd.Categorical, types: pd.Categorical) -> pd.DataFrame
     return pd.DataFrame(counts / counts.sum(axis=1, keepdims=True), columns=types.categories)
 
 
-def _mean_usage(samples: pd.Categorical, factors: Any, n_jobs: int | None) -> np.ndarray:
+def mean_usage(samples: pd.Categorical, factors: Any, n_jobs: int | None) -> np.ndarray:
+    """Average the factors of each sample's cells."""
     totals = np.zeros((len(samples.categories), factors.shape[1]))
     for codes, sums in map_blocks(factors, _sum_by_sample, samples.codes, n_jobs=n_jobs, description="Aggregating"):
         totals[codes[codes >= 0]] += sums[codes >= 0]

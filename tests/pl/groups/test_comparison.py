@@ -1,14 +1,16 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pytest
 
 import cellmentor_sc as cms
 
 
-def test_agreement_is_a_diagonal_with_counts_and_names_as_typed():
+@pytest.mark.parametrize("make_axes", [lambda: None, plt.subplot])
+def test_agreement_is_a_diagonal_with_counts_and_names_as_typed(make_axes):
     cohort = cms.datasets.simulate_cohort(80)
-    names = ["γδ T", r"$\x$", "CD4+/CD25 T Reg", "<b>"]
+    names = [r"$\x$", "γδ T", "CD4+/CD25 T Reg", "<b>"]
     cohort.obs["renamed"] = np.array(names)[cohort.obs["subtype"].cat.codes]
-    ax = cms.pl.compare_groups(cohort, "subtype", "renamed", show=False)
+    ax = cms.pl.compare_groups(cohort, "subtype", "renamed", ax=make_axes(), show=False)
     ax.figure.canvas.draw()
     np.testing.assert_array_equal(ax.images[0].get_array(), np.eye(4))
     assert [label.get_text() for label in ax.get_xticklabels()] == names
