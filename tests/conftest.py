@@ -156,7 +156,7 @@ class Reader:
 READERS = ["marker_genes", "estimate_rank", "cellmentor", "project", "audit_labels"]
 
 
-@pytest.fixture(scope="session", params=READERS)
+@pytest.fixture(scope="module", params=READERS)
 def reader(request, islet_model):
     return Reader(request.param, islet_model)
 
@@ -174,7 +174,7 @@ def counts(mislabelled):
     return mislabelled.copy()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def expected(reader, mislabelled):
     """What a `reader` makes of `counts`."""
     return reader(mislabelled.copy())

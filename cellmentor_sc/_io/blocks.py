@@ -43,6 +43,7 @@ def map_blocks(
             parts = [values[rows] for values in per_row]
             total = len(_block_slices(band))
             yield from progress(_map_rows(band, function, parts, pool), description, total)
+            del band  # Or two would be held while the next is read.
 
 
 def read_rows(

@@ -72,10 +72,10 @@ def training_cells(sample: Sample, annotations: Annotations, max_cells: int | No
         kept = classes.first(max_cells)
         whole = labels.names[classes.subset(kept).sizes == classes.sizes]
         sample, classes = sample.subset(kept), classes.subset(kept)
+        rare = f", and every cell of {quoted(whole)}" if len(whole) else ""
         logger.warning(
             f"Learning from a sample of {kept.sum():,} of the {n_labelled:,} labelled cells: "
-            f"{classes.sizes.max():,} of each common type{f', and every cell of {quoted(whole)}' if len(whole) else ''}. "
-            "`max_cells=None` uses them all."
+            f"{classes.sizes.max():,} of each common type{rare}. `max_cells=None` uses them all."
         )
     if len(tiny := labels.names[classes.sizes < FEWEST_TO_HOLD_OUT]):
         logger.warning(f"These types have only one or two cells, too few to learn well: {quoted(tiny, 20)}.")

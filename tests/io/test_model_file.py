@@ -99,7 +99,7 @@ def test_a_tree_is_no_model(islet_query, path, refuses):
 def test_what_cannot_be_written_is_named(islet_model, islet_query, tmp_path):
     with pytest.raises(KeyError, match="no model or tree"):
         cms.write_model(islet_query, tmp_path / "model.h5")
-    with pytest.raises(FileNotFoundError, match="folder .* does not exist"):
+    with pytest.raises(FileNotFoundError, match=r"folder .* does not exist"):
         cms.write_model(islet_model, tmp_path / "missing" / "model.h5")
     assert not list(tmp_path.iterdir())
 

@@ -100,7 +100,7 @@ def project(
     _check_slots_free(query, key_added, whole.id)
     if not isinstance(novelty_threshold, int | float | np.number) or np.isnan(novelty_threshold):
         raise ValueError(
-            f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` to call no cell Unknown."
+            f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` for no Unknown label."
         )
     batches = None if batch_key is None else read_batches(query, batch_key)
 

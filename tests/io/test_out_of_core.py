@@ -1,0 +1,199 @@
+"""Files and Dask arrays give the result that memory gives, a block at a time."""
+
+import signal
+import threading
+import tracemalloc
+
+import anndata
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from anndata.experimental import read_elem_lazy, read_lazy
+from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import cellmentor_sc as cms
+from cellmentor_sc._io import blocks, cells
+
+LAYOUTS = {"dense": sparse.csr_matrix.toarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
+OPENERS = {
+    "backed": lambda path: anndata.read_h5ad(path.with_suffix(".h5ad"), backed="r"),
+    "lazy h5ad": lambda path: read_lazy(path.with_suffix(".h5ad")),
+    "lazy zarr": lambda path: read_lazy(path.with_suffix(".zarr")),
+}
+
+
+def write(adata, folder, layouts=tuple(LAYOUTS)):
+    for name in layouts:
+        saved = adata.copy()
+        saved.X = LAYOUTS[name](adata.X)
+        saved.write_h5ad(folder / f"{name}.h5ad")
+        saved.write_zarr(folder / f"{name}.zarr")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def folder(mislabelled, tmp_path_factory, quietly):
+    with quietly():
+        return write(mislabelled, tmp_path_factory.mktemp("cells"))
+
+
+@pytest.fixture
+def opened(quietly):
+    """Opens files, and closes them after the test."""
+    objects = []
+
+    def open_file(opener, path):
+        with quietly():
+            objects.append(OPENERS[opener](path))
+        return objects[-1]
+
+    yield open_file
+    for adata in objects:
+        adata.file.close()
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "_ROWS", 64)
+    monkeypatch.setattr(blocks, "_BAND_VALUES", 50_000)
+
+
+def on_dask(adata, layout, chunks):
+    adata = adata.copy()
+    adata.X = da.from_array(adata.X.toarray(), chunks=chunks)
+    if layout != "dense":
+        adata.X = adata.X.map_blocks(LAYOUTS[layout])
+    return adata
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("opener", OPENERS)
+def test_a_file_gives_the_same_result(reader, expected, folder, opened, opener, layout):
+    before = (folder / f"{layout}.h5ad").read_bytes()
+    reader.assert_same(reader(opened(opener, folder / layout)), expected, tolerance=1e-5)
+    assert (folder / f"{layout}.h5ad").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("layout", "chunks"),
+    [("dense", (64, 250)), ("csr", ((1, 0, 99, 50), -1)), ("csr", (80, 300)), ("csc", (-1, 250)), ("csc", (80, 300))],
+)
+def test_a_dask_array_gives_the_same_result(reader, counts, expected, layout, chunks):
+    adata = on_dask(counts, layout, chunks)
+    reader.assert_same(reader(adata), expected, tolerance=1e-5)
+    assert isinstance(adata.X, da.Array)
+
+
+@pytest.mark.parametrize("opener", OPENERS)
+def test_a_whole_workflow_from_files(islet_model, islet_query, tmp_path, opened, opener, quietly):
+    reference = islet_model.copy()
+    reference.obsm["X_umap"] = reference.obsm["X_cellmentor"][:, :2]
+    islet_query.var["symbol"] = islet_query.var_names.astype("category")
+    islet_query.raw = islet_query
+    islet_query.layers["counts"] = islet_query.X.copy()
+    islet_query.X = -islet_query.X
+    cms.tl.project(islet_query, reference, layer="counts")
+    for name, adata in (("reference", reference), ("query", islet_query)):
+        (tmp_path / name).mkdir()
+        with quietly():
+            write(adata, tmp_path / name, ["csr"])
+
+    results = []
+    for query, model in (
+        (islet_query, reference),
+        (opened(opener, tmp_path / "query" / "csr"), opened(opener, tmp_path / "reference" / "csr")),
+    ):
+        cms.tl.label_clusters(query, "cell_type")
+        cms.tl.project_embedding(query, model)
+        doubted = [cms.tl.audit_labels(adata, "cell_type", max_probability=1)["position"] for adata in (query, model)]
+        found = [list(query.obs["cellmentor_cluster_label"]), query.obsm["X_umap"], *map(list, doubted)]
+        cms.tl.project(query, model, batch_key="batch", gene_symbols="symbol")
+        results.append([*found, query.obsm["X_cellmentor_lda"], query.uns["cellmentor_projection"]["params"]])
+    np.testing.assert_equal(*results)
+
+
+@pytest.mark.parametrize("opener", ["lazy h5ad", "lazy zarr"])
+def test_a_subset_or_a_copy_of_a_lazy_object(islet_model, mislabelled, folder, opened, opener):
+    expected = cms.tl.project(mislabelled, islet_model, copy=True).obsm["X_cellmentor"]
+    lazy = opened(opener, folder / "csr")
+    subset = lazy[20:90]
+    cms.tl.project(subset, islet_model)
+    np.testing.assert_array_equal(subset.obsm["X_cellmentor"], expected[20:90])
+    np.testing.assert_array_equal(cms.tl.project(lazy, islet_model, copy=True).obsm["X_cellmentor"], expected)
+    assert (list(lazy.obsm), list(lazy.uns)) == ([], ["source"])
+
+
+def test_a_subset_or_a_copy_of_a_backed_object_is_refused(islet_model, folder, opened):
+    backed = opened("backed", folder / "csr")
+    for query, copy in ((backed[:50], False), (backed, True)):
+        with pytest.raises(ValueError, match=r"backed by a file.*`query\.to_memory\(\)`"):
+            cms.tl.project(query, islet_model, copy=copy)
+
+
+@pytest.fixture(scope="module")
+def tall(islets, tmp_path_factory, quietly):
+    """Files of 4,500 cells, most of whose values lie on genes that the model does not use."""
+    adata = anndata.concat([islets[0]] * 30, index_unique="-")
+    adata = anndata.AnnData(sparse.hstack([adata.X] * 4, format="csr"), adata.obs)
+    adata.var_names = [f"{name}{'x' * copy}" for copy in range(4) for name in islets[0].var_names]
+    folder = tmp_path_factory.mktemp("tall")
+    for name, layout in LAYOUTS.items():
+        with quietly():
+            anndata.AnnData(layout(adata.X), adata.obs, adata.var).write_h5ad(folder / f"{name}.h5ad")
+    return folder, adata.X.data.nbytes + adata.X.indices.nbytes
+
+
+@pytest.mark.parametrize(
+    ("opener", "layout"), [("backed", "dense"), ("backed", "csr"), ("backed", "csc"), ("lazy h5ad", "csr")]
+)
+@pytest.mark.parametrize("reader", ["cellmentor", "project"], indirect=True)
+def test_the_whole_matrix_is_never_held(reader, expected, tall, opened, opener, layout, monkeypatch):
+    monkeypatch.setattr(blocks, "_ROWS", 128)
+    monkeypatch.setattr(blocks, "_BAND_VALUES", 700_000)
+    folder, n_bytes = tall
+    adata = opened(opener, folder / layout)
+    if opener == "lazy h5ad":
+        adata.X = read_elem_lazy(adata.file["X"], chunks=(200, -1))
+    options = {"max_cells": 100, "mask_var": np.arange(2400) < 300} if reader.name == "cellmentor" else {}
+    with dask.config.set(scheduler="synchronous"):
+        tracemalloc.start()
+        try:
+            reader(adata, n_jobs=1, **options)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < n_bytes / 2
+
+
+@pytest.mark.parametrize("storage", ["memory", "dask"])
+def test_an_interrupt_stops_the_work_and_changes_nothing(reader, counts, storage, monkeypatch, unchanged):
+    adata = on_dask(counts, "csr", (1, -1)) if storage == "dask" else counts
+    adata.obsm["X_cellmentor"] = np.ones((150, 2))
+    real, calls = cells._on_linear, []
+
+    def interrupted(*arguments):
+        calls.append(None)
+        if len(calls) == 5:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return real(*arguments)
+
+    monkeypatch.setattr(blocks, "_ROWS", 1)
+    monkeypatch.setattr(cells, "_on_linear", interrupted)
+    with (
+        unchanged(adata, ["obs", "var", "obsm", "varm", "uns"]),
+        dask.config.set(num_workers=2),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        reader(adata, n_jobs=2)
+    assert len(calls) < 50
+
+
+def test_dask_threads_leave_blas_as_it_was(islet_query, islet_model):
+    with threadpool_limits(2), dask.config.set(scheduler="threads", num_workers=4):
+        before = threadpool_info()
+        for _ in range(3):
+            cms.tl.project(on_dask(islet_query, "csr", (5, -1)), islet_model)
+        assert threadpool_info() == before

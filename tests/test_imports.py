@@ -1,0 +1,117 @@
+"""Imports point one way, and importing the package is cheap."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
+from pathlib import Path
+
+import cellmentor_sc
+
+PACKAGE = Path(cellmentor_sc.__file__).parent
+CORES = {"_nmf", "_tree", "_survival"}
+# A part may import its own layer and those after it.
+LAYERS = [
+    {"__init__", "__main__"},
+    {"pl"},
+    {"_widget"},
+    {"_views"},
+    {"tl", "datasets"},
+    {"pp"},
+    {"_io"},
+    CORES,
+    {"_docs", "_messages", "_runtime"},
+]
+DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
+FILES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+
+
+def imported_by(module):
+    """Return the full name of all that a file imports, at its top or inside a function."""
+    names = set()
+    for node in ast.walk(ast.parse(FILES[module].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            names |= {f"{origin}.{alias.name}" for alias in node.names}
+    return names
+
+
+IMPORTS = {module: imported_by(module) for module in FILES}
+PAIRS = [(module, name) for module, names in IMPORTS.items() for name in names]
+
+
+def part(name):
+    return name.split(".")[1]
+
+
+def test_imports_point_one_way():
+    inside = [(module, name) for module, name in PAIRS if name.startswith("cellmentor_sc.")]
+    assert not [(module, name) for module, name in inside if DEPTHS[part(name)] < DEPTHS[part(module)]]
+    assert not [(module, name) for module, name in inside if len({part(module), part(name)} & CORES) == 2]
+
+
+def test_no_files_import_each_other():
+    graph = {
+        module: {file for name in names for file in (name, name.rpartition(".")[0]) if file in FILES}
+        for module, names in IMPORTS.items()
+    }
+    assert set(TopologicalSorter(graph).static_order()) == set(FILES)
+
+
+def test_the_cores_know_only_arrays():
+    barred = {"anndata", "scanpy", "matplotlib"}
+    assert not [(module, name) for module, name in PAIRS if part(module) in CORES and name.split(".")[0] in barred]
+
+
+def test_no_star_and_nothing_private_from_scanpy_or_anndata():
+    assert not [(module, name) for module, name in PAIRS if name.endswith("*")]
+    assert not [(module, name) for module, name in PAIRS if name.startswith(("scanpy", "anndata")) and "._" in name]
+
+
+def run_python(code, folder, **environment):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    result = subprocess.run(
+        [sys.executable, "-B", "-c", code], cwd=folder, env=inherited | environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.splitlines()
+
+
+def test_importing_compiles_nothing_and_loads_no_slow_library():
+    code = """
+import gc, sys
+import cellmentor_sc
+
+kernels = [item for item in gc.get_objects() if type(item).__name__ == "CPUDispatcher"]
+kernels = [kernel for kernel in kernels if kernel.__module__.startswith("cellmentor_sc")]
+print(len(kernels))
+print([kernel for kernel in kernels if kernel.signatures])
+print(sorted({"lifelines", "scanpy", "anywidget", "distributed"} & set(sys.modules)))
+"""
+    n_kernels, compiled, loaded = run_python(code, PACKAGE.parent)
+    assert int(n_kernels) > 0
+    assert (compiled, loaded) == ("[]", "[]")
+
+
+def test_an_install_where_no_cache_can_be_written(tmp_path):
+    """Permissions do not stop root, but nobody can make a folder where a file stands."""
+    install = shutil.copytree(PACKAGE, tmp_path / "cellmentor_sc", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in {path.parent for path in install.rglob("*.py")}:
+        (folder / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    code = """
+import cellmentor_sc as cms
+
+reference, _ = cms.datasets.pancreas()
+cms.pp.marker_genes(reference, "cell_type")
+print(cms.__file__)
+print(reference.var["cellmentor_gene"]["INS"])
+"""
+    home = str(tmp_path / "home")
+    assert run_python(code, tmp_path, HOME=home, XDG_CACHE_HOME=home) == [str(install / "__init__.py"), "True"]
+    assert not list(tmp_path.rglob("*.nbi"))
