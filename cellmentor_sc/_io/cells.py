@@ -17,7 +17,18 @@ from .._runtime import kernel
 from .annotations import in_memory
 from .blocks import Block, first_block, map_blocks
 from .source import Source, resolve_source
-from .values import CHOICES, LOG_SCALES, Survey, Values, Verdict, check_values, judge, mixed_rows, survey_rows
+from .values import (
+    CHOICES,
+    LOG_SCALES,
+    Survey,
+    Values,
+    Verdict,
+    check_values,
+    judge,
+    mixed_rows,
+    rows_by_base,
+    survey_rows,
+)
 
 R = TypeVar("R")
 
@@ -132,6 +143,9 @@ def _verdict(adata: AnnData, source: Source, survey: Survey, stated: Values | No
             f"{where} has counts or other linear values in {rows(is_linear)}, and log values in {rows(is_log)}. "
             "Bring all cells to one scale before you join them."
         )
+    if len(bases := rows_by_base(survey)) > 1:
+        found = " and ".join(f"{name!r} values in at least {rows(mask)}" for name, mask in bases.items())
+        raise ValueError(f"{where} has logs in different bases: {found}. Join the counts, and take the log after that.")
     if stated not in {None, "linear"} and survey.is_beyond_log.any():
         raise ValueError(
             f"`values={stated!r}`, but {where} reaches {survey.maxima.max():,.0f}, which no log value does. "

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from .._messages import quoted
-from .._runtime import kernel
+from .._runtime import kernel, row_slices
 
 Values: TypeAlias = Literal["linear", "log", "log2", "log10"]
 
@@ -22,6 +23,7 @@ _HANDFUL = 10
 _LOOSE, _STRICT = 1e-2, 2e-5
 _MARGIN = 3
 _MOST_COUNTS = 8
+_MOST_ROWS = 20_000
 _LOW, _HIGH, _BROKEN, _FRACTIONAL, _TOTAL, _OWN_STEPS, _ALL_STEPS = 0, 1, 2, 3, 4, slice(5, 8), slice(8, 11)
 
 
@@ -63,6 +65,16 @@ class Survey:
     def maxima(self) -> np.ndarray:
         return self.figures[:, _HIGH]
 
+    @cached_property
+    def fits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows x scales, twice: where the steps surely are one, two and three counts, and where they surely are not."""
+        fits, misfits = np.empty((2, len(self.figures), len(LOG_SCALES)), dtype=bool)
+        for rows in row_slices(len(self.figures), _MOST_ROWS):
+            steps = self.figures[rows, _OWN_STEPS]
+            errors = np.abs(_ratios(steps, steps) / [2, 3] - 1)
+            fits[rows], misfits[rows] = (errors < _STRICT).all(axis=2), ~(errors[:, :, 0] <= _LOOSE)
+        return fits, misfits
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -102,16 +114,25 @@ def judge(survey: Survey, recorded_log: Values = "log") -> Verdict | None:
 
 def mixed_rows(survey: Survey) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows that are surely linear, and those that are surely logs."""
-    errors = _step_errors(survey.figures[:, _OWN_STEPS])
-    fits, is_curved = errors.max(axis=2) < _STRICT, errors[:, :, 0] > _LOOSE
-    is_log = (fits[:, 1:].any(axis=1) & is_curved[:, 0]) & ~survey.is_beyond_log & ~survey.is_whole
-    # Rows of small whole numbers may be log2 values: 1, 3 and 7 counts give 1, 2 and 3.
-    is_linear = survey.is_beyond_log | (fits[:, 0] & is_curved[:, 1])
+    fits, misfits = survey.fits
+    is_log = (fits[:, 1:].any(axis=1) & misfits[:, 0]) & ~survey.is_beyond_log & ~survey.is_whole
+    is_linear = fits[:, 0] & misfits[:, 1]
+    # The logs of 1, 3 and 7 counts are evenly spaced too. Such a row starts where other log rows do.
+    lowest = survey.figures[:, _OWN_STEPS.start]
+    is_linear &= ~np.isin(lowest, lowest[~is_linear & ~survey.is_whole])
+    is_linear |= survey.is_beyond_log
     if (is_linear & survey.is_whole).any() and not survey.is_whole.all():
         rest = judge(survey[~survey.is_whole])
         if rest is None or rest.values != "linear":
             is_log = ~survey.is_whole & ~is_linear
     return is_linear, is_log
+
+
+def rows_by_base(survey: Survey) -> dict[Values, np.ndarray]:
+    """Return the rows that are surely logs in one base, for each base that has any."""
+    fits, misfits = survey.fits
+    is_sure = fits & (misfits.sum(axis=1, keepdims=True) == len(LOG_SCALES) - 1)
+    return {name: rows for name, rows in zip(LOG_SCALES, is_sure.T, strict=True) if name != "linear" and rows.any()}
 
 
 def _doubling_scales(survey: Survey) -> list[Values]:
@@ -125,7 +146,7 @@ def _doubling_scales(survey: Survey) -> list[Values]:
         steps = steps[np.isfinite(steps[:, 1])]
         if not len(steps):
             continue
-        misses = _misses(steps)
+        misses = _misses(steps[:: len(steps) // _MOST_ROWS + 1])
         # Among a handful of rows a near doubling may be chance, and the third step must be a whole count too.
         is_few = len(steps) < _HANDFUL
         typical = np.median(misses.max(axis=2) if is_few else misses[:, :, 0], axis=0)
@@ -166,11 +187,6 @@ def _ratios(later: np.ndarray, first: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         linear = np.stack([np.expm1(steps * scale) if scale else steps for scale in LOG_SCALES.values()], axis=1)
         return linear[:, :, 1:] / linear[:, :, :1]
-
-
-def _step_errors(steps: np.ndarray) -> np.ndarray:
-    """Return rows x scales x 2: how far the second step is from twice the first, and the third from thrice."""
-    return np.nan_to_num(np.abs(_ratios(steps, steps) / [2, 3] - 1), nan=np.inf, posinf=np.inf)
 
 
 @kernel

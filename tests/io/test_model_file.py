@@ -53,22 +53,6 @@ def test_a_projection_is_unchanged(reference, islet_query, tmp_path, carry, quie
         np.testing.assert_equal(dict(after.uns), dict(before.uns))
 
 
-@pytest.mark.parametrize("carry", [through_h5ad, through_zarr])
-def test_work_goes_on_after_saving(reference, islet_query, tmp_path, carry, quietly):
-    reference = reference.copy()
-    reference.obsm["X_umap"] = reference.obsm["X_cellmentor"][:, :2]
-    cms.tl.project(islet_query, reference)
-    with quietly():
-        saved = carry(islet_query, tmp_path), carry(reference, tmp_path)
-    results = []
-    for query, model in ((islet_query, reference), saved):
-        cms.tl.label_clusters(query, "cell_type")
-        cms.tl.project_embedding(query, model)
-        doubted = [cms.tl.audit_labels(adata, "cell_type", max_probability=1)["position"] for adata in (query, model)]
-        results.append([list(query.obs["cellmentor_cluster_label"]), query.obsm["X_umap"], *map(list, doubted)])
-    np.testing.assert_equal(*results)
-
-
 def test_the_file_is_small_and_names_no_cell(path, islet_model):
     assert path.stat().st_size < 1e6
     assert list(path.parent.iterdir()) == [path]

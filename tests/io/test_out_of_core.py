@@ -24,19 +24,16 @@ OPENERS = {
 }
 
 
-def write(adata, folder, layouts=tuple(LAYOUTS)):
-    for name in layouts:
-        saved = adata.copy()
-        saved.X = LAYOUTS[name](adata.X)
-        saved.write_h5ad(folder / f"{name}.h5ad")
-        saved.write_zarr(folder / f"{name}.zarr")
-    return folder
-
-
 @pytest.fixture(scope="module")
 def folder(mislabelled, tmp_path_factory, quietly):
-    with quietly():
-        return write(mislabelled, tmp_path_factory.mktemp("cells"))
+    folder = tmp_path_factory.mktemp("cells")
+    for name, layout in LAYOUTS.items():
+        saved = mislabelled.copy()
+        saved.X = layout(saved.X)
+        with quietly():
+            saved.write_h5ad(folder / f"{name}.h5ad")
+            saved.write_zarr(folder / f"{name}.zarr")
+    return folder
 
 
 @pytest.fixture
@@ -96,15 +93,15 @@ def test_a_whole_workflow_from_files(islet_model, islet_query, tmp_path, opened,
     islet_query.layers["counts"] = islet_query.X.copy()
     islet_query.X = -islet_query.X
     cms.tl.project(islet_query, reference, layer="counts")
+    suffix = "zarr" if opener == "lazy zarr" else "h5ad"
     for name, adata in (("reference", reference), ("query", islet_query)):
-        (tmp_path / name).mkdir()
         with quietly():
-            write(adata, tmp_path / name, ["csr"])
+            getattr(adata, f"write_{suffix}")(tmp_path / f"{name}.{suffix}")
 
     results = []
     for query, model in (
         (islet_query, reference),
-        (opened(opener, tmp_path / "query" / "csr"), opened(opener, tmp_path / "reference" / "csr")),
+        (opened(opener, tmp_path / "query"), opened(opener, tmp_path / "reference")),
     ):
         cms.tl.label_clusters(query, "cell_type")
         cms.tl.project_embedding(query, model)
@@ -150,7 +147,8 @@ def tall(islets, tmp_path_factory, quietly):
     ("opener", "layout"), [("backed", "dense"), ("backed", "csr"), ("backed", "csc"), ("lazy h5ad", "csr")]
 )
 @pytest.mark.parametrize("reader", ["cellmentor", "project"], indirect=True)
-def test_the_whole_matrix_is_never_held(reader, expected, tall, opened, opener, layout, monkeypatch):
+@pytest.mark.usefixtures("expected")  # Compiles the kernels, which takes memory too.
+def test_the_whole_matrix_is_never_held(reader, tall, opened, opener, layout, monkeypatch):
     monkeypatch.setattr(blocks, "_ROWS", 128)
     monkeypatch.setattr(blocks, "_BAND_VALUES", 700_000)
     folder, n_bytes = tall
@@ -168,6 +166,15 @@ def test_the_whole_matrix_is_never_held(reader, expected, tall, opened, opener, 
     assert peak < n_bytes / 2
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a script starts in the background inherits an ignored SIGINT."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("storage", ["memory", "dask"])
 def test_an_interrupt_stops_the_work_and_changes_nothing(reader, counts, storage, monkeypatch, unchanged):
     adata = on_dask(counts, "csr", (1, -1)) if storage == "dask" else counts

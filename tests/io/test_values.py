@@ -175,6 +175,23 @@ def test_counts_beside_logs_are_refused(reader, counts, refuses, n_logs, origin)
         reader(adata)
 
 
+def test_logs_in_two_bases_are_refused(reader, counts, refuses):
+    adata = concat([logged(counts)[:100], logged(counts, values="log2")[100:]])
+    with refuses(adata, "different bases: 'log' values in .* and 'log2' values in"):
+        reader(adata)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("values", BASES)
+def test_evenly_spaced_logs_are_no_counts(islet_query, islet_model, values, dtype):
+    """In base 2, the logs of 1, 3 and 7 counts are 1, 2 and 3."""
+    islet_query.X = islet_query.X.toarray()
+    islet_query.X[0] = np.resize([1, 3, 7], islet_query.n_vars)
+    query = logged(islet_query, "raw", values)
+    query.X = query.X.astype(dtype)
+    assert found_in(query, islet_model)["values"] == values
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_nan_and_inf_are_refused(reader, counts, refuses, value):
     counts.X = counts.X.toarray()
