@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -131,10 +130,11 @@ def _verdict(adata: AnnData, source: Source, survey: Survey, stated: Values | No
         else:
             found = "holds no counts, and `var` has the 'mean' and 'std' that `sc.pp.scale` writes"
             doubt = f" If it is not scaled, pass {CHOICES}."
+        raw = "empty" if adata.raw is None else "scaled" if source.slot == "raw" else "set (`use_raw=True`)"
         raise ValueError(
             f"{where} {found}. Counts, normalised counts or their logs are needed. "
-            f"`raw` is {'empty' if adata.raw is None else 'set'}, and `layers` holds "
-            f"{quoted(name for name in adata.layers if name)}. Choose unscaled values by `layer=` or `use_raw=True`, "
+            f"`raw` is {raw}, and `layers` holds "
+            f"{quoted(name for name in adata.layers if name)}. Choose unscaled values by `layer=`, "
             f"or load the counts again.{doubt}"
         )
     is_linear, is_log = mixed_rows(survey)
@@ -151,7 +151,11 @@ def _verdict(adata: AnnData, source: Source, survey: Survey, stated: Values | No
             f"`values={stated!r}`, but {where} reaches {survey.maxima.max():,.0f}, which no log value does. "
             "Pass `values='linear'`, or leave it out."
         )
-    verdict = Verdict(stated) if stated else judge(survey, recorded)
+    verdict = judge(survey, recorded)
+    if stated:
+        if verdict and not verdict.is_assumed and verdict.values != stated and survey.is_counted:
+            logger.warning(f"`values={stated!r}` is followed, but {where} looks like {verdict.values!r} values.")
+        return Verdict(stated)
     if verdict is None:
         raise ValueError(f"The values in {where} could be linear or logs. Say which: {CHOICES}.")
     return verdict
@@ -163,8 +167,9 @@ def _is_scaled_without_centring(source: Source, survey: Survey) -> bool:
 
 
 def _recorded_log(adata: AnnData) -> Values:
-    base = in_memory(adata.uns.get("log1p", {})).get("base")
-    return next((name for name, scale in LOG_SCALES.items() if base and math.isclose(math.log(base), scale)), "log")
+    mark = in_memory(adata.uns.get("log1p"))
+    base = mark.get("base") if isinstance(mark, dict) else None
+    return "log2" if base == 2 else "log10" if base == 10 else "log"
 
 
 def _entries(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from . import slots
@@ -20,7 +21,6 @@ class Projection:
     classes: np.ndarray
     probabilities: np.ndarray
     is_known: np.ndarray
-    has_counts: np.ndarray
 
 
 def read_projection(adata: AnnData, key: str | None) -> Projection:
@@ -35,8 +35,24 @@ def read_projection(adata: AnnData, key: str | None) -> Projection:
             )
     return Projection(
         key,
-        in_memory(adata.uns[needed["uns"]]["classes"]),
+        in_memory(adata.uns[needed["uns"]].get("classes", np.array([]))),
         np.asarray(adata.obsm[needed["obsm"]]),
         np.asarray(obs_column(adata, needed["obs"], "key") != slots.UNKNOWN),
-        np.asarray(adata.obsm[slots.factors(key)]).any(axis=1),
     )
+
+
+def checked_probabilities(adata: AnnData, projection: Projection) -> np.ndarray:
+    """Return the probabilities, zero for cells with no counts, unless their columns are not the recorded types."""
+    probabilities, best_match = projection.probabilities, slots.best_match(projection.key)
+    is_sound = len(projection.classes) == probabilities.shape[1]
+    if is_sound and best_match in adata.obs.columns:
+        recorded = pd.Index(projection.classes).get_indexer(
+            pd.Index(obs_column(adata, best_match, "key"), dtype=object)
+        )
+        is_sound = bool(((recorded < 0) | (recorded == probabilities.argmax(axis=1))).all())
+    if not is_sound:
+        raise ValueError(
+            f"`obsm[{slots.probabilities(projection.key)!r}]` disagrees with `obs[{best_match!r}]`, as after an edit, "
+            "or `anndata.concat` of cells that different models have labelled. Run `cms.tl.project` again."
+        )
+    return probabilities * np.asarray(adata.obsm[slots.factors(projection.key)]).any(axis=1, keepdims=True)

@@ -47,7 +47,7 @@ class Training:
 def read_annotations(adata: AnnData, label_key: str, batch_key: str | None) -> Annotations:
     """Read and check the columns of `obs`, before any long work."""
     labels = _two_or_more(read_labels(adata, label_key), f"`obs[{label_key!r}]` names")
-    if batch_key == label_key:
+    if isinstance(batch_key, str) and batch_key == label_key:
         raise ValueError(f"`batch_key` and `label_key` are both {label_key!r}. Pass the donor or study as `batch_key`.")
     one_batch = Labels(np.array([""], dtype=object), np.zeros(adata.n_obs, dtype=np.int64))
     return Annotations(labels, one_batch if batch_key is None else read_batches(adata, batch_key))

@@ -62,6 +62,12 @@ def test_a_mouse_query_is_refused(islet_query, islet_model, refuses, n_by_chance
         cms.tl.project(islet_query, islet_model)
 
 
+def test_genes_in_the_rows_are_named(islet_query, islet_model, refuses):
+    query = islet_query.T.copy()
+    with refuses(query, "pass `query.T`"):
+        cms.tl.project(query, islet_model)
+
+
 def test_too_few_genes_are_refused(islet_query, islet_model, refuses):
     query = islet_query[:, islet_model.uns["cellmentor"]["genes"][:9]].copy()
     with refuses(query, "Only 9 of the model's .* It takes 20"):

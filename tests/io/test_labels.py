@@ -104,6 +104,12 @@ def test_a_missing_column_gets_a_suggestion(reader, counts, refuses):
         reader(counts)
 
 
+@pytest.mark.parametrize("function", [cms.pp.marker_genes, cms.tl.cellmentor, cms.tl.audit_labels])
+def test_a_column_in_place_of_its_name_is_refused(counts, refuses, function):
+    with refuses(counts, "must be the name of a column of `obs`, not a Series"):
+        function(counts, counts.obs["cell_type"])
+
+
 @learners
 def test_a_column_of_measurements_is_refused(reader, counts, refuses):
     counts.obs["cell_type"] = np.linspace(0, 1, counts.n_obs)

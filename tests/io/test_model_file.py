@@ -1,5 +1,7 @@
 """A model travels in an h5ad file, in a zarr store and in a file of its own."""
 
+import pickle
+
 import anndata
 import h5py
 import numpy as np
@@ -56,10 +58,10 @@ def test_a_projection_is_unchanged(reference, islet_query, tmp_path, carry, quie
 def test_the_file_is_small_and_names_no_cell(path, islet_model):
     assert path.stat().st_size < 1e6
     assert list(path.parent.iterdir()) == [path]
-    with np.printoptions(threshold=10**9):
-        content = repr(dict(cms.read_model(path).content))
-    assert "INS" in content
-    assert not [name for name in islet_model.obs_names if name in content]
+    content = pickle.dumps(cms.read_model(path).content).decode("latin-1")
+    assert "acinar" in content
+    assert islet_model.obs_names.str.startswith("pancreas_baron").all()
+    assert "pancreas_baron" not in content
 
 
 def test_several_models_need_a_key(islet_model, islet_query, path, refuses):

@@ -118,6 +118,15 @@ def test_a_wrong_statement_is_refused(reader, counts, refuses, values, words):
         reader(counts, values=values)
 
 
+def test_a_statement_against_the_evidence_is_followed_with_a_word(islet_query, islet_model, caplog):
+    query = logged(islet_query, values="log2")
+    query.uns["log1p"] = True
+    assert found_in(query, islet_model, values="log2")["values"] == "log2"
+    assert not caplog.text
+    assert found_in(query, islet_model, values="log")["values"] == "log"
+    assert "looks like 'log2' values" in caplog.text
+
+
 @pytest.mark.parametrize("zero_center", [True, False])
 def test_raw_is_read_only_when_x_is_scaled(reader, counts, expected, zero_center, caplog, quietly):
     adata = logged(counts)

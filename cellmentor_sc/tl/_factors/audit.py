@@ -13,7 +13,7 @@ from ..._io import slots, stored
 from ..._io.annotations import check_adata, in_memory
 from ..._io.factor_keys import factor_keys, factors_key
 from ..._io.labels import read_labels
-from ..._io.projection import read_projection
+from ..._io.projection import checked_probabilities, read_projection
 from ..._io.reference import Seed, shuffled_cells
 from ..._io.values import Values
 from ..._messages import logger, quoted
@@ -72,7 +72,7 @@ def audit_labels(
     params = in_memory(adata.uns[key]["params"]) if key in stored.stored_keys(adata, stored.MODEL) else {}
     if key and not params and slots.label(key) in adata.obs.columns:
         projection = read_projection(adata, key)
-        classes, probabilities = projection.classes, projection.probabilities * projection.has_counts[:, None]
+        classes, probabilities = projection.classes, checked_probabilities(adata, projection)
     else:
         matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
         if layer is None and use_raw is None:

@@ -9,7 +9,7 @@ from anndata import AnnData
 from ..._docs import shared_parameters
 from ..._io import slots
 from ..._io.annotations import check_writable, commit, obs_column
-from ..._io.projection import read_projection
+from ..._io.projection import checked_probabilities, read_projection
 from ..._nmf.classes import Classes
 from .project import labels_or_unknown
 
@@ -49,7 +49,7 @@ def label_clusters(
     codes[loose] = len(names) + np.arange(len(loose))
     clusters = Classes(codes, len(names) + len(loose))
 
-    votes = clusters.sums(projection.probabilities, projection.is_known.astype(np.float32))
+    votes = clusters.sums(checked_probabilities(adata, projection), projection.is_known.astype(np.float32))
     is_known = 2 * np.bincount(codes, projection.is_known) >= clusters.sizes
     labels = labels_or_unknown(votes.argmax(axis=1)[codes], is_known[codes], projection.classes)
     return commit(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): None})

@@ -113,6 +113,7 @@ def cellmentor(
     """
     check_writable(adata, copy=copy)
     stored.check_free(adata, key_added, stored.MODEL)
+    annotations = read_annotations(adata, label_key, batch_key)
     if label_key in slots.projection_columns(key_added):
         raise ValueError(
             f"This fit would replace the projection that `obs[{label_key!r}]` belongs to. Pass another `key_added=`."
@@ -128,7 +129,6 @@ def cellmentor(
         init=init,
         n_iter=n_iter,
     )
-    annotations = read_annotations(adata, label_key, batch_key)
     generator = np.random.default_rng(rng)
     sample = shuffled_cells(
         adata, generator, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, values=values, n_jobs=n_jobs

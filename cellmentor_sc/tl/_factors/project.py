@@ -111,7 +111,7 @@ def project(
         use_raw=use_raw,
         gene_symbols=gene_symbols,
     )
-    measured = _measured_genes(source, whole, model)
+    measured = _measured_genes(query, source, whole, model)
     with threads(n_jobs) as pool:
         fitted = whole.model.on_genes(measured, pool)
     genes = whole.genes[measured]
@@ -177,7 +177,7 @@ def _check_slots_free(query: AnnData, key: str, model_id: str) -> None:
         )
 
 
-def _measured_genes(source: Source, model: NamedModel, reference: AnnData | StoredModel) -> np.ndarray:
+def _measured_genes(query: AnnData, source: Source, model: NamedModel, reference: AnnData | StoredModel) -> np.ndarray:
     """Mark the model's genes that the query has, unless so few match that the names must be of another kind."""
     measured = np.isin(np.arange(len(model.genes)), source.positions(model.genes))
     n_found, n_genes = int(measured.sum()), len(measured)
@@ -186,6 +186,8 @@ def _measured_genes(source: Source, model: NamedModel, reference: AnnData | Stor
         advice = source.mismatch_advice(model.genes)
         if not advice and isinstance(reference, AnnData):
             advice = source.refit_advice(reference, model.genes)
+        if query.obs_names.isin(model.genes).sum() > max(2 * n_found, FEWEST_GENES):
+            advice = "The genes are in its rows, where the cells belong: pass `query.T`."
         if advice or n_found < FEWEST_GENES:
             raise ValueError(
                 f"Only {summary} (model: {quoted(model.genes[~measured][:2])}; query: {quoted(source.genes[:2])}). "

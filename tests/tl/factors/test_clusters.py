@@ -58,3 +58,17 @@ def test_what_is_missing_is_named(islet_query, islet_model, islet_projected, ref
     ):
         with refuses(adata, words):
             cms.tl.label_clusters(adata, groupby)
+
+
+@pytest.mark.filterwarnings("ignore:.*of the cells are Unknown")
+@pytest.mark.parametrize("merge", ["first", "same"])
+@pytest.mark.parametrize("function", [cms.tl.label_clusters, cms.tl.audit_labels])
+def test_cells_joined_from_models_of_other_types_are_refused(islet_reference, islet_query, refuses, merge, function):
+    parts = []
+    for lacking in ("acinar", "ductal"):
+        reference = islet_reference[islet_reference.obs["cell_type"] != lacking]
+        cms.tl.cellmentor(reference, "cell_type", n_factors=8)
+        parts.append(cms.tl.project(islet_query, reference, copy=True))
+    joined = anndata.concat(parts, uns_merge=merge, index_unique="-")
+    with refuses(joined, "different models have labelled"):
+        function(joined, "cell_type")
