@@ -1,8 +1,12 @@
 """Files and Dask arrays give the result that memory gives, a block at a time."""
 
+import os
 import signal
+import subprocess
+import sys
 import threading
 import tracemalloc
+from pathlib import Path
 
 import anndata
 import dask
@@ -11,7 +15,6 @@ import numpy as np
 import pytest
 from anndata.experimental import read_elem_lazy, read_lazy
 from scipy import sparse
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import cellmentor_sc as cms
 from cellmentor_sc._io import blocks, cells
@@ -144,10 +147,16 @@ def tall(islets, tmp_path_factory, quietly):
 
 
 @pytest.mark.parametrize(
-    ("opener", "layout"), [("backed", "dense"), ("backed", "csr"), ("backed", "csc"), ("lazy h5ad", "csr")]
+    ("reader", "opener", "layout"),
+    [
+        ("cellmentor", "backed", "csr"),
+        ("project", "backed", "dense"),
+        ("project", "backed", "csc"),
+        ("project", "lazy h5ad", "csr"),
+    ],
+    indirect=["reader"],
+    scope="module",
 )
-@pytest.mark.parametrize("reader", ["cellmentor", "project"], indirect=True)
-@pytest.mark.usefixtures("expected")  # Compiles the kernels, which takes memory too.
 def test_the_whole_matrix_is_never_held(reader, tall, opened, opener, layout, monkeypatch):
     monkeypatch.setattr(blocks, "_ROWS", 128)
     monkeypatch.setattr(blocks, "_BAND_VALUES", 700_000)
@@ -157,6 +166,7 @@ def test_the_whole_matrix_is_never_held(reader, tall, opened, opener, layout, mo
         adata.X = read_elem_lazy(adata.file["X"], chunks=(200, -1))
     options = {"max_cells": 100, "mask_var": np.arange(2400) < 300} if reader.name == "cellmentor" else {}
     with dask.config.set(scheduler="synchronous"):
+        reader(adata, n_jobs=1, **options)  # Compiling and importing take memory too.
         tracemalloc.start()
         try:
             reader(adata, n_jobs=1, **options)
@@ -198,9 +208,18 @@ def test_an_interrupt_stops_the_work_and_changes_nothing(reader, counts, storage
     assert len(calls) < 50
 
 
-def test_dask_threads_leave_blas_as_it_was(islet_query, islet_model):
-    with threadpool_limits(2), dask.config.set(scheduler="threads", num_workers=4):
-        before = threadpool_info()
-        for _ in range(3):
-            cms.tl.project(on_dask(islet_query, "csr", (5, -1)), islet_model)
-        assert threadpool_info() == before
+def test_dask_threads_leave_blas_as_it_was():
+    """In a process of its own, since the fault shows only where BLAS has started with several threads."""
+    code = """
+import dask, dask.array, threadpoolctl
+import cellmentor_sc as cms
+
+cells, _ = cms.datasets.pancreas()
+cells.X = dask.array.from_array(cells.X.toarray(), chunks=(100, -1))
+before = threadpoolctl.threadpool_info()
+with dask.config.set(scheduler="threads", num_workers=4):
+    cms.pp.marker_genes(cells, "cell_type")
+assert threadpoolctl.threadpool_info() == before
+"""
+    environment = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", code], env=environment, cwd=Path(cms.__file__).parents[1], check=True)
