@@ -6,11 +6,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import joblib
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
@@ -36,8 +37,8 @@ def kernel(function: F) -> F:
 
 def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: `None` and -1 are every usable core, -2 all but one."""
-    if n_jobs == 0:
-        raise ValueError("`n_jobs=0` leaves no thread to work. Pass a positive number, or None for all cores.")
+    if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
+        raise ValueError(f"`n_jobs={n_jobs!r}` is no number of threads. Pass one from 1 up, or None for all cores.")
     n_jobs = n_jobs or -1
     return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
 
@@ -79,7 +80,9 @@ SERIAL = Threads()
 def threads(n_jobs: int | None) -> Iterator[Threads]:
     """Open a pool, with BLAS and OpenMP held at one thread while it is open."""
     size = thread_count(n_jobs)
-    pool = ThreadPoolExecutor(size) if size > 1 else None
+    # OpenMP's limit is each thread's own.
+    one_openmp_thread = partial(_native_pools().select(user_api="openmp").limit, limits=1)
+    pool = ThreadPoolExecutor(size, initializer=one_openmp_thread) if size > 1 else None
     with _native_pools().limit(limits=1):
         try:
             yield Threads(pool, size)

@@ -39,7 +39,7 @@ class NamedModel:
 def named(model: Model, genes: np.ndarray, classes: np.ndarray, *, writes_view: bool) -> NamedModel:
     """Give a new model its id, and each factor a name from its top genes."""
     digest = hashlib.sha256("\0".join(genes).encode() + model.basis.astype("<f4").tobytes()).hexdigest()
-    tops = np.argsort(-gene_scores(model.basis), axis=0, kind="stable")[:_GENES_IN_A_NAME].T
+    tops = np.argsort(-gene_scores(model.basis, model.novelty.centre), axis=0, kind="stable")[:_GENES_IN_A_NAME].T
     names = [" ".join([f"F{number}", *genes[top]]) for number, top in enumerate(tops, start=1)]
     return NamedModel(model, genes, classes, digest[:16], np.array(names, dtype=object), writes_view)
 

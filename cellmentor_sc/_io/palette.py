@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from colorsys import hls_to_rgb
 
+from . import slots
+
+MISSING = "#bbbbbb"
 # Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers.
 _SAFE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"),
@@ -16,6 +20,12 @@ _GOLDEN_TURN = 0.381966
 def palette(n_colors: int) -> list[str]:
     """Return distinct colours. A longer palette starts with the shorter one."""
     return [_SAFE[index] if index < len(_SAFE) else _spare(index) for index in range(n_colors)]
+
+
+def default_colors(names: Sequence[str]) -> list[str]:
+    """Return a colour for each name, and grey for "Unknown"."""
+    fresh = iter(palette(len(names)))
+    return [MISSING if name == slots.UNKNOWN else next(fresh) for name in names]
 
 
 def _spare(index: int) -> str:

@@ -40,12 +40,9 @@ class Sample:
 
     def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
         """Read the linear values of a boolean mask of genes into memory."""
-        parts, places = zip(
-            *replace(self, cells=self.cells.on_genes(genes)).map(sparse.csr_matrix, n_jobs), strict=True
-        )
-        linear = sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(places))]
-        linear.sort_indices()
-        return linear
+        narrowed = replace(self, cells=self.cells.on_genes(genes))
+        parts, places = zip(*narrowed.map(sparse.csr_matrix.sorted_indices, n_jobs), strict=True)
+        return sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(places))]
 
 
 def shuffled_cells(

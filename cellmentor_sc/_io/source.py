@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from .._messages import quoted
 from .annotations import column, table
+
+_ENSEMBL_ID = re.compile(r"ENS[A-Z]*\d{6,}(\.\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -145,16 +148,16 @@ def _upper(names: np.ndarray) -> np.ndarray:
     return np.asarray(pd.Index(names).str.upper(), dtype=object)
 
 
-def _without_version(names: np.ndarray) -> pd.Index:
-    return pd.Index(names, dtype=object).str.replace(r"^(ENS[A-Z]*\d{6,})\.\d+$", r"\1", regex=True)
+def _without_version(name: str) -> str:
+    return name.partition(".")[0] if _ENSEMBL_ID.match(name) else name
 
 
 def _positions(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     positions = pd.Index(wanted, dtype=object).get_indexer(pd.Index(genes, dtype=object))
     # An Ensembl id means the same gene in every version.
-    stable = {name: position for position, name in enumerate(_without_version(wanted))}
-    missing = np.flatnonzero(positions < 0)
-    positions[missing] = [stable.get(name, -1) for name in _without_version(genes[missing])]
+    if stable := {_without_version(name): at for at, name in enumerate(wanted) if _ENSEMBL_ID.match(name)}:
+        missing = np.flatnonzero(positions < 0)
+        positions[missing] = [stable.get(_without_version(name), -1) for name in genes[missing]]
     return positions
 
 

@@ -10,7 +10,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from .._messages import quoted
-from .._runtime import kernel, row_slices
+from .._runtime import row_slices
+from .row_figures import ALL_STEPS, BROKEN, FRACTIONAL, HIGH, NEGATIVE, OWN_STEPS, TOTAL, row_figures
 
 Values: TypeAlias = Literal["linear", "log", "log2", "log10"]
 
@@ -24,7 +25,6 @@ _LOOSE, _STRICT = 1e-2, 2e-5
 _MARGIN = 3
 _MOST_COUNTS = 8
 _MOST_ROWS = 20_000
-_LOW, _HIGH, _BROKEN, _FRACTIONAL, _TOTAL, _OWN_STEPS, _ALL_STEPS = 0, 1, 2, 3, 4, slice(5, 8), slice(8, 11)
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ class Survey:
 
     @property
     def is_broken(self) -> np.ndarray:
-        return self.figures[:, _BROKEN] > 0
+        return self.figures[:, BROKEN] > 0
 
     @property
     def is_negative(self) -> np.ndarray:
-        return self.figures[:, _LOW] < 0
+        return self.figures[:, NEGATIVE] > 0
 
     @property
     def is_whole(self) -> np.ndarray:
-        return self.figures[:, _FRACTIONAL] == 0
+        return self.figures[:, FRACTIONAL] == 0
 
     @property
     def is_beyond_log(self) -> np.ndarray:
@@ -63,14 +63,14 @@ class Survey:
 
     @property
     def maxima(self) -> np.ndarray:
-        return self.figures[:, _HIGH]
+        return self.figures[:, HIGH]
 
     @cached_property
     def fits(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows x scales, twice: where the steps surely are one, two and three counts, and where they surely are not."""
         fits, misfits = np.empty((2, len(self.figures), len(LOG_SCALES)), dtype=bool)
         for rows in row_slices(len(self.figures), _MOST_ROWS):
-            steps = self.figures[rows, _OWN_STEPS]
+            steps = self.figures[rows, OWN_STEPS]
             errors = np.abs(_ratios(steps, steps) / [2, 3] - 1)
             fits[rows], misfits[rows] = (errors < _STRICT).all(axis=2), ~(errors[:, :, 0] <= _LOOSE)
         return fits, misfits
@@ -92,9 +92,7 @@ def check_values(values: object) -> None:
 
 def survey_rows(pointers: np.ndarray, columns: np.ndarray, data: np.ndarray, positions: np.ndarray) -> Survey:
     """Survey the rows of a CSR block; the genes in use are those with a position of 0 or more."""
-    figures = np.zeros((len(pointers) - 1, _ALL_STEPS.stop), dtype=np.float32)
-    _survey(pointers, columns, data, positions, figures)
-    return Survey(figures)
+    return Survey(row_figures(pointers, columns, data, positions >= 0))
 
 
 def judge(survey: Survey, recorded_log: Values = "log") -> Verdict | None:
@@ -104,7 +102,7 @@ def judge(survey: Survey, recorded_log: Values = "log") -> Verdict | None:
         return Verdict("linear")
     if len(scales := _doubling_scales(survey)) == 1:
         return Verdict(scales[0])
-    totals = survey.figures[:, _TOTAL]
+    totals = survey.figures[:, TOTAL]
     if len(totals) > 1 and np.allclose(totals, totals[0], rtol=1e-3 / 2, atol=0):
         return Verdict("linear")
     if survey.maxima.max() >= 2 and len(totals) >= _HANDFUL:
@@ -118,7 +116,7 @@ def mixed_rows(survey: Survey) -> tuple[np.ndarray, np.ndarray]:
     is_log = (fits[:, 1:].any(axis=1) & misfits[:, 0]) & ~survey.is_beyond_log & ~survey.is_whole
     is_linear = fits[:, 0] & misfits[:, 1]
     # The logs of 1, 3 and 7 counts are evenly spaced too. Such a row starts where other log rows do.
-    lowest = survey.figures[:, _OWN_STEPS.start]
+    lowest = survey.figures[:, OWN_STEPS.start]
     is_linear &= ~np.isin(lowest, lowest[~is_linear & ~survey.is_whole])
     is_linear |= survey.is_beyond_log
     if (is_linear & survey.is_whole).any() and not survey.is_whole.all():
@@ -141,7 +139,7 @@ def _doubling_scales(survey: Survey) -> list[Values]:
     There are several if rounding has hidden the curve of the log, which is slight for small values.
     """
     ambiguous: list[Values] = []
-    for columns in (_OWN_STEPS, _ALL_STEPS):
+    for columns in (OWN_STEPS, ALL_STEPS):
         steps = survey.figures[:, columns]
         steps = steps[np.isfinite(steps[:, 1])]
         if not len(steps):
@@ -187,35 +185,3 @@ def _ratios(later: np.ndarray, first: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         linear = np.stack([np.expm1(steps * scale) if scale else steps for scale in LOG_SCALES.values()], axis=1)
         return linear[:, :, 1:] / linear[:, :, :1]
-
-
-@kernel
-def _survey(
-    pointers: np.ndarray, columns: np.ndarray, data: np.ndarray, positions: np.ndarray, figures: np.ndarray
-) -> None:
-    for row in range(len(figures)):
-        own = every = (np.inf, np.inf, np.inf)
-        low = high = total = 0.0
-        is_broken = is_fractional = False
-        for at in range(pointers[row], pointers[row + 1]):
-            value = float(data[at])
-            if value == 0:
-                continue
-            total += value
-            every = _three_smallest(every, value)
-            if positions[columns[at]] >= 0:
-                own = _three_smallest(own, value)
-                low, high = min(low, value), max(high, value)
-                is_broken |= not math.isfinite(value)
-                is_fractional |= value != np.floor(value)
-        for at, figure in enumerate((low, high, 1.0 * is_broken, 1.0 * is_fractional, total, *own, *every)):
-            figures[row, at] = figure
-
-
-@kernel
-def _three_smallest(steps: tuple[float, float, float], value: float) -> tuple[float, float, float]:
-    first, second, third = steps
-    # One test that is almost always false costs less than several that cannot be foreseen.
-    if (value > 0) & (value < third) & (value != first) & (value != second):
-        return min(first, value), min(second, max(first, value)), max(second, value)
-    return steps

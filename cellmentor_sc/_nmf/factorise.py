@@ -56,7 +56,7 @@ def iterate(
     """Yield the factors after each iteration, without end. Each shares its H with the next."""
     basis, previous_basis, loss = start.basis.copy(), start.basis.copy(), start.loss
     usage = Usage(start.usage.copy(), start.usage.copy())
-    sums = usage_sums(tiles, usage.current, classes, penalties)
+    sums = usage_sums(tiles, usage.current, classes, penalties, pool)
     squared_norm = sum(tile.squared_norm for tile in tiles)
     ones = np.ones(basis.shape[1], dtype=basis.dtype)
     for step in count():

@@ -59,7 +59,7 @@ def fit_model(
 
     def cross_fit(factors: Factors, penalties: Penalties) -> tuple[np.ndarray, Projected]:
         bases = fold_bases(
-            cells, factors.usage, problem.penalty_on_basis(factors, penalties), reference.folds, allowed, pool
+            cells, factors.usage, problem.penalty_on_basis(factors, penalties, pool), reference.folds, allowed, pool
         )
         return bases, held_out_usage(cells, reference.folds, factors.basis, bases, pool)
 

@@ -20,14 +20,18 @@ class GeneSums:
     def __init__(self, n_genes: int, classes: Classes, folds: np.ndarray, batches: Classes) -> None:
         self.groups = Classes(folds * classes.count + classes.codes, (N_FOLDS + 1) * classes.count)
         self.classes, self.batches = classes, batches
-        self.values, self.squares = np.zeros((2, self.groups.count, n_genes))
-        self.by_batch = np.zeros((batches.count, n_genes))
-        self.detected = np.zeros((classes.count, n_genes), dtype=np.int32)
+        # The last axis: the sum, the sum of squares, and the cells in which the gene is detected.
+        self.moments, self.by_batch = np.zeros((self.groups.count, n_genes, 3)), np.zeros((batches.count, n_genes, 1))
+        self.values, self.squares, self.detected = np.moveaxis(self.moments, 2, 0)
 
     def add(self, logs: sparse.csr_matrix, cells: np.ndarray) -> None:
         """Add the rows of the cells at the positions `cells`."""
-        codes = (self.groups.codes[cells], self.classes.codes[cells], self.batches.codes[cells])
-        _add(logs.indptr, logs.indices, logs.data, *codes, self.values, self.squares, self.detected, self.by_batch)
+        groups, rows = self.groups.codes[cells], (logs.indptr, logs.indices, logs.data)
+        # Group by group, so that the sums in use stay in the processor's cache.
+        order = np.argsort(groups, kind="stable")
+        _add(*rows, order, groups, self.moments)
+        if self.batches.count > 1:
+            _add(*rows, order, self.batches.codes[cells], self.by_batch)
 
     def moments_without(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each class's means, free of batch offsets, and its variances, which include them."""
@@ -42,7 +46,7 @@ class GeneSums:
         variances = (scatter + _PRIOR_CELLS * scatter.sum(axis=0) / sizes.sum()) / (sizes + _PRIOR_CELLS)
         if self.batches.count > 1:
             class_sums = self.values.reshape(N_FOLDS + 1, self.classes.count, -1).sum(axis=0)
-            offsets = batch_offsets(class_sums, self.by_batch, self.classes.table(self.batches))
+            offsets = batch_offsets(class_sums, self.by_batch[:, :, 0], self.classes.table(self.batches))
             means -= outside_fold(self.groups.table(self.batches)) @ offsets / sizes
             variances += np.mean(offsets**2, axis=0)
         return means, variances
@@ -60,7 +64,8 @@ def contrast_markers(sums: GeneSums, pool: Threads) -> np.ndarray:
 
 def median_candidates(sums: GeneSums) -> np.ndarray:
     """Mark the genes whose median can be above zero in some class."""
-    return np.asarray((2 * sums.detected >= sums.classes.sizes[:, None]).any(axis=0))
+    detected = sums.detected.reshape(N_FOLDS + 1, sums.classes.count, -1).sum(axis=0)
+    return np.asarray((2 * detected >= sums.classes.sizes[:, None]).any(axis=0))
 
 
 def median_markers(logs: sparse.csr_matrix, classes: Classes) -> np.ndarray:
@@ -86,18 +91,16 @@ def _add(
     pointers: np.ndarray,
     columns: np.ndarray,
     logs: np.ndarray,
+    order: np.ndarray,
     groups: np.ndarray,
-    classes: np.ndarray,
-    batches: np.ndarray,
-    values: np.ndarray,
-    squares: np.ndarray,
-    detected: np.ndarray,
-    by_batch: np.ndarray,
+    moments: np.ndarray,
 ) -> None:
-    for row in range(len(groups)):
-        for at in range(pointers[row], pointers[row + 1]):
-            gene, value = columns[at], np.float64(logs[at])
-            values[groups[row], gene] += value
-            squares[groups[row], gene] += value * value
-            detected[classes[row], gene] += 1
-            by_batch[batches[row], gene] += value
+    for row in order:
+        span, sums = slice(pointers[row], pointers[row + 1]), moments[groups[row]]
+        genes, values = columns[span], logs[span]
+        for at in range(len(genes)):
+            gene, value = np.uint32(genes[at]), np.float64(values[at])
+            sums[gene, 0] += value
+            if sums.shape[1] > 1:
+                sums[gene, 1] += value * value
+                sums[gene, 2] += 1

@@ -12,7 +12,7 @@ from scipy import sparse
 from .._runtime import kernel
 from .products import times
 
-_WARM_SWEEPS = 8
+_WARM_SWEEPS = 12
 _TOLERANCE = 1e-11
 
 

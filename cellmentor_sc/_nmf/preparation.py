@@ -39,7 +39,7 @@ class Preparation:
 
 def row_totals(linear: sparse.csr_matrix) -> np.ndarray:
     """Sum each row, in float64."""
-    return linear @ np.ones(linear.shape[1])
+    return _row_sums(linear.indptr, linear.data)
 
 
 def log_normalise(
@@ -60,6 +60,17 @@ def noise_scales(linear: sparse.csr_matrix, classes: Classes) -> np.ndarray:
     pooled = np.average(variances, axis=0, weights=np.sqrt(classes.sizes))
     # Without the median, a gene that is hardly ever seen would rule any cell that has it.
     return 1 / np.sqrt(pooled + np.median(pooled) + 1e-6)
+
+
+@kernel
+def _row_sums(pointers: np.ndarray, values: np.ndarray) -> np.ndarray:
+    totals = np.empty(len(pointers) - 1)
+    for row in range(len(totals)):
+        cell, total = values[pointers[row] : pointers[row + 1]], 0.0
+        for at in range(len(cell)):
+            total += cell[at]
+        totals[row] = total
+    return totals
 
 
 @kernel

@@ -45,9 +45,9 @@ class Problem:
         schedule = replace(self.schedule, n_iter=(self.schedule.n_iter + 1) // 2)
         return factorise(self.tiles, factors, self.classes, penalties, schedule, pool)
 
-    def penalty_on_basis(self, factors: Factors, penalties: Penalties) -> np.ndarray:
+    def penalty_on_basis(self, factors: Factors, penalties: Penalties, pool: Threads) -> np.ndarray:
         """Return what the penalties add to HᵀH when W is solved for."""
-        sums = usage_sums(self.tiles, factors.usage, self.classes, penalties)
+        sums = usage_sums(self.tiles, factors.usage, self.classes, penalties, pool)
         cost, gain = basis_penalties(
             factors.basis, sums, self.classes, penalties, unit_length=self.schedule.unit_length
         )

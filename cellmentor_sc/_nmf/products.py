@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,17 +49,24 @@ class Tile:
 
     rows: slice
     by_cell: np.ndarray | sparse.csr_matrix
-    by_gene: np.ndarray | sparse.csr_matrix
+    by_gene: sparse.csr_matrix | None
     squared_norm: float
+
+    def cross(self, usage: np.ndarray) -> np.ndarray:
+        """Return XᵀH."""
+        # BLAS is faster with the long side last.
+        return (usage.T @ self.by_cell).T if self.by_gene is None else times(self.by_gene, usage)
 
 
 def tiles(cells: sparse.csr_matrix) -> list[Tile]:
-    """Cut cells into tiles of a fixed size, so that no sum depends on the number of threads."""
+    """Cut cells into tiles by their number alone, so that no sum depends on the number of threads."""
     is_dense = cells.nnz > _DENSE_ABOVE * cells.shape[0] * cells.shape[1]
     result = []
-    for rows in row_slices(cells.shape[0], _BLOCK_ROWS):
+    # Equal tiles, and an even number of them, keep the threads equally busy.
+    n_tiles = 2 * math.ceil(cells.shape[0] / (2 * _BLOCK_ROWS))
+    for rows in row_slices(cells.shape[0], math.ceil(cells.shape[0] / n_tiles)):
         part = cells[rows]
         by_cell = part.toarray() if is_dense else part
-        by_gene = by_cell.T if is_dense else part.T.tocsr()
+        by_gene = None if is_dense else part.T.tocsr()
         result.append(Tile(rows, by_cell, by_gene, float(np.square(part.data).sum(dtype=np.float64))))
     return result

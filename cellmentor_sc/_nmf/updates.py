@@ -47,7 +47,7 @@ def update_basis(
     """Return the next W."""
     cost, gain = basis_penalties(basis, sums, classes, penalties, unit_length=unit_length)
     updated = basis @ (sums.gram + cost).astype(basis.dtype)
-    _update_genes(basis, sums.cross, gain.astype(basis.dtype), floor_of(basis), updated)
+    _update_genes(basis, np.ascontiguousarray(sums.cross), gain.astype(basis.dtype), floor_of(basis), updated)
     return updated
 
 
@@ -82,10 +82,12 @@ def update_usage(
     return reduce(_add, pool.imap(update, tiles))
 
 
-def usage_sums(tiles: list[Tile], usage: np.ndarray, classes: Classes, penalties: Penalties) -> UsageSums:
+def usage_sums(
+    tiles: list[Tile], usage: np.ndarray, classes: Classes, penalties: Penalties, pool: Threads
+) -> UsageSums:
     """Return the sums of H as it stands."""
     weights = penalties.cells.astype(usage.dtype)
-    return reduce(_add, (_tile_sums(tile, usage, classes, weights) for tile in tiles))
+    return reduce(_add, pool.imap(lambda tile: _tile_sums(tile, usage, classes, weights), tiles))
 
 
 def _tile_sums(tile: Tile, usage: np.ndarray, classes: Classes, weights: np.ndarray) -> UsageSums:
@@ -93,7 +95,7 @@ def _tile_sums(tile: Tile, usage: np.ndarray, classes: Classes, weights: np.ndar
     plain, weighted = np.zeros((2, classes.count, h.shape[1]))
     squares = np.zeros(h.shape[1])
     _sum_cells(h, classes.codes[tile.rows], weights[tile.rows], plain, weighted, squares)
-    return UsageSums(times(tile.by_gene, h), (h.T @ h).astype(np.float64), plain, weighted, squares)
+    return UsageSums(tile.cross(h), (h.T @ h).astype(np.float64), plain, weighted, squares)
 
 
 def _add(total: UsageSums, part: UsageSums) -> UsageSums:

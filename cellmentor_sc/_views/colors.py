@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -11,9 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from .._io import slots
 from .._io.annotations import in_memory, obs_column
-from .._io.palette import palette
+from .._io.palette import default_colors
 
-MISSING = "#bbbbbb"
 # ColorBrewer's RdYlBu, reversed: blue below zero, yellow at zero, red above.
 EXPRESSION_STOPS = ("#313695", "#4575b4", "#74add1", "#c6e4ef", "#ffffbf", "#fdc778", "#f46d43", "#d73027", "#a50026")
 EXPRESSION_LIMIT = 2.5
@@ -36,9 +33,3 @@ def category_colors(adata: AnnData, key: str, argument: str = "color") -> dict[s
         if not adata.is_view and "/" not in key:
             adata.uns[slots.colors(key)] = np.array(colors, dtype=object)
     return {name: to_hex(color) for name, color in zip(names, colors, strict=False)}
-
-
-def default_colors(names: Sequence[str]) -> list[str]:
-    """Return a colour for each name, and grey for "Unknown"."""
-    fresh = iter(palette(len(names)))
-    return [MISSING if name == slots.UNKNOWN else next(fresh) for name in names]

@@ -24,6 +24,8 @@ from .cell_groups import cell_groups
 
 Factors: TypeAlias = int | str | Sequence[int | str]
 
+_Basis: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]
+
 _MOST_GENES = 50
 
 
@@ -49,9 +51,9 @@ class UsageView:
 def genes_view(source: AnnData | StoredModel, factors: Factors | None, n_genes: int, key: str | None) -> GenesView:
     """Rank the genes as they are ranked for the factors' names."""
     whole_number("n_genes", n_genes, _MOST_GENES)
-    genes, basis, names = _basis(source, key)
+    genes, basis, typical_usage, names = _basis(source, key)
     chosen = _positions(factors, names)
-    scores = np.where(basis > 0, gene_scores(basis), 0)[:, chosen].T.clip(0)
+    scores = np.where(basis > 0, gene_scores(basis, typical_usage), 0)[:, chosen].T.clip(0)
     top = np.argsort(-scores, axis=1, kind="stable")[:, :n_genes]
     scores = _over_highest(np.take_along_axis(scores, top, axis=1))
     return GenesView([_number(names[at]) for at in chosen], genes[top], scores)
@@ -80,17 +82,17 @@ def usage_view(
     return UsageView([names[at] for at in chosen], groupby, groups.colors, _over_highest(means[chosen]))
 
 
-def _basis(source: AnnData | StoredModel, key: str | None) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Return the genes, W and the factors' names: a model's own, or those that a query has."""
+def _basis(source: AnnData | StoredModel, key: str | None) -> _Basis:
+    """Return the genes, W, the typical usage and the factors' names: a model's own, or those that a query has."""
     if isinstance(source, AnnData):
         models = stored.stored_keys(source, stored.MODEL)
         if not models or (key and key not in models):
             return _projected_basis(source, factors_key(source, key))
     model = stored.find(source, stored.MODEL, key).content
-    return model["genes"], model["W"], list(model["factor_names"])
+    return model["genes"], model["W"], model["novelty"]["centre"], list(model["factor_names"])
 
 
-def _projected_basis(query: AnnData, key: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def _projected_basis(query: AnnData, key: str) -> _Basis:
     if key not in query.varm or slots.projection(key) not in query.uns:
         raise KeyError(
             "The genes of these factors are gone, as after `anndata.concat`. "
@@ -101,7 +103,7 @@ def _projected_basis(query: AnnData, key: str) -> tuple[np.ndarray, np.ndarray, 
     used = basis.any(axis=1) & ~genes.duplicated()
     if not used.any():
         raise ValueError("None of the model's genes is left in `var_names`. Pass the reference instead.")
-    return genes.to_numpy(object)[used], basis[used], list(record["factor_names"])
+    return genes.to_numpy(object)[used], basis[used], record["typical_usage"], list(record["factor_names"])
 
 
 def _positions(factors: Factors | None, names: list[str]) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._io.palette import palette
+from .._io.palette import MISSING, palette
 from ..tl._split._open import OpenTree
-from .colors import MISSING, categories, category_colors
+from .colors import categories, category_colors
 
 MOST_CLASSES = 200
 

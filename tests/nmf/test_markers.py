@@ -45,4 +45,4 @@ def test_preparation_is_the_published_rms_scaling():
 
 def test_a_gene_that_leads_every_factor_names_none():
     basis = np.vstack([np.full(3, 5.0), np.eye(3)])
-    assert gene_scores(basis).argmax(axis=0).tolist() == [1, 2, 3]
+    assert gene_scores(basis, np.ones(3)).argmax(axis=0).tolist() == [1, 2, 3]

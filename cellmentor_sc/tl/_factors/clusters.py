@@ -9,6 +9,7 @@ from anndata import AnnData
 from ..._docs import shared_parameters
 from ..._io import slots
 from ..._io.annotations import check_writable, commit, obs_column
+from ..._io.palette import default_colors
 from ..._io.projection import checked_probabilities, read_projection
 from ..._nmf.classes import Classes
 from .project import labels_or_unknown
@@ -40,6 +41,8 @@ def label_clusters(
 
     `obs["cellmentor_cluster_label"]` (cells)
         The label of each cell's cluster.
+    `uns["cellmentor_cluster_label_colors"]` (categories)
+        The colours that the projected labels have by default.
     """
     check_writable(adata, copy=copy)
     projection = read_projection(adata, key)
@@ -52,4 +55,5 @@ def label_clusters(
     votes = clusters.sums(checked_probabilities(adata, projection), projection.is_known.astype(np.float32))
     is_known = 2 * np.bincount(codes, projection.is_known) >= clusters.sizes
     labels = labels_or_unknown(votes.argmax(axis=1)[codes], is_known[codes], projection.classes)
-    return commit(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): None})
+    colors = np.array(default_colors(labels.categories), dtype=object)
+    return commit(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): colors})

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -13,19 +11,15 @@ from ..._io import slots, stored
 from ..._io.annotations import check_writable, commit, in_memory
 from ..._io.cells import checked_map, unscaled_source
 from ..._io.labels import read_batches
-from ..._io.model_format import NamedModel, from_entry
-from ..._io.source import Source
+from ..._io.model_format import from_entry
+from ..._io.palette import default_colors
 from ..._io.stored import StoredModel
 from ..._io.values import Values
-from ..._messages import logger, quoted, warn
 from ..._nmf.novelty import UNKNOWN_ABOVE
 from ..._nmf.projection import Projected
 from ..._runtime import threads
+from .suitability import measured_genes, warn_of_poor_fit
 from .usage import BlockProjector, annotated, factor_slots
-
-FEWEST_GENES = 20
-
-_SHALLOW_BELOW = 0.25
 
 
 @shared_parameters
@@ -89,8 +83,10 @@ def project(
     `varm["cellmentor"]` (genes x factors)
         A copy of W, with zero rows for the genes that are not used.
     `uns["cellmentor_projection"]`
-        `model_id`, `classes`, `factor_names`, the `values` found, `coverage` (the share of the model's genes that
-        the query has), `missing_genes` and `params`.
+        `model_id`; the model's `classes`, `factor_names` and `typical_usage`; the `values` found; `coverage` (the share
+        of the model's genes that the query has), `missing_genes` and `params`.
+    `uns["cellmentor_label_colors"]`, `uns["cellmentor_best_match_colors"]` (categories)
+        A colour for each type, and grey for `"Unknown"`.
     """
     check_writable(query, copy=copy, argument="query")
     _check_order(query, model)
@@ -111,7 +107,7 @@ def project(
         use_raw=use_raw,
         gene_symbols=gene_symbols,
     )
-    measured = _measured_genes(query, source, whole, model)
+    measured = measured_genes(query, source, whole, model)
     with threads(n_jobs) as pool:
         fitted = whole.model.on_genes(measured, pool)
     genes = whole.genes[measured]
@@ -132,21 +128,28 @@ def project(
     has_counts = usage.n_genes > 0
     best = np.where(has_counts, annotation.probabilities.argmax(axis=1), -1)
     is_known = has_counts & (annotation.novelty <= novelty_threshold)
-    _warn_of_poor_fit(usage.n_genes, is_known, fitted.classifier.typical_genes)
+    labels = labels_or_unknown(best, is_known, whole.classes)
+    warn_of_poor_fit(usage.n_genes, labels, fitted.classifier.typical_genes, found.content["class_sizes"])
 
     written = factor_slots(query, key_added, whole, usage, annotation, gene_symbols)
     written["obsm"][slots.probabilities(key_added)] = annotation.probabilities
     written["obs"] |= {
         slots.best_match(key_added): pd.Categorical.from_codes(best, whole.classes),
-        slots.label(key_added): labels_or_unknown(best, is_known, whole.classes),
+        slots.label(key_added): labels,
         slots.confidence(key_added): annotation.probabilities.max(axis=1) * has_counts,
         slots.novelty(key_added): annotation.novelty,
+    }
+    colors = np.array(default_colors(labels.categories), dtype=object)
+    written["uns"] |= {
+        slots.colors(slots.label(key_added)): colors,
+        slots.colors(slots.best_match(key_added)): colors[:-1],
     }
     params = {"batch_key": batch_key, "novelty_threshold": novelty_threshold, "gene_symbols": gene_symbols}
     written["uns"][slots.projection(key_added)] = {
         "model_id": whole.id,
         "classes": whole.classes,
         "factor_names": whole.factor_names,
+        "typical_usage": whole.model.novelty.centre,
         "values": cells.verdict.values,
         "coverage": float(measured.mean()),
         "missing_genes": whole.genes[~measured],
@@ -175,41 +178,3 @@ def _check_slots_free(query: AnnData, key: str, model_id: str) -> None:
             f"`query` has a model of its own in `uns[{key!r}]`, whose factors this projection would overwrite. "
             "Pass another `key_added=`."
         )
-
-
-def _measured_genes(query: AnnData, source: Source, model: NamedModel, reference: AnnData | StoredModel) -> np.ndarray:
-    """Mark the model's genes that the query has, unless so few match that the names must be of another kind."""
-    measured = np.isin(np.arange(len(model.genes)), source.positions(model.genes))
-    n_found, n_genes = int(measured.sum()), len(measured)
-    summary = f"{n_found:,} of the model's {n_genes:,} genes are among the query's"
-    if 2 * n_found < n_genes:
-        advice = source.mismatch_advice(model.genes)
-        if not advice and isinstance(reference, AnnData):
-            advice = source.refit_advice(reference, model.genes)
-        if query.obs_names.isin(model.genes).sum() > max(2 * n_found, FEWEST_GENES):
-            advice = "The genes are in its rows, where the cells belong: pass `query.T`."
-        if advice or n_found < FEWEST_GENES:
-            raise ValueError(
-                f"Only {summary} (model: {quoted(model.genes[~measured][:2])}; query: {quoted(source.genes[:2])}). "
-                + (advice or f"It takes {FEWEST_GENES}. If the names are of another kind, pass `gene_symbols=`.")
-            )
-    if model.model.anchors.linear[:, measured].nnz == 0:
-        raise ValueError(f"Only {summary}, and the reference expresses none of those. Use a query with more genes.")
-    logger.log(logging.WARNING if 2 * n_found < n_genes else logging.INFO, f"{summary}.")
-    return measured
-
-
-def _warn_of_poor_fit(n_genes: np.ndarray, is_known: np.ndarray, typical_genes: float) -> None:
-    has_counts = n_genes > 0
-    if not has_counts.all():
-        warn(f"Cells with no counts on the model's genes, kept as Unknown with zero factors: {(~has_counts).sum():,}.")
-    if not has_counts.any():
-        return
-    if (detected := np.median(n_genes[has_counts])) < _SHALLOW_BELOW * typical_genes:
-        warn(
-            f"The query's cells show a median of {detected:,.0f} of the model's genes, and the reference's "
-            f"{typical_genes:,.0f}. They are much shallower or from another tissue, so expect low confidence and "
-            f"many Unknown labels ({1 - is_known.mean():.0%})."
-        )
-    elif is_known[has_counts].mean() < 0.5 and has_counts.sum() >= 10:
-        warn(f"{1 - is_known.mean():.0%} of the cells are Unknown. Is the reference from the same tissue and species?")

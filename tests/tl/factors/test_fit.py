@@ -171,7 +171,7 @@ def test_a_fit_does_not_remove_its_own_labels(islet_projected, refuses):
         ({"batch_key": ["batch"]}, "must be the name of a column"),
         ({"key_added": "a/b"}, "cannot be saved"),
         ({"key_added": "source"}, "something other than a CellMentor model"),
-        ({"n_jobs": 0}, "no thread"),
+        ({"n_jobs": 0}, "no number of threads"),
     ],
 )
 def test_a_wrong_option_is_refused(islet_reference, refuses, options, words):
