@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from anndata.abc import CSCDataset
+from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from .._runtime import Threads, progress, row_slices, threads
@@ -141,13 +141,17 @@ def _map_chunk(function: Callable[..., R], chunk: Any, *per_row: np.ndarray) -> 
 
 
 def _slice(matrix: Any, rows: slice) -> Any:
-    if not sparse.issparse(matrix):
+    # scipy's own slicing copies the values, and anndata's holds the GIL for longer than the reading takes.
+    if isinstance(matrix, CSRDataset):
+        data, indices, all_pointers = (matrix.group[name] for name in ("data", "indices", "indptr"))
+    elif sparse.issparse(matrix):
+        data, indices, all_pointers = matrix.data, matrix.indices, matrix.indptr
+    else:
         return matrix[rows]
-    # scipy's own slicing copies the values.
-    pointers = matrix.indptr[rows.start : rows.stop + 1]
-    span = slice(pointers[0], pointers[-1])
+    pointers = all_pointers[rows.start : rows.stop + 1]
+    span = slice(int(pointers[0]), int(pointers[-1]))
     block = sparse.csr_matrix((len(pointers) - 1, matrix.shape[1]))
-    block.data, block.indices, block.indptr = matrix.data[span], matrix.indices[span], pointers - pointers[0]
+    block.data, block.indices, block.indptr = data[span], indices[span], pointers - pointers[0]
     return block
 
 

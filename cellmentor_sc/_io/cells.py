@@ -52,12 +52,13 @@ class Cells:
         renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
         return replace(self, genes=self.genes[kept], positions=renumbered[self.positions])
 
-    def map(
-        self, function: Callable[..., R], *per_row: np.ndarray, n_jobs: int | None, description: str
-    ) -> Iterator[R]:
-        """Yield `function(linear rows, *their part of each per_row array)`, block by block."""
-        work = partial(_on_linear, function, self.positions, len(self.genes), self.verdict.values)
-        return map_blocks(self.source.matrix, work, *per_row, n_jobs=n_jobs, description=description)
+    def on_block(self, function: Callable[[sparse.csr_matrix], R]) -> Callable[[Block], R]:
+        """Turn a function of linear rows into one of stored rows, which holds no reference to the matrix."""
+        return partial(_on_linear, function, self.positions, len(self.genes), self.verdict.values)
+
+    def map(self, function: Callable[[sparse.csr_matrix], R], *, n_jobs: int | None, description: str) -> Iterator[R]:
+        """Yield `function(linear rows)`, block by block."""
+        return map_blocks(self.source.matrix, self.on_block(function), n_jobs=n_jobs, description=description)
 
     def params(self) -> dict[str, str | bool | int]:
         """Describe what was read, for the record."""
@@ -196,7 +197,7 @@ def _survey_and_apply(
 
 
 def _on_linear(
-    function: Callable[..., R], positions: np.ndarray, n_genes: int, values: Values, block: Block, *per_row: np.ndarray
+    function: Callable[[sparse.csr_matrix], R], positions: np.ndarray, n_genes: int, values: Values, block: Block
 ) -> R:
     pointers, columns, data = _entries(block)
     kept = np.empty(len(data) + 1, dtype=np.float32), np.empty(len(data) + 1, dtype=np.int32), np.zeros_like(pointers)
@@ -207,7 +208,7 @@ def _on_linear(
     rows = sparse.csr_matrix((linear, kept[1][:n_kept].copy(), kept[2]), (block.shape[0], n_genes))
     if _has_repeats(rows.indptr, rows.indices, n_genes):
         rows.sum_duplicates()
-    return function(rows, *per_row)
+    return function(rows)
 
 
 @kernel

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._messages import quoted
+from .blocks import Block, map_blocks
 from .cells import Cells, checked_map, unscaled_source
 from .source import Source, resolve_mask
 from .values import Values
@@ -36,7 +37,8 @@ class Sample:
         """Yield `function` of the sampled rows of each block, with their places in the sample."""
         places = np.full(self.cells.source.matrix.shape[0], -1)
         places[self.rows] = np.arange(len(self.rows))
-        return self.cells.map(partial(_on_sampled, function), places, n_jobs=n_jobs, description="Reading cells")
+        work = partial(_on_sampled, self.cells.on_block(function))
+        return map_blocks(self.cells.source.matrix, work, places, n_jobs=n_jobs, description="Reading cells")
 
     def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
         """Read the linear values of a boolean mask of genes into memory."""
@@ -109,8 +111,6 @@ def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
     return np.stack([linear @ (tickets + 1), profiles])
 
 
-def _on_sampled(
-    function: Callable[[sparse.csr_matrix], R], linear: sparse.csr_matrix, places: np.ndarray
-) -> tuple[R, np.ndarray]:
+def _on_sampled(function: Callable[[Block], R], block: Block, places: np.ndarray) -> tuple[R, np.ndarray]:
     is_sampled = places >= 0
-    return function(linear if is_sampled.all() else linear[is_sampled]), places[is_sampled]
+    return function(block if is_sampled.all() else block[is_sampled]), places[is_sampled]

@@ -75,11 +75,13 @@ def median_markers(logs: sparse.csr_matrix, classes: Classes) -> np.ndarray:
 
 
 def _top_genes(centres: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    # With many classes this is much of the fit, and half the bytes take half the time.
+    centres, halves = centres.astype(np.float32), ((variances + _VARIANCE_FLOOR) / 2).astype(np.float32)
     n_classes, n_genes = centres.shape
     is_marker = np.zeros(n_genes, dtype=bool)
     cut = max(n_genes - markers_per_pair(n_classes), 0)
-    for centre, variance in zip(centres, variances, strict=True):
-        scores = (centre - centres) / np.sqrt((variance + variances) / 2 + _VARIANCE_FLOOR)
+    for centre, half in zip(centres, halves, strict=True):
+        scores = (centre - centres) / np.sqrt(half + halves)
         # Genes that tie with the last are all kept, so that their order does not matter.
         least = np.partition(scores, cut, axis=1)[:, [cut]]
         is_marker |= ((scores >= least) & (scores > 1e-5)).any(axis=0)

@@ -121,6 +121,7 @@ def synthetic_query(n_types, n_factors, n_cells=1000):
     record = {
         "classes": types,
         "factor_names": np.array([f"F{number + 1} HLA-DRB1 COL6A3 MMP7" for number in range(n_factors)]),
+        "typical_usage": np.ones(n_factors),
         "params": {"novelty_threshold": 1.0},
     }
     return ad.AnnData(

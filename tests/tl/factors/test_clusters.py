@@ -38,7 +38,7 @@ def test_key_key_added_and_copy(islet_query, islet_model, unchanged, refuses):
     islet_query.uns["mine_colors"] = ["red"]
     cms.tl.label_clusters(islet_query, "batch", key="first", key_added="mine")
     assert "mine" in islet_query.obs
-    assert "mine_colors" not in islet_query.uns
+    assert list(islet_query.uns["mine_colors"]) == list(islet_query.uns["first_label_colors"])
 
 
 def test_a_subset_works_and_spares_its_parent(islet_projected, unchanged):
