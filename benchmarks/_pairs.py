@@ -49,10 +49,6 @@ WATCHED = {
     "pbmc3k_to_zheng": Pair("pbmc_3k", ["pbmc_zheng_sorted"], coarse=True),
     "10x_5p_to_3p": Pair("pbmc_symphony_5p", ["pbmc_symphony_3pv1", "pbmc_symphony_3pv2"]),
     "dendritic_batch1_to_batch2": Pair("dc_villani_batch1", ["dc_villani_batch2"]),
-}
-
-# Other pairings, mostly of the same studies, that had no part in that choice.
-HELD_OUT = {
     "kang_stim_to_ctrl": Pair("pbmc_kang_stim", ["pbmc_kang_ctrl"]),
     "zheng_to_kang": Pair("pbmc_zheng_sorted", ["pbmc_kang_ctrl"], coarse=True),
     "kang_to_zheng": Pair("pbmc_kang_ctrl", ["pbmc_zheng_sorted"], coarse=True),
@@ -63,4 +59,19 @@ HELD_OUT = {
     "four_protocols_to_baron": Pair("pancreas_panc8small", ["pancreas_baron"]),
     "segerstolpe_to_four_protocols": Pair("pancreas_segerstolpe", ["pancreas_panc8small"]),
     "dendritic_batch2_to_batch1": Pair("dc_villani_batch2", ["dc_villani_batch1"]),
+}
+
+# Other pairings of the same studies, which had no part in any choice.
+HELD_OUT = {
+    "10x_v2_to_pbmc3k": Pair("pbmc_symphony_3pv2", ["pbmc_3k"], coarse=True),
+    "10x_5p_to_kang": Pair("pbmc_symphony_5p", ["pbmc_kang_ctrl", "pbmc_kang_stim"], coarse=True),
+    "10x_v2_to_zheng": Pair("pbmc_symphony_3pv2", ["pbmc_zheng_sorted"], coarse=True),
+    "kang_to_three_chemistries": Pair(
+        "pbmc_kang_ctrl", ["pbmc_symphony_3pv1", "pbmc_symphony_3pv2", "pbmc_symphony_5p"], coarse=True
+    ),
+    "kang_ctrl_to_pbmc3k": Pair("pbmc_kang_ctrl", ["pbmc_3k"]),
+    "zheng_to_three_chemistries": Pair(
+        "pbmc_zheng_sorted", ["pbmc_symphony_3pv1", "pbmc_symphony_3pv2", "pbmc_symphony_5p"], coarse=True
+    ),
+    "four_protocols_to_segerstolpe": Pair("pancreas_panc8small", ["pancreas_segerstolpe"]),
 }

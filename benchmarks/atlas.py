@@ -79,9 +79,8 @@ def main(folder: Path) -> None:
     print(f"1,000,000 cells x {study.n_vars:,} genes: {large.stat().st_size / 1e9:.1f} GB on disk")
 
     (in_memory, _), (from_disk, gigabytes) = (in_new_process(project, large, model_path, mode) for mode in (None, "r"))
-    print(
-        f"projection from disk: {from_disk:.1f} s, {in_memory / from_disk:.2f} of the in-memory rate, {gigabytes:.2f} GB"
-    )
+    rate = in_memory / from_disk
+    print(f"projection from disk: {from_disk:.1f} s, {rate:.2f} of the in-memory rate, {gigabytes:.2f} GB")
     fits = {
         "100,000 cells": (small, "cell_type", 20_000),
         "1,000,000 cells": (large, "cell_type", 20_000),

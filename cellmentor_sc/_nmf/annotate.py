@@ -9,6 +9,7 @@ import numpy as np
 from .._runtime import Threads, row_slices
 from .classes import Classes
 from .model import Model
+from .own_axes import N_AXES
 from .projection import Projected
 from .shifts import Shifts, estimate_shifts
 
@@ -17,7 +18,7 @@ _BLOCK_ROWS = 2048
 
 @dataclass(frozen=True)
 class Annotation:
-    """One row for each cell."""
+    """One row for each cell. The view ends in zeros, where a query's own axes may go, so that all views line up."""
 
     view: np.ndarray
     probabilities: np.ndarray
@@ -34,7 +35,7 @@ def annotate(model: Model, query: Projected, batches: Classes | None, pool: Thre
         shifts = estimate_shifts(query, batches, model)
         members = batches.members()
     result = Annotation(
-        np.empty((n_cells, len(model.view.offset)), dtype=np.float32),
+        np.zeros((n_cells, len(model.view.offset) + N_AXES), dtype=np.float32),
         np.empty((n_cells, len(classifier.means)), dtype=np.float32),
         np.empty(n_cells, dtype=np.float32),
     )
@@ -45,7 +46,7 @@ def annotate(model: Model, query: Projected, batches: Classes | None, pool: Thre
         scores = classifier.scores(own.factors, moves)
         probabilities = classifier.probabilities(scores, own.n_genes, shifts.log_priors[batch])
         own_shifts = probabilities @ moves
-        result.view[cells] = model.view(own.factors - own_shifts)
+        result.view[cells, :-N_AXES] = model.view(own.factors - own_shifts)
         result.probabilities[cells] = probabilities
         result.novelty[cells] = model.novelty(own, probabilities.argmax(axis=1), own_shifts)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .classes import Classes
 from .preparation import row_totals
 
 
@@ -29,3 +30,9 @@ class Projected:
 
     def subset(self, cells: np.ndarray) -> Projected:
         return Projected(self.factors[cells].astype(np.float64), self.n_genes[cells], self.totals[cells])
+
+    def even_sample(self, batches: Classes, most: int) -> np.ndarray:
+        """Return the positions of every nth cell with any counts, in an order that depends on the cells alone."""
+        order = np.lexsort((self.totals, self.n_genes, batches.codes))
+        order = order[self.n_genes[order] > 0]
+        return order[:: len(order) // most + 1]

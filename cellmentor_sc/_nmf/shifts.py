@@ -37,9 +37,9 @@ class Shifts:
 
 def estimate_shifts(query: Projected, batches: Classes, model: Model) -> Shifts:
     """Fit the moves to the cells that look like known types."""
-    sample, classifier = _even_sample(query.factors, batches), model.classifier
+    sample, classifier = query.even_sample(batches, _MOST_VOTERS), model.classifier
     query, batches = query.subset(sample), batches.subset(sample)
-    is_voter = _looks_known(query, model) & (query.n_genes > 0)
+    is_voter = _looks_known(query, model)
     groups = [(query.factors[cells], query.n_genes[cells], is_voter[cells]) for cells in batches.members()]
     # Calibrated probabilities allow for wrong labels and doublets. Cells shared out so widely would merge the classes.
     sharp = replace(classifier, sharpness=_SHARPNESS)
@@ -50,18 +50,13 @@ def estimate_shifts(query: Projected, batches: Classes, model: Model) -> Shifts:
     for _ in range(_STEPS):
         for batch, (cells, detected, is_counted) in enumerate(groups):
             shares = sharp.probabilities(sharp.scores(cells, moves[batch]), detected, log_priors[batch])
-            sizes[batch], votes[batch] = (detected > 0) @ shares, is_counted @ shares
+            sizes[batch], votes[batch] = shares.sum(axis=0), is_counted @ shares
             sums[batch] = (shares.T * is_counted) @ cells - votes[batch, :, None] * classifier.means
         common = _smoothed(likeness, votes.sum(axis=0), sums.sum(axis=0), _QUERY_PRIOR_CELLS)
         for batch, own in enumerate(votes):
             moves[batch] = common + _smoothed(likeness, own, sums[batch] - own[:, None] * common, _BATCH_PRIOR_CELLS)
         log_priors = np.log(sizes + _MIX_PRIOR_CELLS * sizes.sum(axis=0) / max(sizes.sum(), 1) + 0.5)
     return Shifts(moves, log_priors * classifier.sharpness / _SHARPNESS)
-
-
-def _even_sample(usage: np.ndarray, batches: Classes) -> np.ndarray:
-    """Take every nth cell, in an order that depends on the cells alone."""
-    return np.lexsort((usage.sum(axis=1), batches.codes))[:: len(usage) // _MOST_VOTERS + 1]
 
 
 def _looks_known(query: Projected, model: Model) -> np.ndarray:

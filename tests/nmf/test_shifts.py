@@ -1,7 +1,9 @@
 """`batch_key` on a projection, through the public call."""
 
+import anndata as ad
 import numpy as np
 import pytest
+from sklearn.metrics import silhouette_score
 
 import cellmentor_sc as cms
 
@@ -50,6 +52,37 @@ def test_uneven_and_tiny_batches_do_no_harm(pancreas, layout):
         "three cells a batch": np.arange(query.n_obs) // 3,
     }[layout]
     assert accuracy(projected(query, model, batches)) > accuracy(projected(query, model)) - 0.005
+
+
+def test_types_that_the_reference_lacks_part_on_the_querys_own_axes(pancreas):
+    reference, query = pancreas
+    endocrine = reference[reference.obs["cell_type"].isin(["alpha", "beta", "delta"])].copy()
+    model = cms.tl.cellmentor(endocrine, "cell_type", copy=True)
+    exocrine = query.obs["cell_type"].isin(["acinar", "ductal"])
+    plain, own = (projected(query, model, batches).obsm["X_cellmentor_lda"] for batches in (None, query.obs["batch"]))
+
+    def silhouette(view):
+        return silhouette_score(view[exocrine], query.obs["cell_type"][exocrine])
+
+    assert silhouette(own) > silhouette(plain) + 0.1
+    assert own.shape[1] == model.obsm["X_cellmentor_lda"].shape[1]
+    assert not plain[:, -10:].any()
+
+
+def test_the_order_of_cells_and_their_scale_do_not_change_the_view(pancreas):
+    model, query = pancreas
+    order = np.random.default_rng(0).permutation(query.n_obs)
+    other = query[order].copy()
+    other.X = other.X.log1p()
+    found, expected = (projected(cells, model, cells.obs["batch"]).obsm["X_cellmentor_lda"] for cells in (other, query))
+    np.testing.assert_allclose(found, expected[order], atol=0.01)
+
+
+@pytest.mark.parametrize("cells", [[0], [0] * 200, range(70)], ids=["one", "copies", "few"])
+def test_a_small_query_gets_a_finite_view(pancreas, cells):
+    model, query = pancreas
+    query = ad.AnnData(query.X[list(cells)], var=query.var)
+    assert np.abs(projected(query, model, "all").obsm["X_cellmentor_lda"]).max() < 100
 
 
 def test_a_new_type_is_not_taken_for_a_shift(pancreas):

@@ -104,8 +104,9 @@ def cellmentor(
 
     `obsm["X_cellmentor"]` (cells x factors)
         Each cell's non-negative usage of the factors, found as for a query, without its label.
-    `obsm["X_cellmentor_lda"]` (cells x (types + 9))
-        A signed view of the usage, for neighbours and clustering. Not with `flavor="paper"`.
+    `obsm["X_cellmentor_lda"]` (cells x (types + 19))
+        A signed view of the usage, for neighbours and clustering. Its last ten columns are zero, and kept for a
+        query's own axes. Not with `flavor="paper"`.
     `varm["cellmentor"]` (genes x factors)
         A copy of W, with zero rows for the genes that are not used.
     `uns["cellmentor"]`

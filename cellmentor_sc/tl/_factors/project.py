@@ -18,6 +18,7 @@ from ..._io.values import Values
 from ..._nmf.novelty import UNKNOWN_ABOVE
 from ..._nmf.projection import Projected
 from ..._runtime import threads
+from .own_axes import fill_own_axes
 from .suitability import measured_genes, warn_of_poor_fit
 from .usage import BlockProjector, annotated, factor_slots
 
@@ -51,7 +52,8 @@ def project(
         The AnnData that :func:`cellmentor` ran on, or what :func:`~cellmentor_sc.read_model` returns.
     batch_key
         The column of `obs` with each cell's donor or protocol. Each batch's shift from the reference is then taken
-        out of the labels and of `X_cellmentor_lda`. That helps even when there is only one batch.
+        out of the labels and of `X_cellmentor_lda`. That view also gains the query's own axes of variation, on
+        which new types stand apart. It helps even when there is only one batch.
     novelty_threshold
         Cells with a higher novelty are labelled `"Unknown"`.
     {matrix}
@@ -68,8 +70,9 @@ def project(
 
     `obsm["X_cellmentor"]` (cells x factors)
         Each cell's non-negative usage of the factors.
-    `obsm["X_cellmentor_lda"]` (cells x (types + 9))
-        A signed view of the usage, for neighbours and clustering. Not with `flavor="paper"`.
+    `obsm["X_cellmentor_lda"]` (cells x (types + 19))
+        A signed view of the usage, for neighbours and clustering. Its last ten columns are the query's own, and
+        zero without `batch_key`. Not with `flavor="paper"`.
     `obsm["cellmentor_probabilities"]` (cells x types)
         In the order of `uns["cellmentor_projection"]["classes"]`.
     `obs["cellmentor_best_match"]` (cells)
@@ -124,6 +127,8 @@ def project(
     usage = Projected.joined(parts)
     del parts  # As large as the factors themselves.
     annotation = annotated(usage, fitted, batches, n_jobs)
+    if batches is not None and whole.writes_view:
+        fill_own_axes(annotation, cells, usage, fitted.preparation, batches, n_jobs)
 
     has_counts = usage.n_genes > 0
     best = np.where(has_counts, annotation.probabilities.argmax(axis=1), -1)
