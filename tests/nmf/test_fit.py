@@ -43,6 +43,15 @@ def test_confidence_falls_with_depth_and_stays_honest(pancreas):
     assert confidences[0] > confidences[1] > confidences[2]
 
 
+def test_a_panel_that_tells_nothing_gives_no_names(pancreas):
+    model, query = pancreas
+    panel = query[:, np.random.default_rng(1).choice(model.uns["cellmentor"]["genes"], 20, replace=False)].copy()
+    panel = panel[panel.X.getnnz(axis=1) > 0].copy()
+    with pytest.warns(UserWarning, match="enough of its genes"):
+        cms.tl.project(panel, model)
+    assert np.mean(panel.obs["cellmentor_label"] != "Unknown") < 0.05
+
+
 @pytest.mark.parametrize("among", [np.unique, np.asarray], ids=["any type alike", "common types more"])
 def test_wrong_labels_are_doubted_and_outvoted(among):
     reference, query = cms.datasets.pancreas()

@@ -30,6 +30,7 @@ def project(
     *,
     batch_key: str | None = None,
     novelty_threshold: float = UNKNOWN_ABOVE,
+    min_confidence: float = 0.25,
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
@@ -56,6 +57,8 @@ def project(
         which new types stand apart. It helps even when there is only one batch.
     novelty_threshold
         Cells with a higher novelty are labelled `"Unknown"`.
+    min_confidence
+        So are cells with a lower confidence, whose type is a guess, as when few telling genes were measured.
     {matrix}
     key
         The `key_added` of the model, if `model` holds several.
@@ -98,9 +101,9 @@ def project(
     key_added = slots.check_key(found.key if key_added is None else key_added)
     _check_slots_free(query, key_added, whole.id)
     if not isinstance(novelty_threshold, int | float | np.number) or np.isnan(novelty_threshold):
-        raise ValueError(
-            f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` for no Unknown label."
-        )
+        raise ValueError(f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` for none.")
+    if not isinstance(min_confidence, int | float | np.number) or not 0 <= min_confidence <= 1:
+        raise ValueError(f"`min_confidence={min_confidence!r}` must be a number from 0 to 1.")
     batches = None if batch_key is None else read_batches(query, batch_key)
 
     source = unscaled_source(
@@ -132,7 +135,8 @@ def project(
 
     has_counts = usage.n_genes > 0
     best = np.where(has_counts, annotation.probabilities.argmax(axis=1), -1)
-    is_known = has_counts & (annotation.novelty <= novelty_threshold)
+    confidence = annotation.probabilities.max(axis=1) * has_counts
+    is_known = has_counts & (annotation.novelty <= novelty_threshold) & (confidence >= min_confidence)
     labels = labels_or_unknown(best, is_known, whole.classes)
     warn_of_poor_fit(usage.n_genes, labels, fitted.classifier.typical_genes, found.content["class_sizes"])
 
@@ -141,7 +145,7 @@ def project(
     written["obs"] |= {
         slots.best_match(key_added): pd.Categorical.from_codes(best, whole.classes),
         slots.label(key_added): labels,
-        slots.confidence(key_added): annotation.probabilities.max(axis=1) * has_counts,
+        slots.confidence(key_added): confidence,
         slots.novelty(key_added): annotation.novelty,
     }
     colors = np.array(default_colors(labels.categories), dtype=object)
@@ -149,7 +153,12 @@ def project(
         slots.colors(slots.label(key_added)): colors,
         slots.colors(slots.best_match(key_added)): colors[:-1],
     }
-    params = {"batch_key": batch_key, "novelty_threshold": novelty_threshold, "gene_symbols": gene_symbols}
+    params = {
+        "batch_key": batch_key,
+        "novelty_threshold": novelty_threshold,
+        "min_confidence": min_confidence,
+        "gene_symbols": gene_symbols,
+    }
     written["uns"][slots.projection(key_added)] = {
         "model_id": whole.id,
         "classes": whole.classes,

@@ -63,7 +63,10 @@ def warn_of_poor_fit(
     elif has_counts.sum() < _FEWEST_CELLS:
         return
     elif is_known[has_counts].mean() < 0.5:
-        warn(f"{1 - is_known.mean():.0%} of the cells are Unknown. Is the reference from the same tissue and species?")
+        warn(
+            f"{1 - is_known.mean():.0%} of the cells are Unknown. Is the reference from the same tissue and species, "
+            "and does the query have enough of its genes?"
+        )
     elif (rare := _rare_types_only(labels[is_known], class_sizes)) is not None:
         warn(
             f"Nearly all labels are of types that are rare in the reference: {quoted(rare)}. Unless the query was "
