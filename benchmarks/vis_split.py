@@ -130,9 +130,9 @@ def main() -> None:
     adata = many_cells(100_000)
     print(f"{adata.n_obs:,} x {adata.n_vars:,}, {adata.X.nnz / np.prod(adata.shape):.0%} non-zero")
     seconds = timings(adata)
-    yardstick = next(iter(seconds.values()))
+    baseline = next(iter(seconds.values()))
     for name, taken in seconds.items():
-        print(f"{name:44} {taken:6.2f} s  {taken / yardstick:5.2f} x scanpy's pca")
+        print(f"{name:44} {taken:6.2f} s  {taken / baseline:5.2f} x scanpy's pca")
     if folder := os.environ.get("CELLMENTOR_DATA"):
         cohort_scores(Path(folder) / "cohorts")
 

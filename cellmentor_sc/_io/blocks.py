@@ -46,18 +46,6 @@ def map_blocks(
             del band  # Or two would be held while the next is read.
 
 
-def read_rows(
-    matrix: Any,
-    rows: np.ndarray | None = None,
-    columns: np.ndarray | None = None,
-    *,
-    n_jobs: int | None = None,
-) -> Block:
-    """Read the rows of a boolean mask and the columns at some positions, keeping a sparse matrix sparse."""
-    mask = np.ones(matrix.shape[0], dtype=bool) if rows is None else rows
-    return stack(list(map_blocks(matrix, partial(_cut, columns), mask, n_jobs=n_jobs, description="Reading")))
-
-
 def first_block(matrix: Any) -> Block:
     """Read a few rows from the top, for a first guess at what the matrix holds."""
     rows = slice(0, min(_FIRST_ROWS, matrix.shape[0]))
@@ -72,11 +60,6 @@ def first_block(matrix: Any) -> Block:
 def stack(blocks: Sequence[Block]) -> Block:
     """Join blocks of rows."""
     return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
-
-
-def _cut(columns: np.ndarray | None, block: Block, mask: np.ndarray) -> Block:
-    block = block if mask.all() else block[mask]
-    return block if columns is None else block[:, columns]
 
 
 def _is_dask(matrix: Any) -> bool:
