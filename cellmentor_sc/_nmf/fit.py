@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._runtime import Threads
+from .batches import levelled
 from .factorise import Factors, RunawayError
 from .folds import fold_bases, held_out_usage
 from .model import Model, Reference, train_on_usage
@@ -48,7 +49,8 @@ def fit_model(
     preparation = Preparation.to_unit_rms(
         noise_scales(linear, classes) if settings.scale_genes else np.ones(linear.shape[1])
     )
-    cells = preparation(linear)
+    prepared = preparation(linear)
+    cells = levelled(prepared, classes, reference.batches)
     rank = estimate_rank(linear, pool) if settings.n_factors == "estimate" else None
     n_factors = _count_factors(settings, rank, reference)
 
@@ -61,7 +63,7 @@ def fit_model(
         bases = fold_bases(
             cells, factors.usage, problem.penalty_on_basis(factors, penalties, pool), reference.folds, allowed, pool
         )
-        return bases, held_out_usage(cells, reference.folds, factors.basis, bases, pool)
+        return bases, held_out_usage(prepared, reference.folds, factors.basis, bases, pool)
 
     bases, usage = cross_fit(factors, penalties)
     trust = label_trust(reference, usage.factors, factors.basis)

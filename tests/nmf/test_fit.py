@@ -68,7 +68,7 @@ def test_studies_that_hold_different_types_form_one_reference():
         "nGenes": 1500,
         "batchCells": [300] * 4,
         "group.prob": [0.25] * 4,
-        "batch.facLoc": 0.4,
+        "batch.facLoc": 0.8,
         "de.prob": 0.05,
     }
     cells = ad.concat(cms.datasets.simulate_cells(parameters))
@@ -76,8 +76,9 @@ def test_studies_that_hold_different_types_form_one_reference():
     in_first, in_second = (batch == "Batch1") & (group != "Group1"), (batch == "Batch2") & (group != "Group2")
     # Each of these types was seen only in the other study.
     unseen = ((batch == "Batch1") & (group == "Group1")) | ((batch == "Batch2") & (group == "Group2"))
-    _, query = projected(cells[in_first | in_second].copy(), cells[unseen].copy(), batch_key="batch")
-    assert is_right(query).mean() > 0.95
+    pair = cells[in_first | in_second].copy(), cells[unseen].copy()
+    assert is_right(projected(*pair)[1]).mean() < 0.5
+    assert is_right(projected(*pair, batch_key="batch")[1]).mean() > 0.95
 
 
 def test_a_beta_that_runs_away_is_lowered(islets):

@@ -51,6 +51,16 @@ def test_batch_key_corrects_a_stimulated_query(study, model):
     assert macro_f1(corrected) > max(0.83, macro_f1(plain) + 0.05)
 
 
+def test_a_type_from_one_study_is_found_in_the_other(study):
+    cells = ad.concat([study("pbmc_kang_ctrl")[:1500], study("pbmc_kang_stim")[:1500]], label="study")
+    is_hidden = cells.obs["cell_type"] == np.where(cells.obs["study"] == "0", "CD14 Mono", "CD16 Mono")
+    model = cms.tl.cellmentor(cells[~is_hidden], "cell_type", batch_key="study", copy=True)
+    with warnings.catch_warnings(action="ignore"):
+        obs = cms.tl.project(cells[is_hidden], model, copy=True).obs
+    is_right = obs["cellmentor_best_match"].astype(str) == obs["cell_type"].astype(str)
+    assert is_right.groupby(obs["study"], observed=True).mean().mean() > 0.75
+
+
 @pytest.mark.parametrize("batch_key", [None, "batch"])
 def test_a_type_that_the_reference_lacks_is_unknown(study, model, batch_key):
     obs = cms.tl.project(study("dc_villani_batch2"), model("dc_villani_batch1"), batch_key=batch_key, copy=True).obs
