@@ -77,7 +77,8 @@ def test_studies_that_hold_different_types_form_one_reference():
     # Each of these types was seen only in the other study.
     unseen = ((batch == "Batch1") & (group == "Group1")) | ((batch == "Batch2") & (group == "Group2"))
     pair = cells[in_first | in_second].copy(), cells[unseen].copy()
-    assert is_right(projected(*pair)[1]).mean() < 0.5
+    with pytest.warns(UserWarning, match="Unknown"):
+        assert is_right(projected(*pair)[1]).mean() < 0.5
     assert is_right(projected(*pair, batch_key="batch")[1]).mean() > 0.95
 
 
