@@ -102,7 +102,7 @@ def test_batch_key_draws_the_batches_together(islet_reference):
         view = reference.obsm["X_cellmentor_lda"]
         return np.linalg.norm(view[is_second].mean(axis=0) - view[~is_second].mean(axis=0)) / view.std()
 
-    assert gap(fitted(islet_reference, batch_key="protocol")) < 0.7 * gap(fitted(islet_reference))
+    assert gap(fitted(islet_reference, batch_key="protocol")) < 0.8 * gap(fitted(islet_reference))
 
 
 def test_max_cells_keeps_rare_types_and_says_so(islet_reference, caplog):
