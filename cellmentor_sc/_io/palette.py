@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from colorsys import hls_to_rgb
 
+import numpy as np
+
 from . import slots
 
 MISSING = "#bbbbbb"
@@ -22,10 +24,10 @@ def palette(n_colors: int) -> list[str]:
     return [_SAFE[index] if index < len(_SAFE) else _spare(index) for index in range(n_colors)]
 
 
-def default_colors(names: Sequence[str]) -> list[str]:
-    """Return a colour for each name, and grey for "Unknown"."""
+def default_colors(names: Sequence[str]) -> np.ndarray:
+    """Return a colour for each name, and grey for "Unknown", as `uns` stores them."""
     fresh = iter(palette(len(names)))
-    return [MISSING if name == slots.UNKNOWN else next(fresh) for name in names]
+    return np.array([MISSING if name == slots.UNKNOWN else next(fresh) for name in names], dtype=object)
 
 
 def _spare(index: int) -> str:

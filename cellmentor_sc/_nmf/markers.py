@@ -33,11 +33,15 @@ class GeneSums:
         if self.batches.count > 1:
             _add(*rows, order, self.batches.codes[cells], self.by_batch)
 
+    def by_fold(self, by_group: np.ndarray) -> np.ndarray:
+        """Lay out what is kept for each group as folds x classes x columns."""
+        return by_group.reshape(N_FOLDS + 1, self.classes.count, -1)
+
     def moments_without(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each class's means, free of batch offsets, and its variances, which include them."""
 
         def outside_fold(by_group: np.ndarray) -> np.ndarray:
-            by_fold = by_group.reshape(N_FOLDS + 1, self.classes.count, -1)
+            by_fold = self.by_fold(by_group)
             return by_fold.sum(axis=0) - by_fold[fold]
 
         sizes = outside_fold(self.groups.sizes)
@@ -45,7 +49,7 @@ class GeneSums:
         scatter = np.maximum(outside_fold(self.squares) - sizes * means**2, 0)
         variances = (scatter + _PRIOR_CELLS * scatter.sum(axis=0) / sizes.sum()) / (sizes + _PRIOR_CELLS)
         if self.batches.count > 1:
-            class_sums = self.values.reshape(N_FOLDS + 1, self.classes.count, -1).sum(axis=0)
+            class_sums = self.by_fold(self.values).sum(axis=0)
             offsets = batch_offsets(class_sums, self.by_batch[:, :, 0], self.classes.table(self.batches))
             means -= outside_fold(self.groups.table(self.batches)) @ offsets / sizes
             variances += np.mean(offsets**2, axis=0)
@@ -64,7 +68,7 @@ def contrast_markers(sums: GeneSums, pool: Threads) -> np.ndarray:
 
 def median_candidates(sums: GeneSums) -> np.ndarray:
     """Mark the genes whose median can be above zero in some class."""
-    detected = sums.detected.reshape(N_FOLDS + 1, sums.classes.count, -1).sum(axis=0)
+    detected = sums.by_fold(sums.detected).sum(axis=0)
     return np.asarray((2 * detected >= sums.classes.sizes[:, None]).any(axis=0))
 
 

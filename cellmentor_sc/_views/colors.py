@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.colors import LinearSegmentedColormap, to_hex
@@ -31,5 +30,5 @@ def category_colors(adata: AnnData, key: str, argument: str = "color") -> dict[s
         colors = default_colors(names)
         # A plot must not turn a view into a copy, nor write to its parent.
         if not adata.is_view and "/" not in key:
-            adata.uns[slots.colors(key)] = np.array(colors, dtype=object)
+            adata.uns[slots.colors(key)] = colors
     return {name: to_hex(color) for name, color in zip(names, colors, strict=False)}

@@ -55,5 +55,5 @@ def label_clusters(
     votes = clusters.sums(checked_probabilities(adata, projection), projection.is_known.astype(np.float32))
     is_known = 2 * np.bincount(codes, projection.is_known) >= clusters.sizes
     labels = labels_or_unknown(votes.argmax(axis=1)[codes], is_known[codes], projection.classes)
-    colors = np.array(default_colors(labels.categories), dtype=object)
+    colors = default_colors(labels.categories)
     return commit(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): colors})

@@ -148,7 +148,7 @@ def project(
         slots.confidence(key_added): confidence,
         slots.novelty(key_added): annotation.novelty,
     }
-    colors = np.array(default_colors(labels.categories), dtype=object)
+    colors = default_colors(labels.categories)
     written["uns"] |= {
         slots.colors(slots.label(key_added)): colors,
         slots.colors(slots.best_match(key_added)): colors[:-1],
