@@ -13,8 +13,9 @@ from _pairs import TUNING
 from _scores import Answer, Task, score
 
 import cellmentor_sc as cms
-from cellmentor_sc._nmf import fit, folds
 from cellmentor_sc._nmf.settings import FLAVORS
+from cellmentor_sc._transfer import cross_fitting as folds
+from cellmentor_sc._transfer import train as fit
 
 WRONG_SHARE = 0.3
 
@@ -37,7 +38,7 @@ VARIANTS = {
     "median markers": setting(markers="median"),
     "genes not scaled": setting(scale_genes=False),
     "classifier trained in fold": partial(patch.object, fit, "held_out_usage", _in_fold),
-    "clusters of X_cellmentor": setting(discriminant_view=False),
+    "clusters of X_cellmentor": setting(lda_embedding=False),
 }
 
 

@@ -10,7 +10,7 @@ from scipy import optimize, sparse
 from sklearn.decomposition import NMF
 
 import cellmentor_sc as cms
-from cellmentor_sc._io.model_format import from_entry
+from cellmentor_sc._io.model.format import MODEL_FORMAT
 from cellmentor_sc._nmf.classes import Classes
 from cellmentor_sc._nmf.factorise import iterate
 from cellmentor_sc._nmf.nnls import Projector, nnls
@@ -63,8 +63,8 @@ def iteration(cells: sparse.csr_matrix, classes: Classes) -> None:
 def projection() -> None:
     reference, query = read_study("pbmc_kang_ctrl"), read_study("pbmc_kang_stim")
     cms.tl.cellmentor(reference, "cell_type")
-    named = from_entry(reference.uns["cellmentor"])
-    cells, projector = named.model.preparation(query[:, named.genes].X), Projector(named.model.basis)
+    named = MODEL_FORMAT.decode(reference.uns["cellmentor"])
+    cells, projector = named.model.normalisation(query[:, named.genes].X), Projector(named.model.basis)
     correlations, few = cells @ projector.basis, cells[:N_SCIPY_CELLS].toarray().astype(np.float64)
     loop, step, with_product, whole = best_seconds(
         lambda: [optimize.nnls(projector.basis, cell) for cell in few],

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 
 from . import datasets, pl, tl
 from ._io import slots
+from ._io.colors import category_colors
 from ._messages import logger
-from ._views.colors import category_colors
 from .pl._figure import legend, styled
 
 _TRUTH = "cell_type"

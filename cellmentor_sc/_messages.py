@@ -26,3 +26,8 @@ def quoted(names: Iterable[object], limit: int = 5) -> str:
     shown = [repr(str(name)) for name in names]
     rest = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + rest if shown else "none"
+
+
+def counted(number: int, noun: str) -> str:
+    """Put a number before a noun."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

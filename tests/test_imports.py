@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,18 +13,17 @@ from pathlib import Path
 import cellmentor_sc
 
 PACKAGE = Path(cellmentor_sc.__file__).parent
-CORES = {"_nmf", "_tree", "_survival"}
+CORES = {"_transfer", "_nmf", "_tree", "_survival"}
 # A part may import its own layer and those after it.
 LAYERS = [
     {"__init__", "__main__"},
     {"pl"},
     {"_widget"},
     {"_views"},
-    {"tl", "datasets"},
-    {"pp"},
+    {"tl", "pp", "get", "datasets"},
     {"_io"},
     CORES,
-    {"_docs", "_messages", "_runtime"},
+    {"_arguments", "_docs", "_messages", "_runtime"},
 ]
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 FILES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
@@ -52,7 +52,16 @@ def part(name):
 def test_imports_point_one_way():
     inside = [(module, name) for module, name in PAIRS if name.startswith("cellmentor_sc.")]
     assert not [(module, name) for module, name in inside if DEPTHS[part(name)] < DEPTHS[part(module)]]
-    assert not [(module, name) for module, name in inside if len({part(module), part(name)} & CORES) == 2]
+    among_cores = {
+        (part(module), part(name)) for module, name in inside if len({part(module), part(name)} & CORES) == 2
+    }
+    assert among_cores == {("_transfer", "_nmf")}
+
+
+def test_the_public_folders_keep_their_private_modules():
+    private = [(module, name) for module, name in PAIRS if re.match(r"cellmentor_sc\.(pp|tl|get)\._", name)]
+    assert private
+    assert not [(module, name) for module, name in private if part(module) != part(name)]
 
 
 def test_no_files_import_each_other():

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .._messages import quoted
 from . import slots
-from .annotations import obs_column
+from .access import obs_column
 
 MOST_TYPES = 500
 MOST_BATCHES = 10_000

@@ -11,9 +11,10 @@ from anndata import AnnData
 
 from .._messages import quoted
 from .._survival.coding import EventValue, code_events, code_times
-from . import slots, stored
-from .annotations import check_adata, obs_column
-from .factor_keys import factor_keys
+from . import slots
+from .access import check_adata, obs_column
+from .model.results import factor_keys
+from .stored import entries
 
 MOST_GROUPS = 50
 
@@ -119,16 +120,16 @@ def read_grouped_survival(
         [str(name) for name in groups.categories],
         keys["time_key"],
         n_left_out=adata.n_obs - len(rows),
-        exploratory=groupby in stored.stored_keys(adata, stored.TREE),
+        exploratory=groupby in entries.stored_keys(adata, entries.TREE),
     )
 
 
 def _with_tree_defaults(adata: AnnData, groupby: str, key: str | None, given: dict[str, Any]) -> dict[str, Any]:
-    trees = stored.stored_keys(adata, stored.TREE)
+    trees = entries.stored_keys(adata, entries.TREE)
     key = key or (groupby if groupby in trees else None)
     if key is None and len(trees) != 1 and slots.TREE not in trees:
         return given
-    defaults = dict(stored.find(adata, stored.TREE, key).content.get("survival", {}))
+    defaults = dict(entries.find(adata, entries.TREE, key).content.get("survival", {}))
     # The tree's event value belongs to the tree's status column.
     if given["event_key"] not in {None, defaults.get("event_key")}:
         defaults.pop("event_value", None)

@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from .._runtime import Threads, kernel
-from .batches import batch_offsets
-from .classes import Classes
-from .folds import N_FOLDS
+from .classes import N_FOLDS, Classes
+from .normalisation import batch_offsets
 
 _VARIANCE_FLOOR = 0.1
 _PRIOR_CELLS = 5
@@ -110,3 +109,13 @@ def _add(
             if sums.shape[1] > 1:
                 sums[gene, 1] += value * value
                 sums[gene, 2] += 1
+
+
+def gene_scores(basis: np.ndarray, typical_usage: np.ndarray) -> np.ndarray:
+    """Return genes x factors: each gene's share of a factor, times the log of that over its share of a typical cell.
+
+    By weight alone, the genes that every cell expresses would lead most factors.
+    """
+    profiles = np.column_stack([basis, basis @ typical_usage]) + 1e-30
+    shares = profiles / profiles.sum(axis=0)
+    return shares[:, :-1] * np.log(shares[:, :-1] / shares[:, -1:])

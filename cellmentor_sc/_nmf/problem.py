@@ -11,12 +11,12 @@ from scipy import sparse
 from .._runtime import Threads
 from .classes import Classes
 from .factorise import Factors, Schedule, factorise
+from .init import init_factors, matched_to
 from .objective import Penalties
+from .penalties import PenaltyMultipliers, PenaltyWeights, per_cell_penalties, published_penalties, reweighted
 from .products import tiles
 from .settings import Settings
-from .starts import matched_to, start_factors
 from .updates import basis_penalties, usage_sums
-from .weights import Emphasis, Strengths, emphasised, per_cell_penalties, published_penalties
 
 
 class Problem:
@@ -30,11 +30,11 @@ class Problem:
         self.schedule = Schedule(settings.n_iter, is_per_cell, settings.momentum)
         per_cell = partial(per_cell_penalties, n_genes=cells.shape[1], n_factors=n_factors)
         self._weigh = per_cell if is_per_cell else published_penalties
-        start = start_factors(settings.init, cells, classes, n_factors, rng)
+        start = init_factors(settings.init, cells, classes, n_factors, rng)
         self.start = matched_to(start, cells) if is_per_cell else start
 
-    def penalties(self, strengths: Strengths, emphasis: Emphasis | None) -> Penalties:
-        return emphasised(self._weigh(strengths, self.classes), emphasis)
+    def penalties(self, penalty_weights: PenaltyWeights, multipliers: PenaltyMultipliers | None) -> Penalties:
+        return reweighted(self._weigh(penalty_weights, self.classes), multipliers)
 
     def solve(self, penalties: Penalties, pool: Threads) -> Factors:
         """Factorise from the start."""

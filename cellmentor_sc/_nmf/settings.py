@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from .starts import Start
-from .weights import Strengths
+import numpy as np
+
+from .._arguments import one_of, whole_number
+from .init import INITS, Init
+from .penalties import PenaltyWeights
 
 Flavor: TypeAlias = Literal["default", "paper"]
+MOST_FACTORS = 600
+MOST_GRID_POINTS = 256
+MOST_ITERATIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,7 @@ class Settings:
     markers: Literal["contrast", "median"]
     scale_genes: bool
     n_factors: int | Literal["classes", "estimate"]
-    init: Start
+    init: Init
     units: Literal["per_cell", "published"]
     alpha: tuple[float, ...]
     beta: tuple[float, ...]
@@ -28,11 +34,11 @@ class Settings:
     weights: Literal["trust", "difficulty", "fixed"]
     n_iter: int
     momentum: float
-    discriminant_view: bool
+    lda_embedding: bool
 
     @property
-    def grid(self) -> list[Strengths]:
-        return [Strengths(*point) for point in product(self.alpha, self.beta, self.gamma, self.delta)]
+    def grid(self) -> list[PenaltyWeights]:
+        return [PenaltyWeights(*point) for point in product(self.alpha, self.beta, self.gamma, self.delta)]
 
 
 FLAVORS: dict[Flavor, Settings] = {
@@ -49,7 +55,7 @@ FLAVORS: dict[Flavor, Settings] = {
         weights="trust",
         n_iter=40,
         momentum=0.9,
-        discriminant_view=True,
+        lda_embedding=True,
     ),
     "paper": Settings(
         markers="median",
@@ -64,6 +70,46 @@ FLAVORS: dict[Flavor, Settings] = {
         weights="difficulty",
         n_iter=100,
         momentum=0.0,
-        discriminant_view=False,
+        lda_embedding=False,
     ),
 }
+
+
+def resolve_settings(flavor: Flavor, **choices: Any) -> Settings:
+    """Return the flavor's row, with each choice that is not `None` checked and put in."""
+    settings = FLAVORS[one_of("flavor", flavor, FLAVORS)]
+    settings = replace(
+        settings, **{name: _checked(name, value) for name, value in choices.items() if value is not None}
+    )
+    n_points = len(settings.alpha) * len(settings.beta) * len(settings.gamma) * len(settings.delta)
+    if n_points > MOST_GRID_POINTS:
+        raise ValueError(
+            f"`alpha`, `beta`, `gamma` and `delta` make a grid of {n_points:,} fits, and the limit is "
+            f"{MOST_GRID_POINTS}. Pass fewer values."
+        )
+    return settings
+
+
+def _checked(name: str, value: Any) -> Any:
+    match name:
+        case "n_factors" if isinstance(value, str):
+            if value != "estimate":
+                raise ValueError(f"`n_factors={value!r}` is not known. Pass a whole number, or 'estimate'.")
+            return value
+        case "n_factors":
+            return whole_number(name, value, most=MOST_FACTORS)
+        case "n_iter":
+            return whole_number(name, value, most=MOST_ITERATIONS)
+        case "init":
+            return one_of(name, value, INITS)
+        case "weights":
+            return one_of(name, value, ("trust", "difficulty", "fixed"))
+    values = np.atleast_1d(value)
+    if (
+        values.ndim != 1
+        or not values.size
+        or values.dtype.kind not in "iuf"
+        or not ((values >= 0) & (values < 1e12)).all()
+    ):
+        raise ValueError(f"`{name}={value!r}` must be a number from 0 to 1e12, or a list of such numbers to try.")
+    return tuple(map(float, values))

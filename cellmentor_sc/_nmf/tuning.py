@@ -15,9 +15,9 @@ from .._runtime import Threads, progress
 from .classes import Classes
 from .factorise import RunawayError
 from .nnls import Projector
+from .penalties import PenaltyMultipliers, PenaltyWeights, difficulty_multipliers
 from .problem import Problem
 from .settings import Settings
-from .weights import Emphasis, Strengths, emphasis_on_difficulty
 
 _HOLD_OUT_EVERY = 4
 _ADAPTIVE_ROUNDS = 2
@@ -27,8 +27,8 @@ _ADAPTIVE_ROUNDS = 2
 class Trial:
     """One fit on the training cells. A fit that ran away has the score -1 and no usage."""
 
-    strengths: Strengths
-    emphasis: Emphasis | None = None
+    penalty_weights: PenaltyWeights
+    multipliers: PenaltyMultipliers | None = None
     adaptive_round: int = 0
     nmi: float = -1.0
     usage: np.ndarray | None = None
@@ -50,23 +50,29 @@ def tune(
     problem = Problem(cells[~held], classes.subset(~held), min(n_factors, int((~held).sum())), settings, rng)
     seed = int(rng.integers(2**31))
 
-    def attempt(strengths: Strengths, emphasis: Emphasis | None = None, adaptive_round: int = 0) -> Trial:
-        on_training = None if emphasis is None else Emphasis(emphasis.cells[~held], emphasis.pairs)
+    def attempt(
+        penalty_weights: PenaltyWeights, multipliers: PenaltyMultipliers | None = None, adaptive_round: int = 0
+    ) -> Trial:
+        on_training = None if multipliers is None else PenaltyMultipliers(multipliers.cells[~held], multipliers.pairs)
         try:
-            basis = problem.solve(problem.penalties(strengths, on_training), pool).basis
+            basis = problem.solve(problem.penalties(penalty_weights, on_training), pool).basis
         except RunawayError:
-            return Trial(strengths)
+            return Trial(penalty_weights)
         usage = Projector(basis)(cells) * np.linalg.norm(basis, axis=0)
         return Trial(
-            strengths, emphasis, adaptive_round, _clustering_score(usage[held], classes.codes[held], seed), usage
+            penalty_weights,
+            multipliers,
+            adaptive_round,
+            _clustering_score(usage[held], classes.codes[held], seed),
+            usage,
         )
 
-    trials = [attempt(strengths) for strengths in progress(settings.grid, "Tuning")]
+    trials = [attempt(penalty_weights) for penalty_weights in progress(settings.grid, "Tuning")]
     last = best_trial(trials)
     for adaptive_round in range(1, n_rounds + 1):
         if last.usage is not None:
-            emphasis = emphasis_on_difficulty(last.usage, classes, _confusion(last.usage, classes, held))
-            trials.append(last := attempt(last.strengths, emphasis, adaptive_round))
+            multipliers = difficulty_multipliers(last.usage, classes, _confusion(last.usage, classes, held))
+            trials.append(last := attempt(last.penalty_weights, multipliers, adaptive_round))
     return trials
 
 

@@ -1,4 +1,4 @@
-"""Log-rank tests and Cox hazard ratios between groups, with NaN for those that do not exist."""
+"""Log-rank tests and Cox hazard ratios, with NaN for those that do not exist, and the sentences that report them."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from .._messages import counted
 from .._runtime import progress
 
 # With lifelines' own first step, Newton's method overshoots where a small group has a large ratio.
 _FIRST_STEP = 0.1
+_EXPLORATORY = "Exploratory: confirm these groups in a second cohort."
 
 
 def log_rank(times: np.ndarray, events: np.ndarray, codes: np.ndarray) -> tuple[float, float]:
@@ -79,3 +81,22 @@ def _comparable_with(reference: int, times: np.ndarray, events: np.ndarray, code
 def _event_ranks(times: np.ndarray, events: np.ndarray) -> np.ndarray:
     """Count the event times up to each time. Every risk set stays the same, and lifelines has fewer times to visit."""
     return np.searchsorted(np.unique(times[events]), times, side="right")
+
+
+def headline(p_value: float, n_groups: int, n_events: int, n_patients: int) -> str:
+    """State the test, or why there is none, and the events counted."""
+    if np.isnan(p_value):
+        test = "One group, so no log-rank test" if n_groups == 1 else "Too few events for a log-rank test"
+    else:
+        test = "Log-rank p < 1e-16" if p_value < 1e-16 else f"Log-rank p = {p_value:.2g}"
+    return f"{test}; {counted(n_events, 'event')} in {counted(n_patients, 'patient')}"
+
+
+def notes(n_left_out: int, *, exploratory: bool) -> list[str]:
+    """Return the cautions that apply."""
+    return ([left_out(n_left_out)] if n_left_out else []) + ([_EXPLORATORY] if exploratory else [])
+
+
+def left_out(n_rows: int) -> str:
+    """Say how many rows were not used, and why."""
+    return f"{counted(n_rows, 'row')} left out: no valid time, status, group or patient."

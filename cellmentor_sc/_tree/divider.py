@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import erf
 
 from .pca import Components
@@ -78,3 +80,29 @@ def spread_within_sides(margins: np.ndarray) -> float:
 def certainty(margins: np.ndarray, spread: float) -> np.ndarray:
     """Return 0 on the line and beyond it, 0.68 at one `spread` from it, and 0.95 at two."""
     return erf(np.maximum(margins, 0) / (spread * np.sqrt(2)))
+
+
+def as_line(line: ArrayLike) -> np.ndarray:
+    """Return two distinct points as the rows of an array."""
+    try:
+        points = np.array(line, dtype=float)
+    except (TypeError, ValueError):
+        points = np.empty(0)
+    if points.shape != (2, 2) or not np.isfinite(points).all() or (points[0] == points[1]).all():
+        raise ValueError(f"`line={line!r}` is not two different points. Write it as `((x1, y1), (x2, y2))`.")
+    return points
+
+
+def as_components(components: tuple[int, int], count: int) -> tuple[int, int]:
+    """Return two distinct numbers of PCs that exist."""
+    x, y = as_pair(components, "components", "two PCs, such as (1, 2)")
+    if x == y or not all(number in range(1, count + 1) for number in (x, y)):
+        raise ValueError(f"`components={components!r}` must be two different PCs, counted from 1 to {count}.")
+    return int(x), int(y)
+
+
+def as_pair(given: Any, argument: str, wanted: str) -> tuple[Any, Any]:
+    if isinstance(given, str | set) or not hasattr(given, "__len__") or len(given) != 2:
+        raise ValueError(f"`{argument}={given!r}` must be {wanted}.")
+    first, second = given
+    return first, second

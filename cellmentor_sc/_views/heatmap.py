@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
 
+from .._io.tree.open import OpenTree
 from .._tree.tree import Node
-from ..tl._split._open import OpenTree
 
+# ColorBrewer's RdYlBu, reversed: blue below zero, yellow at zero, red above.
+EXPRESSION_STOPS = ("#313695", "#4575b4", "#74add1", "#c6e4ef", "#ffffbf", "#fdc778", "#f46d43", "#d73027", "#a50026")
+EXPRESSION_LIMIT = 2.5
+EXPRESSION = LinearSegmentedColormap.from_list("expression", EXPRESSION_STOPS, N=255).with_extremes(bad=(0, 0, 0, 0))
 N_FEATURES = 60
 
 
@@ -56,7 +61,7 @@ def heatmap_view(opened: OpenTree, features: Sequence[str] | None = None, n_feat
     split_bands = _bands(names, groups, [None] * len(names))
     highest = np.max([values[band.start : band.stop].mean(axis=0) for band in leaf_bands], axis=0)
     # Before the first split every mean is zero, and features that vary together are put together instead.
-    level: np.ndarray = highest if len(leaves) > 1 else opened.space.profile.patterns[chosen, 0]
+    level: np.ndarray = highest if len(leaves) > 1 else opened.space.ppca.patterns[chosen, 0]
     ranked = np.concatenate([band.start + np.argsort(-level[band.start : band.stop]) for band in split_bands])
     shown = list(opened.space.features[chosen[ranked]])
     return HeatmapView(shown, len(allowed) - len(shown), order, values[:, ranked], leaf_bands, split_bands)
@@ -66,7 +71,7 @@ def _in_order(opened: OpenTree, leaf: Node) -> np.ndarray:
     """Return a leaf's rows, ordered across the line that made it, or along PC1 in the root."""
     members = opened.members(leaf)
     if leaf.parent is None or leaf.parent.split is None:
-        return members[np.argsort(-opened.rows.dot(members, opened.space.profile.patterns[:, 0]))]
+        return members[np.argsort(-opened.rows.project(members, opened.space.ppca.patterns[:, 0]))]
     return members[np.argsort(-opened.margins(leaf.parent.split.divider)[members])]
 
 
@@ -80,7 +85,7 @@ def _feature_groups(opened: OpenTree, allowed: np.ndarray, room: int) -> tuple[l
         important = opened.feature_index.get_indexer(split.important)
         groups.append(important[free[important]][:each])
         free[groups[-1]] = False
-    varying = np.argsort(-np.square(opened.space.profile.patterns).sum(axis=1), kind="stable")
+    varying = np.argsort(-np.square(opened.space.ppca.patterns).sum(axis=1), kind="stable")
     groups.append(varying[free[varying]][: max(0, room - sum(map(len, groups)))])
     return [*(name for name, _ in splits), ""], groups
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._io.tree.open import OpenTree
 from .._tree.tree import Node, Split
-from ..tl._split._open import OpenTree
 
 _GAP = 0.025
 _ALL_GAPS = 0.2

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._io.palette import MISSING, palette
-from ..tl._split._open import OpenTree
-from .colors import categories, category_colors
+from .._io.colors import MISSING, categories, category_colors, palette
+from .._io.tree.open import OpenTree
 
 MOST_CLASSES = 200
 

@@ -8,12 +8,12 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.ticker import MaxNLocator
 
+from .._io.colors import category_colors
 from .._io.survival_columns import read_grouped_survival
-from .._survival import wording
+from .._survival import statistics as wording
 from .._survival.coding import EventValue
 from .._survival.curves import kaplan_meier
 from .._survival.statistics import log_rank
-from .colors import category_colors
 
 _COHORT_COLOR = "#777777"
 _TIME_STEPS = 1000

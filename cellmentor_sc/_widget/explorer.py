@@ -13,14 +13,13 @@ from anndata import AnnData
 from anywidget import AnyWidget
 
 from .. import tl
-from .._io.annotations import check_writable
-from .._io.tree_watch import watchers
-from .._views.colors import EXPRESSION_LIMIT, EXPRESSION_STOPS
-from .._views.heatmap import heatmap_view
+from .._io.access import check_writable
+from .._io.tree.code import replay
+from .._io.tree.leaves import watchers
+from .._io.tree.open import OpenTree
+from .._views.heatmap import EXPRESSION_LIMIT, EXPRESSION_STOPS, heatmap_view
 from .._views.overlay import classes_overlay, leaves_overlay
-from .._views.projection import feature_mean
-from ..tl._split._open import OpenTree
-from ..tl._split.describe import replay
+from .._views.pca import feature_mean
 from . import payloads
 from .payloads import Focus
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._io.annotations import table
-from .._io.palette import palette
+from .._io.access import table
+from .._io.colors import palette
+from .._io.tree.open import OpenTree
 from .._tree.tree import Node
 from .._views.heatmap import HeatmapView
 from .._views.hierarchy import hierarchy_view
 from .._views.overlay import MOST_CLASSES, Overlay
-from .._views.projection import projection_view
+from .._views.pca import projection_view
 from .._views.survival import survival_view
-from ..tl._split._open import OpenTree
 
 _MOST_COLUMNS = 400
 _MOST_NUMBERED_CLASSES = 12

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+
+from .._arguments import whole_number
 
 _SUBTYPES = pd.DataFrame(
     {"share": [0.40, 0.27, 0.20, 0.13], "hazard_ratio": [1.0, 2.0, 3.5, 6.0]},
@@ -57,8 +57,7 @@ def simulate_cohort(n_patients: int = 600, *, rng: int | np.random.Generator | N
     `uns["source"]`
         A note that the cohort is simulated.
     """
-    if not isinstance(n_patients, Integral) or n_patients < 1:
-        raise ValueError(f"`n_patients={n_patients!r}` is not a number of patients. Pass a whole number above 0.")
+    whole_number("n_patients", n_patients)
     generator = np.random.default_rng(rng)
     subtypes = generator.choice(len(_SUBTYPES), size=n_patients, p=_SUBTYPES["share"])
     expression = np.hstack([_programme(subtypes, *design, generator) for design in _PROGRAMMES.values()])

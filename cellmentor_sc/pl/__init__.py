@@ -1,8 +1,12 @@
 """Plots."""
 
-from ._factors import confidence, confusion, factor_genes, factors_by_type, loss_terms, rank_spectrum
-from ._groups import compare_groups, survival
-from ._split import explore, split_heatmap, split_hierarchy, split_pca
+from ._comparison import compare_groups
+from ._confidence import confidence
+from ._confusion import confusion
+from ._diagnostics import loss_terms, rank_spectrum
+from ._factors import factor_genes, factors_by_type
+from ._survival import survival
+from ._vis_split import explore, split_heatmap, split_hierarchy, split_pca
 
 __all__ = [
     "compare_groups",

@@ -15,6 +15,8 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
+from .._io.colors import palette
+
 F = TypeVar("F", bound=Callable[..., Any])
 Drawn = TypeVar("Drawn", Axes, dict[str, Axes])
 
@@ -46,6 +48,7 @@ _STYLE: dict[Any, Any] = {
     "ytick.labelcolor": INK,
     "ytick.labelsize": 8,
 }
+ACCENT, CONTRAST = palette(2)
 
 
 def styled(plot: F) -> F:
@@ -120,3 +123,18 @@ def finish(drawn: Drawn, show: bool | None) -> Drawn | None:
         return drawn
     plt.show()
     return None
+
+
+def equal_panels(ax: Axes | None, size: tuple[float, float], layout: Sequence[Sequence[str]]) -> dict[str, Axes]:
+    """Return named axes that look alike, though the first may be the user's own."""
+    # In the user's figure, no layout engine may be there to make room for the labels.
+    is_spaced = not isinstance(ax, Axes) or ax.figure.get_layout_engine()
+    drawn = panels(ax, size, layout, **({"wspace": 0.06} if is_spaced else {"wspace": 0.5, "hspace": 0.5}))
+    for panel in drawn.values():
+        panel.grid(visible=False)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.spines[:].set(color=MUTED, linewidth=0.7)
+        panel.tick_params(color=MUTED, labelcolor=INK, labelsize=8)
+        panel.xaxis.label.set_fontsize(9)
+        panel.yaxis.label.set_fontsize(9)
+    return drawn

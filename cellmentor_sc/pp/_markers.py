@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 
 from .._docs import shared_parameters
 from .._io import slots
-from .._io.annotations import check_writable, commit
-from .._io.reference import Sample, Seed, masked_genes, named_genes, shuffled_cells
-from .._io.source import var_positions
-from .._io.values import Values
-from .._nmf.settings import Flavor
-from ._settings import resolve_settings
-from ._training import MAX_CELLS, find_markers, read_annotations, training_cells
+from .._io.access import check_writable, commit
+from .._io.matrix.sample import Sample, Seed, masked_genes, named_genes, shuffled_cells
+from .._io.matrix.scale import Values
+from .._io.matrix.source import var_positions
+from .._io.model.training import MAX_CELLS, find_markers, read_reference_columns, training_cells
+from .._nmf.settings import Flavor, resolve_settings
 
 
 @shared_parameters
@@ -72,7 +71,7 @@ def marker_genes(
     check_writable(adata, copy=copy)
     slots.check_key(key_added)
     settings = resolve_settings(flavor)
-    annotations = read_annotations(adata, label_key, batch_key)
+    columns = read_reference_columns(adata, label_key, batch_key)
     sample = shuffled_cells(
         adata,
         np.random.default_rng(rng),
@@ -84,7 +83,7 @@ def marker_genes(
     )
     included = sample.cells.genes[named_genes(sample.cells, include)]
     candidates = sample.cells.on_genes(masked_genes(adata, sample.cells, mask_var))
-    training = training_cells(Sample(candidates, sample.rows), annotations, max_cells)
+    training = training_cells(Sample(candidates, sample.rows), columns, max_cells)
     markers = candidates.genes[find_markers(training, settings.markers, n_jobs).any(axis=0)]
     is_marker = var_positions(adata, np.union1d(markers, included), gene_symbols) >= 0
     return commit(adata, copy=copy, var={key_added: is_marker})

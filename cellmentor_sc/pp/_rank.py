@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -12,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from .._docs import shared_parameters
 from .._io import slots
-from .._io.annotations import check_writable, commit
-from .._io.reference import Seed, masked_genes, shuffled_cells
-from .._io.values import Values
+from .._io.access import check_writable, commit
+from .._io.matrix.sample import Seed, masked_genes, shuffled_cells
+from .._io.matrix.scale import Values
+from .._io.model.format import rank_entry
 from .._nmf import rank
 from .._runtime import threads
 
@@ -79,8 +78,3 @@ def estimate_rank(
     with threads(n_jobs) as pool:
         estimate = rank.estimate_rank(linear, pool)
     return commit(adata, copy=copy, uns={key_added: {**rank_entry(estimate), "params": sample.cells.params()}})
-
-
-def rank_entry(estimate: rank.RankEstimate) -> dict[str, Any]:
-    """Return an estimate as it is stored."""
-    return {**asdict(estimate), "variance_model": "quadratic" if estimate.quadratic_share else "poisson"}

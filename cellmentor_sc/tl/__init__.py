@@ -1,8 +1,8 @@
 """Tools."""
 
-from ._factors import audit_labels, cellmentor, label_clusters, project, project_embedding
+from ._cellmentor import audit_labels, cellmentor, label_clusters, project, project_embedding
 from ._groups import GroupComparison, SurvivalResult, aggregate_samples, compare_groups, survival
-from ._split import (
+from ._vis_split import (
     NodePCA,
     SplitSuggestion,
     TreeRules,

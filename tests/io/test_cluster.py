@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._io import cells
+from cellmentor_sc._io.matrix import cells
 
 
 @pytest.fixture(scope="module")

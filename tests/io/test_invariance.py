@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._io import blocks
+from cellmentor_sc._io.matrix import blocks
 
 seeds = st.integers(0, 2**32 - 1)
 layouts = st.sampled_from([sparse.csr_matrix, sparse.csc_array, sparse.csr_matrix.toarray])

@@ -67,7 +67,7 @@ def test_the_file_is_small_and_names_no_cell(path, islet_model):
 def test_several_models_need_a_key(islet_model, islet_query, path, refuses):
     both = cms.tl.cellmentor(islet_model, "cell_type", n_factors=6, key_added="small", copy=True)
     for key in (None, "large"):
-        with refuses(both, "by `key=`.*'cellmentor', 'small'"):
+        with refuses(both, "as `key=`.*'cellmentor', 'small'"):
             cms.write_model(both, path, key=key)
     cms.write_model(both, path, key="small")
     cms.tl.project(islet_query, cms.read_model(path))

@@ -17,7 +17,7 @@ from anndata.experimental import read_elem_lazy, read_lazy
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._io import blocks, cells
+from cellmentor_sc._io.matrix import blocks, cells
 
 LAYOUTS = {"dense": sparse.csr_matrix.toarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
 OPENERS = {

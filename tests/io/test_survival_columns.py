@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
-from cellmentor_sc._io import stored
 
 KEYS = {"time_key": "os_months", "event_key": "os_event"}
 
@@ -39,7 +38,7 @@ def cells(cohort):
 
 
 def with_tree(adata, key="vis_split", **survival):
-    adata.uns[key] = stored.TREE.header() | {"survival": survival}
+    adata.uns[key] = {"kind": "vis_split", "format_version": 1, "survival": survival}
     adata.obs[key] = adata.obs["subtype"]
     return adata
 

@@ -5,9 +5,8 @@ from scipy import sparse
 
 import cellmentor_sc as cms
 from cellmentor_sc._nmf.classes import Classes
-from cellmentor_sc._nmf.markers import markers_per_pair, median_markers
-from cellmentor_sc._nmf.naming import gene_scores
-from cellmentor_sc._nmf.preparation import Preparation
+from cellmentor_sc._nmf.markers import gene_scores, markers_per_pair, median_markers
+from cellmentor_sc._nmf.normalisation import Normalisation
 
 
 def test_median_markers_follow_the_published_rule():
@@ -39,8 +38,10 @@ def test_batch_key_keeps_out_genes_that_follow_the_donor():
 def test_preparation_is_the_published_rms_scaling():
     counts = np.random.default_rng(0).poisson(1, (20, 50)).astype(np.float32)
     logs = np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True))
-    prepared = Preparation.to_unit_rms(np.ones(50))(sparse.csr_matrix(counts))
-    np.testing.assert_allclose(prepared.toarray(), logs / np.sqrt((logs**2).sum(axis=1, keepdims=True) / 49), rtol=1e-5)
+    normalised = Normalisation.to_unit_rms(np.ones(50))(sparse.csr_matrix(counts))
+    np.testing.assert_allclose(
+        normalised.toarray(), logs / np.sqrt((logs**2).sum(axis=1, keepdims=True) / 49), rtol=1e-5
+    )
 
 
 def test_a_gene_that_leads_every_factor_names_none():

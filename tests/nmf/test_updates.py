@@ -7,10 +7,10 @@ from scipy import sparse
 from cellmentor_sc._nmf import products
 from cellmentor_sc._nmf.classes import Classes
 from cellmentor_sc._nmf.factorise import Factors, RunawayError, Schedule, factorise
+from cellmentor_sc._nmf.init import init_factors, matched_to
 from cellmentor_sc._nmf.nnls import Projector
 from cellmentor_sc._nmf.objective import Penalties
-from cellmentor_sc._nmf.starts import matched_to, start_factors
-from cellmentor_sc._nmf.weights import Strengths, per_cell_penalties, published_penalties
+from cellmentor_sc._nmf.penalties import PenaltyWeights, per_cell_penalties, published_penalties
 from cellmentor_sc._runtime import SERIAL, threads
 
 # A made-up problem of 90 cells and 60 genes, and what the authors' R package 1.1.2 gives for it.
@@ -18,7 +18,7 @@ R = dict(np.load(Path(__file__).parent / "r_package_updates.npz"))
 CELLS = sparse.csr_matrix(R["X"])
 CLASSES = Classes(R["labels"], R["labels"].max() + 1)
 START = Factors(np.ascontiguousarray(R["W0"]), np.ascontiguousarray(R["H0"]))
-PUBLISHED = published_penalties(Strengths(*(float(R[name]) for name in Strengths._fields)), CLASSES)
+PUBLISHED = published_penalties(PenaltyWeights(*(float(R[name]) for name in PenaltyWeights._fields)), CLASSES)
 
 
 def run(penalties, n_iter, *, unit_length=False, momentum=0.0, cells=CELLS, classes=CLASSES, start=START, pool=SERIAL):
@@ -26,7 +26,7 @@ def run(penalties, n_iter, *, unit_length=False, momentum=0.0, cells=CELLS, clas
 
 
 def per_cell(alpha=2.0, beta=0.02, gamma=0.0, delta=0.0, classes=CLASSES):
-    return per_cell_penalties(Strengths(alpha, beta, gamma, delta), classes, *START.basis.shape)
+    return per_cell_penalties(PenaltyWeights(alpha, beta, gamma, delta), classes, *START.basis.shape)
 
 
 @pytest.fixture(params=[0.0, 1.0], ids=["dense", "sparse"])
@@ -66,9 +66,9 @@ def test_terms_equal_their_definitions_with_uneven_weights():
     np.testing.assert_allclose(factors.loss[-1], expected, rtol=1e-10)
 
 
-@pytest.mark.parametrize("strengths", [{}, {"gamma": 0.01, "delta": 0.1}])
-def test_loss_falls_with_unit_length_factors(strengths):
-    factors = run(per_cell(**strengths), 60, unit_length=True, start=matched_to(START, CELLS))
+@pytest.mark.parametrize("penalty_weights", [{}, {"gamma": 0.01, "delta": 0.1}])
+def test_loss_falls_with_unit_length_factors(penalty_weights):
+    factors = run(per_cell(**penalty_weights), 60, unit_length=True, start=matched_to(START, CELLS))
     assert (np.diff([terms.total for terms in factors.loss]) < 0).all()
     np.testing.assert_allclose(np.linalg.norm(factors.basis, axis=0), 1)
 
@@ -112,7 +112,7 @@ def test_planted_factors_come_back():
     classes = Classes(np.arange(200) % 4, 4)
     usage = np.eye(4)[classes.codes] + rng.random((200, 4)) * (rng.random((200, 4)) < 0.2)
     cells = sparse.csr_matrix(usage @ planted.T)
-    start = matched_to(start_factors("regulated", cells, classes, 4, rng), cells)
+    start = matched_to(init_factors("regulated", cells, classes, 4, rng), cells)
     options = {"cells": cells, "classes": classes, "start": start, "unit_length": True, "momentum": 0.9}
     basis = run(per_cell(0, 0, classes=classes), 200, **options).basis
     assert (np.einsum("gk,gk->k", basis, planted / np.linalg.norm(planted, axis=0)) > 0.999).all()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from cellmentor_sc._runtime import threads
 from cellmentor_sc._tree.pca import principal_components
+from cellmentor_sc._tree.rows import Rows
 from cellmentor_sc._tree.scaling import fit_scaling
 
 
@@ -16,9 +16,9 @@ def scaled(n_rows, n_features, density=0.4):
     return scaling(matrix, np.ones(n_features, dtype=bool)), scaling.of_table(values.T).T
 
 
-def run(rows, members, **options):
+def run(rows, members):
     features = np.arange(len(rows.background))
-    return principal_components(rows, members, features, features.astype(str), 10, **options)
+    return principal_components(rows, members, features, features.astype(str), 10)
 
 
 @pytest.mark.parametrize(("n_rows", "n_features"), [(300, 2), (300, 17), (300, 50), (8, 500), (60, 500), (900, 600)])
@@ -37,10 +37,10 @@ def test_equals_a_dense_svd(n_rows, n_features):
     assert (pca.loadings.max(axis=0) >= -pca.loadings.min(axis=0) - 1e-9).all()
 
 
-def test_threads_do_not_change_a_bit():
-    rows, _ = scaled(20_000, 20)
-    with threads(2) as pool:
-        np.testing.assert_array_equal(run(rows, rows.everyone, pool=pool).scores, run(rows, rows.everyone).scores)
+@pytest.mark.parametrize("shape", [(5, 20), (300, 20), (300, 400)])
+def test_rows_that_are_all_the_same_have_no_variance(shape):
+    rows = Rows(sparse.csr_matrix(np.tile(np.arange(shape[1], dtype=np.float32) % 3, (shape[0], 1))), np.ones(shape[1]))
+    np.testing.assert_allclose(run(rows, rows.everyone).scores, 0, atol=1e-6)
 
 
 def test_scaling_keeps_a_matrix_sparse():

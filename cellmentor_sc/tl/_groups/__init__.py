@@ -1,6 +1,7 @@
 """Groups of rows: comparison, survival, and cells to samples."""
 
-from .comparison import GroupComparison, compare_groups
+from ..._io.groups import GroupComparison
+from .comparison import compare_groups
 from .samples import aggregate_samples
 from .survival import SurvivalResult, survival
 

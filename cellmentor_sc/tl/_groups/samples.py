@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from ..._io import slots, stored
-from ..._io.annotations import check_adata, in_memory, obs_column, table
-from ..._io.blocks import Block, map_blocks
-from ..._io.factor_keys import factors_key
-from ..._io.tree_samples import BALANCED, FACTOR, KIND, N_CELLS, RECORD, SHARE
+from ..._io import slots
+from ..._io.access import check_adata, obs_column, table
+from ..._io.model.results import default_label_key, factors_key, mean_usage
+from ..._io.samples import BALANCED, FACTOR, KIND, N_CELLS, RECORD, SHARE
+from ..._io.stored import entries
 from ..._messages import quoted, warn
 
 
@@ -66,13 +65,13 @@ def aggregate_samples(
     samples = _samples(obs_column(adata, sample_key, "sample_key"), min_cells)
     shares = _type_shares(samples, _types(adata, label_key))
     usage = mean_usage(samples, adata.obsm[slots.factors(key)], n_jobs)
-    factors = stored.factor_names(adata, key) or [f"F{number + 1}" for number in range(usage.shape[1])]
+    factors = entries.factor_names(adata, key) or [f"F{number + 1}" for number in range(usage.shape[1])]
     # Usage has the model's own unit, in which it would drown the shares in a PCA.
     relative_usage = usage / np.maximum(usage.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     kinds = pd.Categorical([SHARE] * shares.shape[1] + [FACTOR] * len(factors), categories=[SHARE, FACTOR])
     record: dict[str, Any] = {"params": {"sample_key": sample_key, "label_key": label_key, "key": key}}
-    if (model_id := stored.factors_id(adata, key)) is not None:
+    if (model_id := entries.factors_id(adata, key)) is not None:
         record["model_id"] = model_id
     return AnnData(
         np.hstack([shares.to_numpy(), usage]),
@@ -81,15 +80,6 @@ def aggregate_samples(
         layers={BALANCED: np.hstack([shares.to_numpy(), relative_usage])},
         uns={RECORD: record},
     )
-
-
-def default_label_key(adata: AnnData, key: str) -> str:
-    """Return the column with a query's projected labels, or with those that a reference was fitted on."""
-    if slots.label(key) in adata.obs.columns:
-        return slots.label(key)
-    if key in stored.stored_keys(adata, stored.MODEL):
-        return str(in_memory(adata.uns[key]["params"]["label_key"]))
-    raise KeyError(f"`obs[{slots.label(key)!r}]` is gone. Pass the column with the cell types as `label_key=`.")
 
 
 def _samples(column: pd.Series, min_cells: int) -> pd.Categorical:
@@ -124,19 +114,6 @@ def _type_shares(samples: pd.Categorical, types: pd.Categorical) -> pd.DataFrame
     counts = np.zeros((len(samples.categories), len(types.categories)))
     np.add.at(counts, (samples.codes[samples.notna()], types.codes[samples.notna()]), 1)
     return pd.DataFrame(counts / counts.sum(axis=1, keepdims=True), columns=types.categories)
-
-
-def mean_usage(samples: pd.Categorical, factors: Any, n_jobs: int | None) -> np.ndarray:
-    """Average the factors of each sample's cells."""
-    totals = np.zeros((len(samples.categories), factors.shape[1]))
-    for codes, sums in map_blocks(factors, _sum_by_sample, samples.codes, n_jobs=n_jobs, description="Aggregating"):
-        totals[codes[codes >= 0]] += sums[codes >= 0]
-    return totals / samples.value_counts().to_numpy()[:, None]
-
-
-def _sum_by_sample(block: Block, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    present, rows = np.unique(codes, return_inverse=True)
-    return present, sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows))))) @ block
 
 
 def _sample_annotations(obs: pd.DataFrame, samples: pd.Categorical) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from anndata import AnnData
 
 from ..._io.survival_columns import GroupedSurvival, read_grouped_survival
 from ..._messages import quoted, warn
-from ..._survival import statistics, wording
+from ..._survival import statistics
+from ..._survival import statistics as wording
 from ..._survival.coding import EventValue
 from ..._survival.curves import kaplan_meier
 

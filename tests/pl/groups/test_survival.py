@@ -5,7 +5,6 @@ from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.text import Text
 
 import cellmentor_sc as cms
-from cellmentor_sc._io import stored
 
 KEYS = {"time_key": "os_months", "event_key": "os_event", "show": False}
 
@@ -59,7 +58,7 @@ def test_curves_are_drawn_where_statistics_do_not_exist(cohort):
 
 def test_a_trees_p_value_is_marked_as_exploratory(cohort):
     assert "Exploratory" not in texts(cms.pl.survival(cohort, "subtype", **KEYS))
-    cohort.uns["subtype"] = stored.TREE.header()
+    cohort.uns["subtype"] = {"kind": "vis_split", "format_version": 1}
     assert "Exploratory" in texts(cms.pl.survival(cohort, "subtype", **KEYS))
 
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
-from cellmentor_sc._io import stored
 
 TYPES = ["CD4+/CD25 T Reg", "γδ T", "absent", "Unknown"]
 FACTORS = ["F1 INS", "F2 GCG", "F3 SST"]
@@ -86,7 +85,9 @@ def test_the_result_survives_saving(cells, tmp_path):
 def test_a_reference_uses_its_given_labels_with_gaps_as_unknown(cells):
     del cells.obs["cellmentor_label"]
     cells.obs["cluster"] = pd.array([1, 2, None, 2] * 625, dtype="Int64")
-    cells.uns = {"cellmentor": stored.MODEL.header() | {"id": "abc", "params": {"label_key": "cluster"}}}
+    cells.uns = {
+        "cellmentor": {"kind": "cellmentor", "format_version": 1, "id": "abc", "params": {"label_key": "cluster"}}
+    }
     samples = cms.tl.aggregate_samples(cells, "patient")
     assert list(samples.var_names) == ["1", "2", "Unknown", "F1", "F2", "F3"]
     np.testing.assert_allclose(samples.obs["n_cells"] @ samples.X[:, :3], [625, 1250, 625])

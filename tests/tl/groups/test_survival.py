@@ -7,7 +7,6 @@ from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 from statsmodels.stats.multitest import multipletests
 
 import cellmentor_sc as cms
-from cellmentor_sc._io import stored
 
 KEYS = {"time_key": "os_months", "event_key": "os_event"}
 
@@ -104,7 +103,7 @@ def test_no_events_give_no_statistics(cohort):
 
 
 def test_only_a_trees_own_leaves_are_exploratory(cohort):
-    cohort.uns["vis_split"] = stored.TREE.header() | {"survival": KEYS}
+    cohort.uns["vis_split"] = {"kind": "vis_split", "format_version": 1, "survival": KEYS}
     cohort.obs["vis_split"] = cohort.obs["subtype"]
     assert "Exploratory" in repr(cms.tl.survival(cohort, "vis_split"))
     assert not cms.tl.survival(cohort, "subtype").exploratory

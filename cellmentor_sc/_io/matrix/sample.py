@@ -1,0 +1,116 @@
+"""The labelled cells and the genes that a fit may use, in an order that does not depend on how they were stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ..._messages import quoted
+from .blocks import Block, map_blocks
+from .cells import Cells, checked_map, unscaled_source
+from .scale import Values
+from .source import Source, resolve_mask
+
+Seed: TypeAlias = int | np.random.Generator | None
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of a matrix, in an order of their own."""
+
+    cells: Cells
+    rows: np.ndarray
+
+    def subset(self, kept: np.ndarray) -> Sample:
+        return replace(self, rows=self.rows[kept])
+
+    def map(self, function: Callable[[sparse.csr_matrix], R], n_jobs: int | None) -> Iterator[tuple[R, np.ndarray]]:
+        """Yield `function` of the sampled rows of each block, with their places in the sample."""
+        places = np.full(self.cells.source.matrix.shape[0], -1)
+        places[self.rows] = np.arange(len(self.rows))
+        work = partial(_on_sampled, self.cells.on_block(function))
+        return map_blocks(self.cells.source.matrix, work, places, n_jobs=n_jobs, description="Reading cells")
+
+    def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
+        """Read the linear values of a boolean mask of genes into memory."""
+        narrowed = replace(self, cells=self.cells.on_genes(genes))
+        parts, places = zip(*narrowed.map(sparse.csr_matrix.sorted_indices, n_jobs), strict=True)
+        return sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(places))]
+
+
+def shuffled_cells(
+    adata: AnnData,
+    rng: np.random.Generator,
+    *,
+    layer: str | None,
+    use_raw: bool | None,
+    gene_symbols: str | None,
+    values: Values | None,
+    n_jobs: int | None,
+) -> Sample:
+    """Check every row, and return those with any count, shuffled by their content and with genes sorted by name."""
+    source = unscaled_source(adata, _is_gene, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    is_gene = _is_gene(source)
+    genes = np.array(sorted(set(source.genes[is_gene])), dtype=object)
+    if not len(genes):
+        raise ValueError(f"No column of `{source.slot}` has a gene name. Check `gene_symbols=`.")
+    positions = np.where(is_gene, source.positions(genes), -1)
+    # Whole numbers this small add up exactly, in any order.
+    tickets = (pd.util.hash_array(genes, hash_key=rng.bytes(8).hex()) >> np.uint64(32)).astype(np.float64)
+    cells, parts = checked_map(
+        adata,
+        source,
+        genes,
+        positions,
+        partial(_fingerprints, tickets),
+        values=values,
+        n_jobs=n_jobs,
+        description="Checking cells",
+    )
+    patterns, profiles = np.concatenate(parts, axis=1)
+    if not patterns.any():
+        raise ValueError(f"`{source.slot}` holds only zeros. Choose the counts by `layer=` or `use_raw=True`.")
+    order = np.lexsort((profiles, pd.util.hash_array(patterns)))
+    return Sample(cells, order[patterns[order] > 0])
+
+
+def masked_genes(adata: AnnData, cells: Cells, mask_var: str | ArrayLike | None) -> np.ndarray:
+    """Return `mask_var` as a mask over the sorted genes."""
+    return np.isin(np.arange(len(cells.genes)), cells.positions[resolve_mask(adata, cells.source, mask_var)])
+
+
+def named_genes(cells: Cells, include: str | Sequence[str]) -> np.ndarray:
+    """Return the user's own markers as a mask over the sorted genes."""
+    names = pd.Index([include] if isinstance(include, str) else list(include), dtype=object).unique()
+    if len(missing := names.difference(cells.genes, sort=False)):
+        raise KeyError(
+            f"`include` names genes that are not in `{cells.source.slot}`: {quoted(missing)}. "
+            + (cells.source.mismatch_advice(names.astype(str)) or "Check their spelling, or leave them out.")
+        )
+    return np.asarray(pd.Index(cells.genes).isin(names))
+
+
+def _is_gene(source: Source) -> np.ndarray:
+    return np.asarray(source.genes != "")
+
+
+def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
+    """Describe each cell by which genes it has and, to break ties, by their shares. Neither changes with its scale."""
+    totals = linear @ np.ones(len(tickets))
+    profiles = linear @ tickets / np.where(totals > 0, totals, 1)
+    linear.data[:] = 1
+    return np.stack([linear @ (tickets + 1), profiles])
+
+
+def _on_sampled(function: Callable[[Block], R], block: Block, places: np.ndarray) -> tuple[R, np.ndarray]:
+    is_sampled = places >= 0
+    return function(block if is_sampled.all() else block[is_sampled]), places[is_sampled]

@@ -1,0 +1,65 @@
+"""A tree as the Python calls that make it again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..._tree.scaling import LIMIT
+from ..._tree.tree import Prune, Rename, Split, Step
+from .. import slots
+from .format import N_COMPS
+from .open import OpenTree
+
+
+def replay(opened: OpenTree) -> str:
+    """Return the code of `tree_code`."""
+    calls = [_start_call(opened), *(_step_call(opened, step) for step in opened.tree.done)]
+    return "\n".join(["import cellmentor_sc as cms", "", *calls, ""])
+
+
+def _start_call(opened: OpenTree) -> str:
+    space, params = opened.space, opened.space.params
+    options: dict[str, Any] = {
+        **{name: np.asarray(value).tolist() for name, value in sorted(opened.survival.items())},
+        **{name: getattr(params, name) for name in ("use_rep", "layer", "use_raw", "gene_symbols", "normalize")},
+        "values": None if params.values == params.judged else params.values,
+        "n_comps": None if params.n_comps == N_COMPS else params.n_comps,
+        "key_added": None if opened.key == slots.TREE else opened.key,
+    }
+    words = ["adata", *_keywords(options)]
+    if space.scaling.limit != LIMIT:
+        words.append(f"clip={space.scaling.limit if np.isfinite(space.scaling.limit) else None}")
+    if params.masked:
+        var = "adata.raw.var" if params.use_raw else "adata.var"
+        genes = f"{var}.index" if params.gene_symbols is None else f"{var}[{params.gene_symbols!r}]"
+        words.append(f"mask_var={genes}.isin({space.features.tolist()!r})")
+    return f"cms.tl.vis_split({', '.join(words)})"
+
+
+def _step_call(opened: OpenTree, step: Step) -> str:
+    options: dict[str, Any] = {}
+    given: tuple[Any, ...]
+    match step:
+        case Split():
+            function, given, chosen = "split_node", (step.node, line_points(step)), step.divider.features
+            options["components"] = tuple(step.divider.components.tolist())
+            if len(chosen) < len(opened.space.features):
+                options["features"] = opened.space.features[chosen].tolist()
+            options["names"] = step.names
+        case Prune():
+            function, given = "prune_node", (step.node,)
+        case Rename():
+            function, given = "rename_node", (step.node, step.name)
+    options["key"] = None if opened.key == slots.TREE else opened.key
+    return f"cms.tl.{function}({', '.join(['adata', *map(repr, given), *_keywords(options)])})"
+
+
+def _keywords(options: dict[str, Any]) -> Iterator[str]:
+    return (f"{name}={value!r}" for name, value in options.items() if value is not None)
+
+
+def line_points(split: Split) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, split.divider.line.tolist()))

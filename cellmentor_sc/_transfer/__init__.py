@@ -1,0 +1,1 @@
+"""Label transfer on arrays: cross-fitting, the classifier, novelty, batches, and the rule for "Unknown"."""

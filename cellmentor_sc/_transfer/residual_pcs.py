@@ -1,0 +1,49 @@
+"""The principal axes of what neither the reference's types nor a query's batches explain.
+
+The factors cannot show a difference that the reference never had, such as that of a new type from its relatives.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_svd
+
+from .._nmf.classes import Classes
+
+N_RESIDUAL_PCS = 10
+MOST_CELLS = 5000
+
+_NOISE_AXIS = 30
+_WEIGHT = 0.8
+_BATCH_PRIOR_CELLS = 2
+_TYPE_PRIOR_CELLS = 10
+
+
+def fit_residual_pcs(normalised: sparse.csr_matrix, probabilities: np.ndarray, batches: Classes) -> np.ndarray:
+    """Return genes x `N_AXES`, each axis weighted by how far it stands above the noise."""
+    axes = np.zeros((normalised.shape[1], N_RESIDUAL_PCS), dtype=np.float32)
+    if min(normalised.shape) >= 2 * _NOISE_AXIS:
+        rest = unexplained(normalised.toarray(), probabilities, batches)
+        _, values, vectors = randomized_svd(rest, _NOISE_AXIS, transpose=False, random_state=0)
+        # The floor is for cells that repeat each other, and so have no noise.
+        spreads = np.maximum(values / np.sqrt(len(rest)), 0.1)
+        signal = np.sqrt(1 - (spreads[-1] / spreads[:N_RESIDUAL_PCS]) ** 2)
+        axes[:] = vectors[:N_RESIDUAL_PCS].T * signal * _WEIGHT / spreads[-1]
+    return axes
+
+
+def unexplained(values: np.ndarray, probabilities: np.ndarray, batches: Classes) -> np.ndarray:
+    """Take out each type's mean and then, as far as a batch has the cells to show them, its own and its types'."""
+    rest = _without_types(values - values.mean(axis=0), probabilities, 1)
+    for cells in batches.members():
+        centred = rest[cells] - rest[cells].sum(axis=0) / (len(cells) + _BATCH_PRIOR_CELLS)
+        rest[cells] = _without_types(centred, probabilities[cells], _TYPE_PRIOR_CELLS)
+    return rest
+
+
+def _without_types(values: np.ndarray, probabilities: np.ndarray, prior_cells: float) -> np.ndarray:
+    overlaps = probabilities.T @ probabilities + prior_cells * np.eye(probabilities.shape[1])
+    return values - probabilities @ linalg.solve(overlaps, probabilities.T @ values, assume_a="pos").astype(
+        values.dtype
+    )

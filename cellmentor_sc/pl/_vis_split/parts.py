@@ -1,0 +1,54 @@
+"""What the plots of a tree share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from ..._views.heatmap import EXPRESSION, EXPRESSION_LIMIT
+from ..._views.spacing import spread
+from .._figure import LETTER_INCHES, MUTED
+
+_LINE_INCHES = 0.15
+
+
+def expression_scale() -> Normalize:
+    """Return the range of the blue, yellow and red scale."""
+    return Normalize(-EXPRESSION_LIMIT, EXPRESSION_LIMIT)
+
+
+def expression_bar(ax: Axes, **placement: Any) -> None:
+    """Draw the key to the blue, yellow and red scale."""
+    scale = ScalarMappable(expression_scale(), EXPRESSION)
+    bar = ax.figure.colorbar(scale, ax=ax, extend="both", ticks=[-2, 0, 2], label="Scaled value", **placement)
+    bar.outline.set_visible(False)
+
+
+def label_leaves(ax: Axes, labels: Sequence[str], centres: np.ndarray, y: float, *, above: bool) -> None:
+    """Name the leaves along an edge, in axes coordinates, apart from each other and upright if they are many."""
+    inches = 0.85 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    widths = np.array([LETTER_INCHES * (2 + max(map(len, label.split("\n")))) for label in labels]) / inches
+    upright = widths.sum() > 1 or np.abs(spread(centres, widths, -0.02, 1.02) - centres).max() > 0.06
+    if upright:
+        labels = [label.replace("\n", ", ") for label in labels]
+        widths = np.full(len(labels), min(_LINE_INCHES / inches, 1 / len(labels)))
+    direction, side = (1, "bottom") if above else (-1, "top")
+    for label, centre, place in zip(labels, centres, spread(centres, widths, -0.02, 1.02), strict=True):
+        tick = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 1}
+        ax.annotate(
+            label,
+            (centre, y),
+            xytext=(place, 9 * direction),
+            xycoords="axes fraction",
+            textcoords=("axes fraction", "offset points"),
+            arrowprops={**tick, "relpos": (0.5, 0 if above else 1), "patchA": None},
+            rotation=90 if upright else 0,
+            ha="center",
+            va=side,
+            fontsize=8,
+        )

@@ -1,0 +1,127 @@
+"""`tl.audit_labels`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..._docs import shared_parameters
+from ..._io import slots
+from ..._io.access import check_adata, in_memory
+from ..._io.labels import read_labels
+from ..._io.matrix.sample import Seed, shuffled_cells
+from ..._io.matrix.scale import Values
+from ..._io.model.query import predicted
+from ..._io.model.results import checked_probabilities, factor_keys, factors_key, read_projection
+from ..._io.model.training import MAX_CELLS, learn, read_reference_columns
+from ..._io.stored import entries
+from ..._messages import logger, quoted
+from ..._nmf.settings import resolve_settings
+from ..._transfer.projection import BlockProjector, Projected
+
+
+@shared_parameters
+def audit_labels(
+    adata: AnnData,
+    label_key: str,
+    *,
+    max_probability: float = 0.2,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    values: Values | None = None,
+    key: str | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+) -> pd.DataFrame:
+    """List the cells whose given label the model doubts.
+
+    A query that :func:`project` has labelled is judged by its probabilities. Any other object is judged against
+    itself: a model is fitted to `label_key`, and each cell is scored by a part of it that has not seen that cell.
+    If :func:`cellmentor` has run, that fit takes its flavor, rank, batches and matrix. `adata` is not changed.
+
+    Parameters
+    ----------
+    adata
+        A reference, or a projected query with labels of its own.
+    label_key
+        The column of `obs` with the labels to check. Those that the model does not know are passed over, and so are
+        cells with no counts on its genes.
+    max_probability
+        A label is doubted if another is likelier and its own probability is no higher than this. Wrong labels of one
+        kind vouch for each other, so a much lower value finds only those that were given at random.
+    {matrix}
+    {key}
+    {n_jobs}
+    {rng}
+
+    Returns
+    -------
+    One row for each doubted cell, the least likely label first, indexed by the cell's name: its `position` in
+    `adata`, its `given` label and the `suggested` one, and `given_probability` and `suggested_probability`.
+    """
+    check_adata(adata)
+    if not 0 <= max_probability <= 1:
+        raise ValueError(f"`max_probability={max_probability}` must lie between 0 and 1.")
+    labels = read_labels(adata, label_key)
+    key = factors_key(adata, key) if key or factor_keys(adata) else None
+    params = in_memory(adata.uns[key]["params"]) if key in entries.stored_keys(adata, entries.MODEL) else {}
+    if key and not params and slots.label(key) in adata.obs.columns:
+        projection = read_projection(adata, key)
+        classes, probabilities = projection.classes, checked_probabilities(adata, projection)
+    else:
+        matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+        if layer is None and use_raw is None:
+            matrix |= {name: params.get(name) for name in ("layer", "use_raw", "gene_symbols") if matrix[name] is None}
+        classes, probabilities = _out_of_fold(adata, label_key, params, matrix, np.random.default_rng(rng), n_jobs)
+
+    known = pd.Index(classes).get_indexer(labels.names)
+    if (known < 0).all():
+        raise ValueError(
+            f"No label in `obs[{label_key!r}]` ({quoted(labels.names)}) is one of the model's ({quoted(classes)}). "
+            "Rename them to match, or see how they relate with `cms.tl.compare_groups`."
+        )
+    if (known < 0).any():
+        logger.warning(f"Labels that the model does not know are not checked: {quoted(labels.names[known < 0])}.")
+    given = np.append(known, -1)[labels.codes]
+    own, highest = probabilities[np.arange(len(given)), given], probabilities.max(axis=1)
+    cells = np.flatnonzero((given >= 0) & (own <= max_probability) & (own < highest))
+    cells = cells[np.argsort(own[cells], kind="stable")]
+    columns = {
+        "position": cells,
+        "given": classes[given[cells]],
+        "suggested": classes[probabilities[cells].argmax(axis=1)],
+        "given_probability": own[cells],
+        "suggested_probability": highest[cells],
+    }
+    return pd.DataFrame(columns, index=adata.obs_names[cells])
+
+
+def _out_of_fold(
+    adata: AnnData,
+    label_key: str,
+    params: dict[str, Any],
+    matrix: dict[str, Any],
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes, and probabilities for every cell from a model that has not seen it."""
+    # The strengths that the stored fit chose need no second search.
+    chosen = {name: params.get(name) for name in ("n_factors", "alpha", "beta", "gamma", "delta")}
+    if adata.n_obs < params.get("n_fitted_cells", 0):
+        del chosen["n_factors"]  # A subset may not hold that many.
+    settings = resolve_settings(params.get("flavor", "default"), weights="trust", **chosen)
+    columns = read_reference_columns(adata, label_key, params.get("batch_key"))
+    sample = shuffled_cells(adata, rng, **matrix, n_jobs=n_jobs)
+    learned = learn(
+        adata, sample, columns, settings, rng, mask_var=None, include=(), max_cells=MAX_CELLS, n_jobs=n_jobs
+    )
+    model = learned.fit.model
+    usage = Projected.joined(
+        learned.cells.map(BlockProjector(model.normalisation, model.basis), n_jobs=n_jobs, description="Projecting")
+    )
+    usage.factors[learned.rows] = learned.fit.held_out_usage
+    return learned.model.classes, predicted(usage, model, None, n_jobs).probabilities * (usage.n_genes > 0)[:, None]

@@ -1,0 +1,148 @@
+"""Lines that the package proposes: one for a node, or all those of a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from anndata import AnnData
+
+from ..._arguments import whole_number
+from ..._docs import shared_parameters
+from ..._io.tree.open import FEWEST_ROWS, OpenTree
+from ..._messages import logger
+from ..._tree.suggest import Cut, best_cut, smallest_side
+from ..._tree.tree import Node
+from .split import divide
+
+_MOST_LEAVES = 200
+
+
+@dataclass(frozen=True)
+class SplitSuggestion:
+    """A line for :func:`split_node`.
+
+    Attributes
+    ----------
+    line
+        Two points. The smaller side is on the left.
+    components
+        The two PCs whose plane the line is in.
+    score
+        From 0 to 1: how far the density of rows falls at the line, beyond what chance explains.
+    is_gap
+        Whether the score is above 0.1. If not, the line cuts through a continuum.
+    sizes
+        The number of rows on the left and on the right.
+    """
+
+    line: tuple[tuple[float, float], tuple[float, float]]
+    components: tuple[int, int]
+    score: float
+    is_gap: bool
+    sizes: tuple[int, int]
+
+
+@shared_parameters
+def suggest_split(
+    adata: AnnData,
+    node: str,
+    *,
+    features: Sequence[str] | None = None,
+    min_size: int | None = None,
+    key: str | None = None,
+) -> SplitSuggestion:
+    """Propose a line for a node: through its clearest gap, or across PC1 if the first four PCs show none.
+
+    Parameters
+    ----------
+    {tree_adata}
+    node
+        The name of a node.
+    features
+        The features of the PCA. By default, all of the tree's.
+    min_size
+        The fewest rows on a side. By default 5% of the node, but at least 5 and at most 50.
+    {tree_key}
+
+    Returns
+    -------
+    The line, its components and its score. Nothing is written.
+    """
+    opened = OpenTree.find(adata, key)
+    found = opened.tree.node(node)
+    n_rows = len(opened.members(found))
+    min_size = _min_size(min_size, n_rows)
+    cut = best_cut(opened.pca(found, features).scores, min_size)
+    if cut is None:
+        raise ValueError(
+            f"No line leaves {min_size} of the {n_rows:,} rows of {node!r} on each side. "
+            "Draw one yourself, or lower `min_size=`."
+        )
+    (x1, y1), (x2, y2) = cut.line.tolist()
+    return SplitSuggestion(((x1, y1), (x2, y2)), cut.components, cut.score, cut.is_gap, cut.sizes)
+
+
+@shared_parameters
+def grow_tree(
+    adata: AnnData,
+    *,
+    n_leaves: int | None = None,
+    min_size: int | None = None,
+    key: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Split the tree's leaves by suggested lines, the one that explains the most variance first.
+
+    No labels and no survival data are used. Each split is a step of the history, as if made by :func:`split_node`.
+
+    Parameters
+    ----------
+    adata
+        Holds a tree from :func:`vis_split`, which may have splits already.
+    n_leaves
+        The number of leaves to reach, cutting through a continuum if need be.
+        By default, only real gaps are cut, until none is left.
+    min_size
+        The fewest rows in a new leaf. By default 5% of all rows, but at least 5 and at most 50.
+    {tree_key}
+    {copy}
+
+    Returns
+    -------
+    {tree_updates}
+    """
+    opened = OpenTree.to_change(adata, key, copy=copy)
+    min_size, n_now = _min_size(min_size, adata.n_obs), len(opened.tree.root.leaves())
+    if n_leaves is not None and whole_number("n_leaves", n_leaves, most=_MOST_LEAVES) < n_now:
+        raise ValueError(f"`n_leaves={n_leaves}`, but the tree has {n_now}. For fewer, use `cms.tl.prune_node`.")
+
+    cuts: dict[int, Cut | None] = {}
+    while len(leaves := opened.tree.root.leaves()) < (n_leaves or _MOST_LEAVES):
+        cuts |= {leaf.id: _cut_of(opened, leaf, min_size) for leaf in leaves if leaf.id not in cuts}
+        offers = {leaf.name: cut for leaf in leaves if (cut := cuts[leaf.id]) and (cut.is_gap or n_leaves)}
+        if not offers:
+            break
+        name, cut = max(offers.items(), key=lambda offer: offer[1].gain)
+        divide(opened, name, cut.line, cut.components)
+        logger.info("Split %r into %d and %d rows, with a gap score of %.2f.", name, *cut.sizes, cut.score)
+    if n_leaves is not None and len(leaves) < n_leaves:
+        raise ValueError(
+            f"The tree reaches {len(leaves)} leaves of at least {min_size} rows, and not {n_leaves}. "
+            "Lower `n_leaves=` or `min_size=`."
+        )
+    if n_leaves is None and len(leaves) == n_now:
+        logger.warning("No leaf has a clear gap, so none was split. To cut anyway, pass `n_leaves=`.")
+    return opened.save(copy=copy)
+
+
+def _min_size(min_size: int | None, n_rows: int) -> int:
+    if min_size is None:
+        return smallest_side(n_rows)
+    return whole_number("min_size", min_size)
+
+
+def _cut_of(opened: OpenTree, leaf: Node, min_size: int) -> Cut | None:
+    if len(opened.members(leaf)) < max(2 * min_size, FEWEST_ROWS):
+        return None
+    return best_cut(opened.pca(leaf).scores, min_size)
