@@ -1,4 +1,8 @@
-"""Words for the user: the log, warnings, and lists of names inside messages."""
+"""Words for the user: log lines, warnings, and lists of names inside messages.
+
+`warn` is for a result that may be wrong or incomplete until the user acts. `inform` is for what a call decided or did,
+and asks for nothing. Each is said once a call, on the calling thread.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +12,26 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-logger = logging.getLogger("cellmentor_sc")
-
 _PACKAGE = str(Path(__file__).parent)
+
+
+class _Console(logging.Handler):
+    """Shows the log, unless the program has handlers of its own, which would show each line twice."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not logging.getLogger().handlers:
+            # A notebook paints stderr red, and a script's stdout may be a pipe.
+            print(self.format(record), file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
+
+
+logger = logging.getLogger("cellmentor_sc")
+logger.addHandler(_Console())
+logger.setLevel(logger.level or logging.INFO)
+
+
+def inform(message: str) -> None:
+    """Say in one line what was decided or done. It shows by default, and the logger's level silences it."""
+    logger.info(message)
 
 
 def warn(message: str) -> None:

@@ -29,6 +29,12 @@ def real_data():
     return Path(os.environ["CELLMENTOR_DATA"]).resolve()
 
 
+@pytest.fixture(scope="session")
+def seed():
+    """The seed of every test that draws random numbers. Each must pass with any `CELLMENTOR_TEST_SEED`."""
+    return int(os.environ.get("CELLMENTOR_TEST_SEED", "0"))
+
+
 @pytest.fixture(autouse=True)
 def _close_figures():
     yield
