@@ -9,7 +9,7 @@ import pytest
 
 import cellmentor_sc as cms
 
-MODULES = {"": cms, "pp.": cms.pp, "tl.": cms.tl, "pl.": cms.pl, "datasets.": cms.datasets}
+MODULES = {"": cms, "pp.": cms.pp, "tl.": cms.tl, "pl.": cms.pl, "get.": cms.get, "datasets.": cms.datasets}
 PUBLIC = {prefix + name: getattr(module, name) for prefix, module in MODULES.items() for name in module.__all__}
 FUNCTIONS = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
 CLASSES = {name: value for name, value in PUBLIC.items() if inspect.isclass(value)}

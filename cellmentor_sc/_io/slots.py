@@ -7,6 +7,8 @@ TREE = "vis_split"
 MARKER_GENES = "cellmentor_gene"
 RANK = "cellmentor_rank"
 UNKNOWN = "Unknown"
+# Follows the number in the name of a factor that is no type's own.
+SPARE = "(spare)"
 
 
 def check_key(key: str) -> str:

@@ -1,0 +1,109 @@
+"""Reading factors back, for tables and plots: their names, their genes and their usage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._messages import quoted
+from .._nmf.markers import gene_scores
+from . import slots
+from .access import check_adata, in_memory
+from .matrix.source import gene_names
+from .model.format import MODEL_FORMAT
+from .model.results import factors_key
+from .stored import entries
+from .stored.entries import StoredModel
+
+Factors: TypeAlias = int | str | Sequence[int | str]
+
+
+@dataclass(frozen=True)
+class GeneScores:
+    """Genes x factors: how well each gene characterises each factor, or zero if it does not."""
+
+    names: list[str]
+    genes: np.ndarray
+    scores: np.ndarray
+
+    def top(self, chosen: np.ndarray, n_genes: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the best genes of some factors and their scores, both as factors x places."""
+        scores = self.scores[:, chosen].T
+        order = np.argsort(-scores, axis=1, kind="stable")[:, :n_genes]
+        return self.genes[order], np.take_along_axis(scores, order, axis=1)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Cells x factors, as `obsm` holds them."""
+
+    key: str
+    names: list[str]
+    matrix: Any
+
+
+def read_usage(adata: AnnData, key: str | None) -> Usage:
+    """Find the usage under `key`, or else the default or the only one."""
+    check_adata(adata)
+    key = factors_key(adata, key)
+    matrix = adata.obsm[slots.factors(key)]
+    return Usage(key, entries.factor_names(adata, key) or [f"F{at + 1}" for at in range(matrix.shape[1])], matrix)
+
+
+def read_gene_scores(source: AnnData | StoredModel, key: str | None) -> GeneScores:
+    """Score a model's own genes, or those of them that a projected query has."""
+    if isinstance(source, AnnData):
+        models = entries.stored_keys(source, entries.MODEL)
+        if not models or (key and key not in models):
+            return _projected_scores(source, factors_key(source, key))
+    named = MODEL_FORMAT.decode(entries.find(source, entries.MODEL, key).content)
+    return _scored(named.factor_names, named.genes, named.model.basis, named.model.novelty.centre)
+
+
+def _projected_scores(query: AnnData, key: str) -> GeneScores:
+    if key not in query.varm or slots.projection(key) not in query.uns:
+        raise KeyError(
+            "The genes of these factors are gone, as after `anndata.concat`. "
+            "Pass the reference that `cms.tl.cellmentor` ran on, or run `cms.tl.project` again."
+        )
+    record, basis = in_memory(query.uns[slots.projection(key)]), in_memory(query.varm[key])
+    genes = pd.Index(gene_names(query.var, record["params"].get("gene_symbols")))
+    used = basis.any(axis=1) & ~genes.duplicated()
+    if not used.any():
+        raise ValueError("None of the model's genes is left in `var_names`. Pass the reference instead.")
+    return _scored(record["factor_names"], genes.to_numpy(object)[used], basis[used], record["typical_usage"])
+
+
+def _scored(names: np.ndarray, genes: np.ndarray, basis: np.ndarray, typical_usage: np.ndarray) -> GeneScores:
+    return GeneScores(list(names), genes, np.where(basis > 0, gene_scores(basis, typical_usage), 0).clip(0))
+
+
+def are_spare(names: Sequence[str]) -> np.ndarray:
+    """Mark the factors that are no type's own. They change with the seed."""
+    return np.array([name.partition(" ")[2] == slots.SPARE for name in names], dtype=bool)
+
+
+def factor_positions(factors: Factors | None, names: list[str]) -> np.ndarray:
+    """Find factors by their number from 1, the first word of their name, or all of it. `None` is all of them."""
+    if factors is None:
+        return np.arange(len(names))
+    known = {alias: at for at, name in enumerate(names) for alias in (at + 1, short_name(name), name)}
+    wanted = [factors] if isinstance(factors, str | Integral | int) else list(factors)
+    unknown = [factor for factor in wanted if factor not in known]
+    if unknown or not wanted:
+        raise ValueError(
+            f"`factors` has {quoted(unknown)}{', which the model lacks' if unknown else ''}. "
+            f"Pass numbers from 1 to {len(names)}, or names such as {short_name(names[0])!r}."
+        )
+    return np.array([known[factor] for factor in wanted])
+
+
+def short_name(name: str) -> str:
+    """Return the `F3` of `F3 beta`."""
+    return name.partition(" ")[0]
