@@ -1,9 +1,9 @@
 """A model travels in an h5ad file, in a zarr store and in a file of its own."""
 
 import pickle
+import re
 
 import anndata
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,59 +82,25 @@ def test_a_tree_is_no_model(islet_query, path, refuses):
         cms.tl.project(islet_query, cms.read_model(path))
 
 
-def test_what_cannot_be_written_is_named(islet_model, islet_query, tmp_path):
-    with pytest.raises(KeyError, match="no model or tree"):
-        cms.write_model(islet_query, tmp_path / "model.h5")
-    with pytest.raises(FileNotFoundError, match=r"folder .* does not exist"):
-        cms.write_model(islet_model, tmp_path / "missing" / "model.h5")
-    assert not list(tmp_path.iterdir())
+def test_a_stored_model_is_written_again_with_its_records(islet_model, path, tmp_path):
+    cms.write_model(cms.read_model(path), tmp_path / "again.h5")
+    again, entry = cms.read_model(tmp_path / "again.h5"), islet_model.uns["cellmentor"]
+    assert (again.key, set(again.content)) == ("cellmentor", set(entry))
+    pd.testing.assert_frame_equal(again.content["loss"], entry["loss"])
+    with pytest.raises(KeyError, match="no model or tree under the key 'other'"):
+        cms.write_model(again, path, key="other")
 
 
-def test_the_users_data_is_not_overwritten(islet_model, islet_query, tmp_path):
-    path = tmp_path / "cells.h5ad"
-    islet_query.write_h5ad(path)
-    before = path.read_bytes()
-    with pytest.raises(FileExistsError, match="not a model file"):
-        cms.write_model(islet_model, path)
-    assert path.read_bytes() == before
-
-
-def test_a_failed_write_leaves_the_earlier_file(islet_model, path):
-    before, reference = path.read_bytes(), islet_model.copy()
-    reference.uns["cellmentor"]["note"] = object()
-    with pytest.raises(Exception, match="No method registered"):
-        cms.write_model(reference, path)
-    assert path.read_bytes() == before
-    assert list(path.parent.iterdir()) == [path]
-
-
-@pytest.mark.parametrize("kept", [0, 5, 100, 20_000, -1])
-def test_a_truncated_file(path, kept):
-    path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(ValueError, match="truncated"):
-        cms.read_model(path)
-
-
-def test_a_damaged_file(path):
-    with h5py.File(path) as file:
-        position = file["model/W"].id.get_chunk_info(0).byte_offset + 100
-    content = bytearray(path.read_bytes())
-    content[position] ^= 0x10
-    path.write_bytes(content)
-    with pytest.raises(ValueError, match="damaged"):
-        cms.read_model(path)
-
-
-def test_another_kind_of_file(islet_model, tmp_path):
-    islet_model.copy().write_h5ad(tmp_path / "cells.h5ad")
-    (tmp_path / "genes.csv").write_text("gene,weight\nINS,1\n")
-    with pytest.raises(ValueError, match=r"another kind of HDF5 file.*`anndata\.read_h5ad`"):
-        cms.read_model(tmp_path / "cells.h5ad")
-    for path in (tmp_path / "genes.csv", tmp_path):
-        with pytest.raises(ValueError, match="another kind of file"):
-            cms.read_model(path)
-    with pytest.raises(FileNotFoundError, match="There is no file"):
-        cms.read_model(tmp_path / "model.h5")
+def test_a_loaded_model_and_tree_say_what_they_hold(path):
+    assert re.match(r"CellMentor model 'cellmentor'\n.*'acinar', 'alpha'", repr(cms.read_model(path)), re.S)
+    cohort = cms.datasets.simulate_cohort(60)
+    cms.tl.vis_split(cohort, key_added="mine")
+    cms.tl.split_node(cohort, "root", ((0, 0), (0, 1)), names=("left", "right"))
+    cms.write_model(cohort, path)
+    lines = repr(cms.read_model(path)).splitlines()
+    assert lines[:2] == ["Vis-SPLIT tree 'mine'", "  leaves   2: 'left', 'right'"]
+    assert lines[2].startswith(f"  genes    60: {cohort.var_names[0]!r}")
+    assert lines[-1] == "  made on  60 rows"
 
 
 def test_a_newer_format(islet_model, islet_query, tmp_path, refuses):

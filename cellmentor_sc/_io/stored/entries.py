@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,8 +27,10 @@ MODEL = Kind(slots.MODEL, "CellMentor model", "cms.tl.cellmentor")
 TREE = Kind(slots.TREE, "Vis-SPLIT tree", "cms.tl.vis_split")
 KINDS = {kind.name: kind for kind in (MODEL, TREE)}
 
+_LINE_WIDTH = 100
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class StoredModel:
     """A CellMentor model or a Vis-SPLIT tree, apart from the data that it was made on.
 
@@ -39,11 +42,22 @@ class StoredModel:
         The key that it had in `uns`.
     content
         The entry, as it was in `uns`.
+    summary
+        What it holds, as it is printed: a heading and a line of text for each fact.
     """
 
     kind: str
     key: str
-    content: Mapping[str, Any] = field(repr=False)
+    content: Mapping[str, Any]
+    summary: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def __repr__(self) -> str:
+        indent = max(map(len, self.summary), default=0) + 4
+        facts = [
+            textwrap.fill(text, _LINE_WIDTH, initial_indent=f"  {name}".ljust(indent), subsequent_indent=" " * indent)
+            for name, text in self.summary.items()
+        ]
+        return "\n".join([f"{KINDS[self.kind].noun} {self.key!r}", *facts])
 
 
 def kind_of(entry: object) -> Kind | None:
@@ -78,12 +92,20 @@ def find(source: AnnData | StoredModel, kind: Kind, key: str | None = None) -> S
         )
     keys = stored_keys(source, kind)
     if not keys:
+        _check_not_damaged(source, kind, key or kind.name)
         raise KeyError(
             f"There is no {kind.noun} in `uns`. Run `{kind.maker}` first. If you did, it is gone: "
             "`anndata.concat` drops `uns` unless it is given `uns_merge='first'`."
         )
     key = chosen_key(key, keys, kind.name, kind.noun)
     return StoredModel(kind.name, key, in_memory(source.uns[key]))
+
+
+def _check_not_damaged(adata: AnnData, kind: Kind, key: str) -> None:
+    entry = adata.uns.get(key)
+    if isinstance(entry, Mapping) and "id" in entry and kind_of(entry) is None:
+        name = "kind" if "format_version" in entry else "format_version"
+        raise ValueError(f"The {kind.noun} in `uns[{key!r}]` has lost its field {name!r}. Run `{kind.maker}` again.")
 
 
 def factors_id(adata: AnnData, key: str) -> str | None:

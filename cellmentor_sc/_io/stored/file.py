@@ -2,60 +2,57 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import h5py
 from anndata import AnnData
-from anndata.io import read_elem, write_elem
 
 from ..._arguments import chosen_key
-from ..access import check_adata, in_memory
+from ..access import in_memory
 from ..model.format import MODEL_FORMAT
 from ..tree.format import TREE_FORMAT
-from . import entries
+from . import container, entries
 from .entries import StoredModel
-
-_KEY_ATTRIBUTE = "cellmentor_sc_key"
-_GROUP = "model"
-_SIGNATURE_BYTES = 8
+from .hdf5 import UnsafeFileError
+from .summary import SUMMARIES
 
 
-def write_model(adata: AnnData, path: str | PathLike[str], *, key: str | None = None) -> None:
-    """Save a CellMentor model or a Vis-SPLIT tree as one small HDF5 file.
+def write_model(adata: AnnData | StoredModel, path: str | PathLike[str], *, key: str | None = None) -> None:
+    """Save a CellMentor model or a Vis-SPLIT tree as one small HDF5 file, in the newest format.
 
     Parameters
     ----------
     adata
-        Holds the model or the tree in `uns`.
+        Holds the model or the tree in `uns`, or is the result of :func:`read_model`.
     path
-        The file to write. An earlier model file is replaced; any other file is refused.
+        The file to write. An earlier model file is replaced, and keeps its permissions; any other file is refused.
     key
         The entry of `uns` to save. Required if there are several.
     """
-    check_adata(adata)
-    keys = entries.stored_keys(adata, *entries.KINDS.values())
-    if not keys:
-        raise KeyError("There is no model or tree in `uns`. Run `cms.tl.cellmentor` or `cms.tl.vis_split` first.")
-    key = chosen_key(key, keys, None, "model or tree")
-    path = Path(path).expanduser()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
-    if path.exists() and path.stat().st_size and not _is_model_file(path):
-        raise FileExistsError(f"{str(path)!r} exists and is not a model file. Choose another name, or delete it.")
-
-    # Written beside its place and then moved, so that a failure leaves an earlier file whole.
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        with h5py.File(draft, "w") as file:
-            file.attrs[_KEY_ATTRIBUTE] = key
-            write_elem(file, _GROUP, in_memory(adata.uns[key]), dataset_kwargs={"compression": "gzip"})
-        draft.replace(path)
+    stored = _chosen(adata, key)
+    entry = (MODEL_FORMAT if stored.kind == entries.MODEL.name else TREE_FORMAT).updated(in_memory(stored.content))
+    content = container.pack(stored.key, entry)
+    # A symbolic link stays, and its target is written.
+    target, name = Path(os.path.realpath(Path(path).expanduser())), repr(str(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist. Create it first.")
+    try:
+        if is_free := _is_free(target):
+            _replace(target, content)
+    except OSError as error:
+        raise OSError(error.errno, f"{name} could not be written, and nothing was changed: {error.strerror}.") from None
+    if not is_free:
+        raise FileExistsError(f"{name} exists and is not a model file. Choose another name, or delete it.")
 
 
 def read_model(path: str | PathLike[str]) -> StoredModel:
     """Read a file that :func:`write_model` wrote.
+
+    A file that is damaged, links to other files or unpacks to more than 1 GB is refused.
 
     Parameters
     ----------
@@ -64,37 +61,59 @@ def read_model(path: str | PathLike[str]) -> StoredModel:
 
     Returns
     -------
-    A model for :func:`~cellmentor_sc.tl.project`, or a tree for :func:`~cellmentor_sc.tl.apply_tree`.
+    A model for :func:`~cellmentor_sc.tl.project`, or a tree for :func:`~cellmentor_sc.tl.apply_tree`. Print it to see
+    what it holds.
     """
     path = Path(path).expanduser()
-    name = repr(str(path))
     if not path.exists():
-        raise FileNotFoundError(f"There is no file {name}.")
-    if path.is_file() and path.stat().st_size < _SIGNATURE_BYTES:
-        raise ValueError(f"{name} is empty or truncated. Copy or write it again.")
-    if not h5py.is_hdf5(path):
-        raise ValueError(f"{name} is another kind of file, not one that `cms.write_model` wrote.")
+        raise FileNotFoundError(f"There is no file {str(path)!r}.")
     try:
-        with h5py.File(path, "r") as file:
-            key = file.attrs.get(_KEY_ATTRIBUTE)
-            entry = None if key is None else in_memory(read_elem(file[_GROUP]))
-    except PermissionError:
-        raise
-    except (OSError, KeyError, RuntimeError) as error:
-        raise ValueError(f"{name} is truncated or damaged. Copy or write it again.") from error
-    kind = entries.kind_of(entry)
-    if entry is None or kind is None:
+        if not path.is_file():
+            raise UnsafeFileError("is a folder or another kind of file")
+        with path.open("rb") as file:
+            key, entry = container.unpack(file)
+        if (kind := entries.kind_of(entry)) is None:
+            raise UnsafeFileError("has lost its field 'kind' or 'format_version'")
+    except UnsafeFileError as fault:
         raise ValueError(
-            f"{name} is another kind of HDF5 file, not one that `cms.write_model` wrote. "
-            "If it is an h5ad file, read it with `anndata.read_h5ad`."
-        )
-    (MODEL_FORMAT if kind == entries.MODEL else TREE_FORMAT).decode(entry)
-    return StoredModel(kind.name, str(key), entry)
+            f"{str(path)!r} {fault}. A model file must be as `cms.write_model` wrote it: copy or write it again."
+        ) from fault.__cause__
+    return StoredModel(kind.name, key, entry, SUMMARIES[kind](entry))
 
 
-def _is_model_file(path: Path) -> bool:
-    try:
-        with h5py.File(path, "r") as file:
-            return _KEY_ATTRIBUTE in file.attrs
-    except OSError:
-        return False
+def _chosen(source: AnnData | StoredModel, key: str | None) -> StoredModel:
+    if isinstance(source, StoredModel):
+        chosen_key(key, [source.key], None, "model or tree")
+        return source
+    if not isinstance(source, AnnData):
+        raise TypeError(f"`adata` must be an AnnData or the result of `cms.read_model`, not a {type(source).__name__}.")
+    kinds = {name: kind for kind in entries.KINDS.values() for name in entries.stored_keys(source, kind)}
+    if not kinds:
+        raise KeyError("There is no model or tree in `uns`. Run `cms.tl.cellmentor` or `cms.tl.vis_split` first.")
+    key = chosen_key(key, sorted(kinds), None, "model or tree")
+    return StoredModel(kinds[key].name, key, source.uns[key])
+
+
+def _is_free(path: Path) -> bool:
+    if not path.is_file():
+        return not path.exists()
+    # Opened for writing, so that a read-only file stays protected.
+    with path.open("r+b") as file:
+        return container.is_ours(file)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Write a file beside its place and then move it, so that a failure leaves an earlier file whole."""
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            # Windows has no `chown`, and only root may give a file to another owner.
+            with suppress(AttributeError, OSError):
+                os.chown(draft, -1, path.stat().st_gid)
+                os.chown(draft, path.stat().st_uid, -1)
+            shutil.copymode(path, draft)
+        draft.replace(path)
