@@ -23,7 +23,7 @@ LAYERS = [
     {"tl", "pp", "get", "datasets"},
     {"_io"},
     CORES,
-    {"_arguments", "_docs", "_messages", "_runtime"},
+    {"_arguments", "_docs", "_messages", "_numbers", "_runtime"},
 ]
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 FILES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}

@@ -32,6 +32,8 @@ _CENSORED = (
 )
 _VOCABULARY = dict.fromkeys(_EVENTS, 1.0) | dict.fromkeys(_CENSORED, 0.0)
 _MOST_STATES = 10
+# A difference between the shares of missing times with and without an event, and how seldom chance may explain it.
+_UNEVEN, _BY_CHANCE = 0.25, 0.001
 _SWAP_ADVICE = "If time and status are swapped, exchange `time_key=` and `event_key=`."
 
 
@@ -47,7 +49,7 @@ def code_events(status: pd.Series, name: str, event_value: EventValue | None = N
         )
 
     known = _by_vocabulary(states, name) if event_value is None else _by_event_value(states, name, event_value)
-    # The extra entry is for the code -1, which pandas gives to a gap.
+    # The extra entry is for the code -1, which pandas gives to a missing value.
     return np.array([*(known.get(value, np.nan) for value in values), np.nan], dtype=float)[codes]
 
 
@@ -65,6 +67,34 @@ def code_times(times: pd.Series, name: str) -> np.ndarray:
     if times.dtype.kind == "b" or (len(known) > _MOST_STATES and set(np.unique(known)) == {0, 1}):
         raise ValueError(f"{name} holds only 0 and 1, so it is a status and not a time. " + _SWAP_ADVICE)
     return numbers
+
+
+def check_times_of_both(times: np.ndarray, events: np.ndarray, time_name: str, event_name: str) -> None:
+    """Refuse a time that is missing because of the status, or a status that is noted only for events."""
+    from scipy.stats import fisher_exact
+
+    had_event, censored, lacking = events == 1, events == 0, np.isnan(times)
+    n_unmarked = np.count_nonzero(np.isnan(events) & ~lacking)
+    if had_event.any() and not censored.any() and n_unmarked > max(1, _UNEVEN * len(events) / 2):
+        raise ValueError(
+            f"{event_name} marks no patient as censored, and is missing for {n_unmarked:,} who have a time. Leaving "
+            "them out would make survival look too short. If they had no event, fill in their status; if their "
+            "status is not known, leave those rows out."
+        )
+    if not had_event.any() or not censored.any():
+        return
+    if (times[had_event] > 0).any() and not (times[censored] > 0).any():
+        lacking = lacking | censored  # Filled with zeros.
+    for side, other, who in ((censored, had_event, "censored patients"), (had_event, censored, "patients with events")):
+        counts = [[np.count_nonzero(rows & lacking), np.count_nonzero(rows & ~lacking)] for rows in (side, other)]
+        excess = lacking[side].mean() - lacking[other].mean()
+        if (excess == 1 and side.sum() > 1) or (excess >= _UNEVEN and fisher_exact(counts).pvalue < _BY_CHANCE):
+            raise ValueError(
+                f"{time_name} has no time for {counts[0][0]:,} of the {side.sum():,} {who}, against {counts[1][0]:,} "
+                f"of the other {other.sum():,}, so leaving them out would bias every curve. Pass a column with the "
+                "time of the event or, for the censored, of the last follow-up, such as "
+                "`obs['days_to_death'].fillna(obs['days_to_last_follow_up'])`."
+            )
 
 
 def _by_vocabulary(states: _States, name: str) -> dict[object, float]:

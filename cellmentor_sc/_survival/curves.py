@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from .risk_sets import FROM_THE_START, FollowUp
 
 # A product of fractions that is exactly one half can round to just above it.
 _HALF = 0.5 + 1e-9
@@ -28,11 +30,28 @@ class Curve:
         return float(reached[0]) if len(reached) else np.nan
 
 
-def kaplan_meier(times: np.ndarray, events: np.ndarray) -> Curve:
-    """Estimate survival, with the log-log Greenwood band."""
+def kaplan_meier(follow_up: FollowUp) -> Curve:
+    """Estimate survival, with the log-log Greenwood band, over the longest unbroken follow-up."""
     from lifelines import KaplanMeierFitter
 
-    fit = KaplanMeierFitter().fit(times, events)
+    follow_up = unbroken(follow_up)
+    entries = follow_up.entries if (follow_up.entries > FROM_THE_START).any() else None
+    with np.errstate(all="ignore"):  # lifelines would change numpy's settings for good.
+        fit = KaplanMeierFitter().fit(follow_up.times, follow_up.events, entry=entries)
     steps = np.column_stack([fit.timeline, fit.survival_function_, fit.confidence_interval_])
     # lifelines starts below 1 where there are events at time 0.
-    return Curve(*np.vstack([[0, 1, 1, 1], steps]).T)
+    return Curve(*np.vstack([[0, 1, 1, 1], steps[fit.timeline >= 0]]).T)
+
+
+def unbroken(follow_up: FollowUp) -> FollowUp:
+    """Return the largest run of patients between breaks: times when all have left, but more will enter.
+
+    Nothing is known of survival during a break, so no curve can cross one.
+    """
+    order = np.argsort(follow_up.entries)
+    followed_until = np.maximum.accumulate(follow_up.times[order])
+    runs = np.append(0, np.cumsum(followed_until[:-1] <= follow_up.entries[order][1:]))
+    largest = np.bincount(runs).argmax()
+    run = follow_up[order[runs == largest]]
+    # The event of the last patient before a break would take the curve to 0, though others outlive it.
+    return run if largest == runs[-1] else replace(run, events=run.events & (run.times < run.times.max()))

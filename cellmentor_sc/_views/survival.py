@@ -9,11 +9,12 @@ from anndata import AnnData
 from matplotlib.ticker import MaxNLocator
 
 from .._io.colors import category_colors
-from .._io.survival_columns import read_grouped_survival
-from .._survival import statistics as wording
+from .._io.survival_columns import Keys, read_grouped_survival
+from .._survival import wording
 from .._survival.coding import EventValue
-from .._survival.curves import kaplan_meier
-from .._survival.statistics import log_rank
+from .._survival.curves import kaplan_meier, unbroken
+from .._survival.log_rank import log_rank
+from .._survival.risk_sets import FollowUp
 
 _COHORT_COLOR = "#777777"
 _TIME_STEPS = 1000
@@ -24,7 +25,8 @@ _CENSOR_MARKS = 200
 class SurvivalCurve:
     """One group. `survival`, `lower` and `upper` each hold from their entry of `times` until the next.
 
-    `median` is NaN if it is not reached, and `at_risk` has one count for each of the view's `ticks`.
+    `median` is NaN if it is not reached, and `median_text` is how to show it. `at_risk` has one count for each of the
+    view's `ticks`.
     """
 
     name: str
@@ -32,6 +34,7 @@ class SurvivalCurve:
     size: int
     events: int
     median: float
+    median_text: str
     times: np.ndarray
     survival: np.ndarray
     lower: np.ndarray
@@ -63,6 +66,9 @@ def survival_view(
     event_key: str | None = None,
     event_value: EventValue | None = None,
     patient_key: str | None = None,
+    strata: Keys = None,
+    entry_key: str | None = None,
+    max_time: float | None = None,
     key: str | None = None,
 ) -> SurvivalView:
     """Return the curves and the log-rank test, for the same arguments as `tl.survival`."""
@@ -73,45 +79,46 @@ def survival_view(
         event_key=event_key,
         event_value=event_value,
         patient_key=patient_key,
+        strata=strata,
+        entry_key=entry_key,
+        max_time=max_time,
         key=key,
     )
     colors = category_colors(adata, groupby, "groupby")
-    last_time = float(data.times.max()) or 1.0
+    last_time = float(data.follow_up.times.max()) or 1.0
     ticks = np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(0, last_time))
     ticks = ticks[ticks <= last_time]
-    curves = [
-        _curve(name, colors[name], times, events, ticks, last_time)
-        for name, (times, events) in zip(data.names, data.by_group(), strict=True)
-    ]
-    cohort = _curve("Whole cohort", _COHORT_COLOR, data.times, data.events, ticks, last_time)
-    p_value = log_rank(data.times, data.events, data.codes)[1]
-    headline = wording.headline(p_value, len(curves), cohort.events, cohort.size)
-    notes = wording.notes(data.n_left_out, exploratory=data.exploratory)
-    return SurvivalView(curves, cohort, data.time_key, last_time, ticks, p_value, headline, notes)
+    curves = [_curve(name, colors[name], group, ticks, last_time) for name, group in data.by_group().items()]
+    cohort = _curve("Whole cohort", _COHORT_COLOR, data.follow_up, ticks, last_time)
+    p_value = log_rank(data.follow_up, data.codes)[1]
+    headline = wording.headline(p_value, len(curves), cohort.events, cohort.size, stratified=bool(data.keys["strata"]))
+    time_label, notes = f"{data.endpoint} ({data.unit})", data.notes() + data.broken_curves()
+    return SurvivalView(curves, cohort, time_label, last_time, ticks, p_value, headline, notes)
 
 
-def _curve(
-    name: str, color: str, times: np.ndarray, events: np.ndarray, ticks: np.ndarray, last_time: float
-) -> SurvivalCurve:
-    curve = kaplan_meier(times, events)
+def _curve(name: str, color: str, group: FollowUp, ticks: np.ndarray, last_time: float) -> SurvivalCurve:
+    curve = kaplan_meier(group)
+    median = curve.median()[0]
     drops = 1 + np.flatnonzero(np.diff(curve.survival))
     drops = drops[_thinned(curve.times[drops], last_time, _TIME_STEPS)]
     steps = np.unique([0, *drops, len(curve.times) - 1])
-    censored = np.unique(times[~events])
+    drawn = unbroken(group)
+    censored = np.unique(drawn.times[~drawn.events])
     censored = censored[_thinned(censored, last_time, _CENSOR_MARKS)]
     return SurvivalCurve(
         name,
         color,
-        size=len(times),
-        events=int(events.sum()),
-        median=curve.median()[0],
+        size=len(group.times),
+        events=int(group.events.sum()),
+        median=median,
+        median_text=wording.median_text(median),
         times=curve.times[steps],
         survival=curve.survival[steps],
         lower=curve.lower[steps],
         upper=curve.upper[steps],
         censor_times=censored,
         censor_survival=curve.survival[np.searchsorted(curve.times, censored, side="right") - 1],
-        at_risk=(times >= ticks[:, None]).sum(axis=1),
+        at_risk=group.n_at_risk(ticks),
     )
 
 

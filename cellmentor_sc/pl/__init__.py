@@ -5,6 +5,7 @@ from ._confidence import confidence
 from ._confusion import confusion
 from ._diagnostics import loss_terms, rank_spectrum
 from ._factors import factor_genes, factors_by_type
+from ._hazard_ratios import hazard_ratios
 from ._survival import survival
 from ._vis_split import explore, split_heatmap, split_hierarchy, split_pca
 
@@ -15,6 +16,7 @@ __all__ = [
     "explore",
     "factor_genes",
     "factors_by_type",
+    "hazard_ratios",
     "loss_terms",
     "rank_spectrum",
     "split_heatmap",

@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from .._io.access import obs_column
 from .._io.colors import category_colors
 from .._io.groups import cross_tabulate
 from .._messages import counted
@@ -32,12 +33,13 @@ class ComparisonView:
 def comparison_view(adata: AnnData, key_a: str, key_b: str) -> ComparisonView:
     """Return the table in the order in which it is drawn, with the text that goes with it."""
     comparison = cross_tabulate(adata, key_a, key_b, _MOST_GROUPS)
-    table = _along_diagonal(comparison.table)
+    ordered = [pd.Categorical(obs_column(adata, key, "key")).ordered for key in (key_a, key_b)]
+    table = _along_diagonal(comparison.table, *ordered)
     counts = table.to_numpy()
     colors_a, colors_b = category_colors(adata, key_a, "key_a"), category_colors(adata, key_b, "key_b")
     headline = f"ARI {comparison.ari:z.2f}, NMI {comparison.nmi:.2f}; n = {counts.sum():,}"
     if comparison.n_left_out:
-        headline += f"\n{counted(comparison.n_left_out, 'row')} with a gap left out"
+        headline += f"\n{counted(comparison.n_left_out, 'row')} with a missing value left out"
     return ComparisonView(
         counts,
         counts / counts.sum(axis=1, keepdims=True),
@@ -47,9 +49,13 @@ def comparison_view(adata: AnnData, key_a: str, key_b: str) -> ComparisonView:
     )
 
 
-def _along_diagonal(table: pd.DataFrame) -> pd.DataFrame:
+def _along_diagonal(table: pd.DataFrame, keep_rows: bool, keep_columns: bool) -> pd.DataFrame:
     """Bring together the rows that go mostly to one column, and put each column where its rows begin."""
-    table = table.iloc[np.argsort(pd.factorize(table.to_numpy().argmax(axis=1))[0], kind="stable")]
+    if not keep_rows:
+        favourites = table.to_numpy().argmax(axis=1)
+        table = table.iloc[np.argsort(favourites if keep_columns else pd.factorize(favourites)[0], kind="stable")]
+    if keep_columns:
+        return table
     counts = table.to_numpy()
     places = counts.argmax(axis=0) + 0.5
     favourites, first_rows = np.unique(counts.argmax(axis=1), return_index=True)
@@ -64,7 +70,8 @@ def compare_groups(
     """Plot how the groups of `key_a` divide among those of `key_b`.
 
     A square is shaded by its share of its row, and has its count if neither column has more than 30 groups.
-    The groups are ordered so that agreement forms a diagonal. The title has the ARI and the NMI.
+    The groups are arranged so that agreement forms a diagonal, but ordered categories keep their order. The title has
+    the ARI and the NMI.
 
     Parameters
     ----------

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
+from textwrap import wrap
+
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from .._io.survival_columns import Keys
 from .._survival.coding import EventValue
 from .._views.survival import SurvivalCurve, SurvivalView, survival_view
 from ._figure import MUTED, axes, finish, legend, panels, styled, text_inches
@@ -14,6 +16,7 @@ from ._table import label_groups
 _MOST_BANDS = 5
 _CURVES_INCHES = (5.2, 3.3)
 _ROW_INCHES = 0.175
+_NOTE_LETTERS = 125
 
 
 @styled
@@ -25,6 +28,9 @@ def survival(
     event_key: str | None = None,
     event_value: EventValue | None = None,
     patient_key: str | None = None,
+    strata: Keys = None,
+    entry_key: str | None = None,
+    max_time: float | None = None,
     key: str | None = None,
     bands: bool | None = None,
     censor_marks: bool = True,
@@ -34,7 +40,8 @@ def survival(
 ) -> Axes | None:
     """Plot a Kaplan-Meier curve for each group, and the whole cohort dotted grey.
 
-    The title has the log-rank p-value, and the legend each group's events, size and median.
+    The title has the log-rank p-value, and the legend each group's events, size and median. The time axis names
+    the endpoint and the unit, as far as the names of the columns tell them.
 
     Parameters
     ----------
@@ -42,8 +49,8 @@ def survival(
         Patients, or cells or samples together with `patient_key`.
     groupby
         The column of `obs` with the groups.
-    time_key, event_key, event_value, patient_key, key
-        As in :func:`cellmentor_sc.tl.survival`. They default to the tree's.
+    time_key, event_key, event_value, patient_key, strata, entry_key, max_time, key
+        As in :func:`cellmentor_sc.tl.survival`. `strata` changes the test, and not the curves.
     bands
         Whether to shade 95% confidence bands. By default they are shaded for up to five groups.
     censor_marks
@@ -66,6 +73,9 @@ def survival(
         event_key=event_key,
         event_value=event_value,
         patient_key=patient_key,
+        strata=strata,
+        entry_key=entry_key,
+        max_time=max_time,
         key=key,
     )
     own_figure = ax is None
@@ -80,7 +90,7 @@ def survival(
     margin = 0.02 + 0.007 * len(str(view.cohort.size))
     ax.set(xlim=(-margin * view.last_time, 1.03 * view.last_time), ylim=(-0.02, 1.03), xticks=view.ticks)
     ax.set(xlabel=view.time_label, ylabel="Survival probability")
-    _write_title(ax, view)
+    write_title(ax, view.headline, view.notes)
     _write_legend(ax, view, groupby, outside=own_figure)
     if table is not None:
         _write_at_risk(table, view, ax)
@@ -94,10 +104,10 @@ def _layout(ax: Axes | None, view: SurvivalView, *, at_risk: bool) -> tuple[Axes
     width, height = _CURVES_INCHES[0] + names + 1.8, max(_CURVES_INCHES[1], rows + 0.4)
     if not at_risk:
         return axes(ax, (width, height + 0.6)), None
-    # In the user's axes, the time axis and its label need a gap that no layout engine may be there to make.
-    gap = {} if ax is None or ax.figure.get_layout_engine() else {"hspace": 0.45}
+    # In the user's axes, the time axis and its label need room that no layout engine may be there to make.
+    spacing = {} if ax is None or ax.figure.get_layout_engine() else {"hspace": 0.45}
     size = (width + names - 0.5, height + rows + 0.8)
-    drawn = panels(ax, size, [["curves"], ["table"]], height_ratios=[height, rows], **gap)
+    drawn = panels(ax, size, [["curves"], ["table"]], height_ratios=[height, rows], **spacing)
     return drawn["curves"], drawn["table"]
 
 
@@ -109,11 +119,13 @@ def _draw_curve(ax: Axes, curve: SurvivalCurve, *, band: bool, censor_marks: boo
         ax.scatter(curve.censor_times, curve.censor_survival, s=18, marker="|", color=curve.color, linewidths=0.6)
 
 
-def _write_title(ax: Axes, view: SurvivalView) -> None:
-    ax.set_title(view.headline, pad=6 + 10 * len(view.notes))
-    if view.notes:
-        notes = "\n".join(view.notes)
-        ax.annotate(notes, (0, 1), (0, 3), ax.transAxes, "offset points", va="bottom", fontsize=7.5, color=MUTED)
+def write_title(ax: Axes, headline: str, notes: list[str], *, clearance: float = 0) -> None:
+    """Write a title with cautions under it, `clearance` points above the axes."""
+    lines = [line for note in notes for line in wrap(note, _NOTE_LETTERS)]
+    ax.set_title(headline, pad=clearance + 6 + 10 * len(lines), y=1)
+    if lines:
+        place = (0, 1), (0, clearance + 3), ax.transAxes, "offset points"
+        ax.annotate("\n".join(lines), *place, va="bottom", fontsize=7.5, color=MUTED, in_layout=False)
 
 
 def _write_legend(ax: Axes, view: SurvivalView, groupby: str, *, outside: bool) -> None:
@@ -127,8 +139,7 @@ def _write_legend(ax: Axes, view: SurvivalView, groupby: str, *, outside: bool) 
 
 
 def _summary(curve: SurvivalCurve) -> str:
-    median = "not reached" if np.isnan(curve.median) else f"{curve.median:,.{0 if curve.median >= 100 else 1}f}"
-    return f" {curve.name} ({curve.events:,}/{curve.size:,}), median {median}"
+    return f" {curve.name} ({curve.events:,}/{curve.size:,}), median {curve.median_text}"
 
 
 def _write_at_risk(table: Axes, view: SurvivalView, curves: Axes) -> None:

@@ -68,7 +68,64 @@ def test_a_patient_counts_once(headline, cohort, cells):
 
 
 def test_patients_are_not_inferred_from_equal_times(headline, cells):
+    del cells.obs["patient"]
     assert f"in {cells.n_obs} patients" in headline(cells, **KEYS)
+
+
+@pytest.mark.parametrize("name", ["PATIENT_ID", "patient", "donorId", "Case.ID", "bcr_patient_barcode", "sample_id"])
+def test_a_column_of_ids_is_found_and_reported(cohort, cells, name):
+    cells.obs = cells.obs.rename(columns={"patient": name})
+    cells.obs.loc[cells.obs[name].isin(["SIM-0001", "SIM-0005"]), name] = "[Not Available]"
+    with pytest.warns(UserWarning, match=f"150 rows are taken as 60 patients.*{name}"):
+        assert statistics_headline(cells, **KEYS) == statistics_headline(cohort, **KEYS)
+
+
+@pytest.mark.parametrize("spelling", ["{}", "TCGA-AB-{}-0{}"])
+def test_row_names_can_tell_of_a_repeated_patient(cohort, cells, spelling):
+    cells.obs.index = [spelling.format(name[-4:], row % 4) for row, name in enumerate(cells.obs.pop("patient"))]
+    assert plot_headline(cells, **KEYS) == plot_headline(cohort, **KEYS)
+
+
+def test_found_patients_with_two_times_are_refused_but_kinds_of_sample_are_no_patients(headline, cohort):
+    cohort.obs["sample"] = ["primary", "metastasis"] * 30
+    assert "60 patients" in headline(cohort, **KEYS)
+    cohort.obs["donor"] = np.arange(60) // 2
+    with pytest.raises(ValueError, match=r"differs.*donor.*patient_key='row'"):
+        headline(cohort, **KEYS)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"time_key": "pfs_months"}, "Pass `event_key=` too"),
+        ({"time_key": "dss_months"}, "Pass `event_key=` too"),
+        ({"time_key": "age"}, "Pass `event_key=` too"),
+        ({"event_key": "pfs_event"}, "Pass `time_key=` too"),
+        ({"time_key": "pfs_months", "event_key": "os_event"}, "until progression.*marks death"),
+    ],
+)
+def test_a_time_is_not_paired_with_another_endpoints_event(cohort, keys, message):
+    obs = with_tree(cohort, **KEYS).obs
+    cohort.obs = obs.assign(pfs_months=obs["os_months"], dss_months=obs["os_months"], pfs_event=obs["os_event"])
+    with pytest.raises(ValueError, match=message):
+        statistics_headline(cohort, **keys)
+
+
+@pytest.mark.parametrize(
+    ("column", "status", "n_spared", "filler", "message"),
+    [
+        ("os_months", 0, 0, np.nan, "censored patients"),
+        ("os_months", 0, 3, np.nan, "censored patients"),
+        ("os_months", 0, 0, 0, "censored patients"),
+        ("os_months", 1, 0, np.nan, "patients with events"),
+        ("os_event", 0, 0, np.nan, "no patient as censored"),
+    ],
+)
+def test_values_that_are_missing_because_of_the_status_are_refused(cohort, column, status, n_spared, filler, message):
+    cohort.obs[column] = cohort.obs[column].astype(float)
+    cohort.obs.loc[cohort.obs_names[cohort.obs["os_event"] == status][n_spared:], column] = filler
+    with pytest.raises(ValueError, match=message):
+        statistics_headline(cohort, **KEYS)
 
 
 def test_a_patient_in_two_groups_is_refused(headline, cells):

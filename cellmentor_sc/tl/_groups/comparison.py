@@ -16,7 +16,7 @@ def compare_groups(adata: AnnData, key_a: str, key_b: str) -> GroupComparison:
     adata
         Patients or cells.
     key_a, key_b
-        Two columns of `obs`. Rows with a gap in either are left out, with a warning that counts them.
+        Two columns of `obs`. Rows with a missing value in either are left out, with a warning that counts them.
 
     Returns
     -------
@@ -24,5 +24,5 @@ def compare_groups(adata: AnnData, key_a: str, key_b: str) -> GroupComparison:
     """
     comparison = cross_tabulate(adata, key_a, key_b)
     if comparison.n_left_out:
-        warn(f"Rows left out for a gap in `obs[{key_a!r}]` or `obs[{key_b!r}]`: {comparison.n_left_out:,}.")
+        warn(f"Rows left out for a missing value in `obs[{key_a!r}]` or `obs[{key_b!r}]`: {comparison.n_left_out:,}.")
     return comparison

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._io.survival_columns import GroupedSurvival, read_grouped_survival
-from ..._messages import quoted, warn
-from ..._survival import statistics
-from ..._survival import statistics as wording
+from ..._io.covariates import Reference, adjusted_model
+from ..._io.survival_columns import GroupedSurvival, Keys, read_grouped_survival
+from ..._messages import warn
+from ..._numbers import number_text
+from ..._survival import wording
 from ..._survival.coding import EventValue
+from ..._survival.cox import RATIO_COLUMNS
 from ..._survival.curves import kaplan_meier
+from ..._survival.log_rank import log_rank, pairwise_log_rank
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,7 +25,7 @@ class SurvivalResult:
     Attributes
     ----------
     p_value
-        Of the log-rank test over all groups.
+        Of the log-rank test over all groups: within `strata`, but not adjusted for `covariates`.
     statistic
         That test's chi-squared.
     groups
@@ -33,11 +35,20 @@ class SurvivalResult:
         (Benjamini-Hochberg).
     hazard_ratios
         For each group but the reference: `reference`, the Cox `hazard_ratio` against it, `lower`, `upper` and
-        the Wald `p_value`.
+        the Wald `p_value`. They are adjusted for `covariates` and `strata`.
     n_left_out
-        The rows with no valid time, status, group or patient.
+        The rows with no valid time, status, group, stratum, entry or patient.
     exploratory
         Whether the groups are the leaves of a tree that was drawn on these rows.
+    covariates
+        The same for each covariate's `variable` and `level`. A number has no level, and its ratio is for one unit.
+    cox_p_value
+        Of the Cox model's Wald test over all groups: whether they differ once `covariates` are allowed for.
+    proportional_hazards
+        For each hazard ratio, by `variable` and `level`: the `statistic`, `p_value` and `p_adjusted` of the test that
+        it stays the same over time.
+    notes
+        The tests in words, the endpoint, and every caution that applies. They head the printed result.
     """
 
     p_value: float
@@ -47,15 +58,20 @@ class SurvivalResult:
     hazard_ratios: pd.DataFrame
     n_left_out: int
     exploratory: bool
+    covariates: pd.DataFrame
+    cox_p_value: float
+    proportional_hazards: pd.DataFrame
+    notes: list[str]
 
     def __repr__(self) -> str:
-        groups = self.groups
-        lines = [wording.headline(self.p_value, len(groups), groups["events"].sum(), groups["size"].sum())]
-        lines += wording.notes(self.n_left_out, exploratory=self.exploratory)
-        for name in ("groups", "hazard_ratios", "pairwise"):
+        lines = list(self.notes)
+        for name in ("groups", "hazard_ratios", "covariates", "proportional_hazards", "pairwise"):
             if len(table := getattr(self, name)):
                 text = table.to_string(
-                    float_format="{:.4g}".format, index=name != "pairwise", index_names=False, max_rows=30
+                    float_format=lambda value: number_text(value, 4),
+                    index=table.index.name is not None,
+                    index_names=False,
+                    max_rows=30,
                 )
                 lines += ["", f".{name}", text]
         return "\n".join(lines)
@@ -69,13 +85,17 @@ def survival(
     event_key: str | None = None,
     event_value: EventValue | None = None,
     patient_key: str | None = None,
-    reference: str | None = None,
+    covariates: Keys = None,
+    strata: Keys = None,
+    entry_key: str | None = None,
+    max_time: float | None = None,
+    reference: Reference = None,
     key: str | None = None,
 ) -> SurvivalResult:
-    """Compare survival between groups: log-rank tests, medians and Cox hazard ratios.
+    """Compare survival between groups: log-rank tests, medians, and Cox hazard ratios adjusted for covariates.
 
-    The four survival arguments default to those given to :func:`vis_split`. Rows with a missing or negative time,
-    or with no status, group or patient, are left out with a warning that counts them.
+    `time_key`, `event_key`, `event_value` and `patient_key` default to those given to :func:`vis_split`. Rows with a
+    missing or negative time, or with no status, group or patient, are left out with a warning that counts them.
 
     Parameters
     ----------
@@ -90,9 +110,21 @@ def survival(
     event_value
         The value, or list of values, that means an event. Any other coding, such as 1 and 2, needs it.
     patient_key
-        The column of `obs` that names the patient, who then counts once. Cells with CellMentor factors need it.
+        The column of `obs` that names the patient, who then counts once. By default, a column with a name such as
+        `PATIENT_ID` or `donor`, if its values repeat. Cells with CellMentor factors need it.
+    covariates
+        Columns of `obs` to adjust the hazard ratios for, such as age and stage. Patients with a missing value in one
+        are left out of the Cox model alone.
+    strata
+        Columns of `obs`, such as the hospital. The tests and the Cox model then compare patients only within a stratum.
+    entry_key
+        The column of `obs` with the time at which each patient joined the study, if that was after time 0.
+    max_time
+        The end of follow-up, in the unit of the times. Patients who are followed for longer are censored there.
     reference
-        The group that hazard ratios are taken against. By default, the largest one that has an event.
+        The group that hazard ratios are taken against; by default, the largest one that has an event. A dictionary
+        such as `{"subtype": "LumA", "stage": "I"}` also sets the levels of covariates, whose default is the lowest
+        with an event if they are ordered, and else the largest.
     key
         The tree whose survival arguments are the defaults, if there are several and `groupby` is none of them.
 
@@ -107,33 +139,48 @@ def survival(
         event_key=event_key,
         event_value=event_value,
         patient_key=patient_key,
+        strata=strata,
+        entry_key=entry_key,
+        max_time=max_time,
         key=key,
     )
-    groups = _describe_groups(data).rename_axis(groupby)
-    baseline = _reference_position(groups, reference)
-    if data.n_left_out:
-        warn(wording.left_out(data.n_left_out))
+    model, incomplete = adjusted_model(adata, data, covariates, reference)
+    broken = data.broken_curves()
+    for message in data.losses() + broken + incomplete:
+        warn(message)
 
-    statistic, p_value = statistics.log_rank(data.times, data.events, data.codes)
-    pairwise = statistics.pairwise_log_rank(data.times, data.events, data.codes)
+    groups = _medians(data).rename_axis(groupby)
+    statistic, p_value = log_rank(data.follow_up, data.codes)
+    pairwise = pairwise_log_rank(data.follow_up, data.codes)
     for side in ("group_a", "group_b"):
         pairwise[side] = groups.index[pairwise[side]]
-    ratios = statistics.hazard_ratios(data.times, data.events, data.codes, baseline)
-    ratios.index = groups.index.delete(baseline)
-    ratios.insert(0, "reference", groups.index[baseline])
-    return SurvivalResult(p_value, statistic, groups, pairwise, ratios, data.n_left_out, data.exploratory)
+    terms = model.terms[~model.terms["is_reference"]]
+    of_groups = terms["variable"] == groupby
+    counts = len(groups), groups["events"].sum(), groups["size"].sum()
+    return SurvivalResult(
+        p_value,
+        statistic,
+        groups,
+        pairwise,
+        terms[of_groups].set_index("level").rename_axis(groupby)[["reference", *RATIO_COLUMNS]],
+        data.n_left_out,
+        data.exploratory,
+        covariates=terms.loc[~of_groups, ["variable", "level", "reference", *RATIO_COLUMNS]].reset_index(drop=True),
+        cox_p_value=model.p_value,
+        proportional_hazards=model.proportional_hazards,
+        notes=[
+            wording.headline(p_value, *counts, stratified=bool(data.keys["strata"])),
+            f"{data.endpoint} ({data.unit})",
+            wording.cox_headline(model),
+            *data.notes(),
+            *broken,
+            *incomplete,
+            *wording.cox_cautions(model),
+        ],
+    )
 
 
-def _describe_groups(data: GroupedSurvival) -> pd.DataFrame:
-    rows = [(len(times), events.sum(), *kaplan_meier(times, events).median()) for times, events in data.by_group()]
-    return pd.DataFrame(rows, index=data.names, columns=["size", "events", "median", "median_lower", "median_upper"])
-
-
-def _reference_position(groups: pd.DataFrame, reference: str | None) -> int:
-    if reference is None:
-        return int(np.argmax(groups["size"] * (groups["events"] > 0)))
-    if str(reference) not in groups.index:
-        raise ValueError(
-            f"`reference={reference!r}` is not a group with survival data. Pass one of {quoted(groups.index, 12)}."
-        )
-    return groups.index.get_loc(str(reference))
+def _medians(data: GroupedSurvival) -> pd.DataFrame:
+    groups = data.by_group()
+    rows = [(len(group.times), group.events.sum(), *kaplan_meier(group).median()) for group in groups.values()]
+    return pd.DataFrame(rows, list(groups), ["size", "events", "median", "median_lower", "median_upper"])

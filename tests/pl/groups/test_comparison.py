@@ -1,5 +1,7 @@
+import anndata as ad
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
@@ -25,4 +27,13 @@ def test_gaps_are_counted_in_the_users_axes():
     cohort.obs.loc[["SIM-0001", "SIM-0002"], "subtype"] = np.nan
     ax = plt.subplot()
     assert cms.pl.compare_groups(cohort, "subtype", "os_event", ax=ax, show=False) is ax
-    assert "2 rows with a gap left out" in ax.get_title("left")
+    assert "2 rows with a missing value left out" in ax.get_title("left")
+
+
+@pytest.mark.parametrize("keys", [("stage", "leaf"), ("leaf", "stage")])
+def test_ordered_categories_keep_their_order(keys):
+    stage = pd.Categorical(["low", "middle", "high"], ["low", "middle", "high"], ordered=True)
+    adata = ad.AnnData(obs=pd.DataFrame({"stage": stage, "leaf": list("bab")}, index=list("xyz")))
+    ax = cms.pl.compare_groups(adata, *keys, show=False)
+    labels = ax.get_yticklabels() if keys[0] == "stage" else ax.get_xticklabels()
+    assert [label.get_text() for label in labels] == ["low", "middle", "high"]

@@ -66,3 +66,12 @@ def test_it_draws_in_the_users_axes(cohort):
     _, (left, right) = plt.subplots(1, 2)
     assert cms.pl.survival(cohort, "subtype", ax=left, **KEYS) is left
     assert (len(left.lines), len(right.lines), len(plt.get_fignums())) == (5, 0, 1)
+
+
+def test_the_plot_has_the_test_of_the_same_design(cohort):
+    cohort.obs["site"] = np.arange(80) % 2
+    design = {"time_key": "os_months", "event_key": "os_event", "strata": "site", "max_time": 60}
+    ax = cms.pl.survival(cohort, "subtype", show=False, **design)
+    assert ax.get_title("left") == cms.tl.survival(cohort, "subtype", **design).notes[0]
+    assert ax.get_title("left").startswith("Stratified")
+    assert max(line.get_xdata().max() for line in ax.lines) == 60

@@ -1,0 +1,71 @@
+"""Who is at risk when each event happens: what log-rank tests and Cox models are made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+# Before time 0, so that an event at time 0 counts.
+FROM_THE_START = -1.0
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """For each patient: the time, whether it is an event, the time of entry, and the number of the stratum.
+
+    A patient is at risk after the entry, up to and including the time.
+    """
+
+    times: np.ndarray
+    events: np.ndarray
+    entries: np.ndarray
+    strata: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> FollowUp:
+        return FollowUp(self.times[rows], self.events[rows], self.entries[rows], self.strata[rows])
+
+    def n_at_risk(self, times: np.ndarray) -> np.ndarray:
+        """Count the patients at risk at each of some times."""
+        return ((self.entries < times[:, None]) & (times[:, None] <= self.times)).sum(axis=1)
+
+
+class RiskSets:
+    """One set for each event time of each stratum, in order. A patient is in those from `first` up to `stop`."""
+
+    def __init__(self, follow_up: FollowUp) -> None:
+        self.events = follow_up.events
+        clock = np.unique(follow_up.times[self.events])
+        offsets = follow_up.strata.astype(np.int64) * (len(clock) + 1)
+        entries, exits = (offsets + np.searchsorted(clock, at, "right") for at in (follow_up.entries, follow_up.times))
+        moments = np.unique(exits[self.events])
+        self.n_sets = len(moments)
+        self.first, self.stop = np.searchsorted(moments, entries, "right"), np.searchsorted(moments, exits, "right")
+        self.of_events = self.stop[self.events] - 1
+        self._first_of_stratum = np.searchsorted(moments, offsets, "right")
+
+    def ranks_in_stratum(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return entries and times that give the same sets with the fewest different values."""
+        return self.first - self._first_of_stratum, self.stop - self._first_of_stratum
+
+    def sum_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """Add up the patients' values, or rows of values, in each set."""
+        changes = sum_by(self.stop, values, self.n_sets + 1) - sum_by(self.first, values, self.n_sets + 1)
+        # From the end, the small late sets are not what rounding leaves of a large sum.
+        return np.cumsum(changes[:0:-1], axis=0)[::-1]
+
+    def sum_of_events(self, values: np.ndarray) -> np.ndarray:
+        """Add up the values of the patients who have their event in each set."""
+        return sum_by(self.of_events, values[self.events], self.n_sets)
+
+    def counts(self, codes: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the patients at risk and the events, each as sets x groups."""
+        members = np.eye(n_groups, dtype=np.int8)[codes]
+        return self.sum_at_risk(members), self.sum_of_events(members)
+
+
+def sum_by(places: np.ndarray, values: np.ndarray, n_places: int) -> np.ndarray:
+    """Add each value, or row of values, to its place."""
+    n_values = len(places)
+    return sparse.csc_array((np.ones(n_values), places, np.arange(n_values + 1)), (n_places, n_values)) @ values

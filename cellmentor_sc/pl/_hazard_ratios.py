@@ -1,0 +1,169 @@
+"""A forest plot of a Cox model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from .._io.colors import category_colors
+from .._io.covariates import Reference, adjusted_model
+from .._io.survival_columns import Keys, read_grouped_survival
+from .._numbers import p_text
+from .._survival import wording
+from .._survival.coding import EventValue
+from ._figure import FAINT, INK, MUTED, finish, panels, styled, text_inches
+from ._survival import write_title
+
+_ROW_INCHES = 0.21
+_FOREST_INCHES = 2.9
+_WIDEST_RATIO = 100
+_TICKS = ([0.3, 0.5, 0.7, 1, 1.5, 2, 3], [0.1, 0.2, 0.5, 1, 2, 5, 10, 20], [0.01, 0.1, 1, 10, 100])
+
+
+@styled
+def hazard_ratios(
+    adata: AnnData,
+    groupby: str,
+    *,
+    time_key: str | None = None,
+    event_key: str | None = None,
+    event_value: EventValue | None = None,
+    patient_key: str | None = None,
+    covariates: Keys = None,
+    strata: Keys = None,
+    entry_key: str | None = None,
+    max_time: float | None = None,
+    reference: Reference = None,
+    key: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes | None:
+    """Plot the hazard ratio of each group and covariate with its 95% interval: a forest plot.
+
+    The title has the test of the groups, and says if there are few events or the hazards are not proportional.
+
+    Parameters
+    ----------
+    adata
+        Patients, or cells or samples together with `patient_key`.
+    groupby
+        The column of `obs` with the groups.
+    time_key, event_key, event_value, patient_key, covariates, strata, entry_key, max_time, reference, key
+        As in :func:`cellmentor_sc.tl.survival`.
+    ax
+        Axes to draw in. The columns of text take part of their place.
+    show
+        Whether to show the figure.
+
+    Returns
+    -------
+    The axes of the ratios, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
+    """
+    data = read_grouped_survival(
+        adata,
+        groupby,
+        time_key=time_key,
+        event_key=event_key,
+        event_value=event_value,
+        patient_key=patient_key,
+        strata=strata,
+        entry_key=entry_key,
+        max_time=max_time,
+        key=key,
+    )
+    model, incomplete = adjusted_model(adata, data, covariates, reference)
+    notes = data.notes() + incomplete + wording.cox_cautions(model)
+    rows = _rows(model.terms)
+    left = {"": rows["label"], "Events/patients": rows["counts"]}
+    right = {"Hazard ratio (95% CI)": rows["estimate"], "p": rows["p"]}
+    widths = [sum(_column_inches(left)), _FOREST_INCHES, sum(_column_inches(right))]
+    size = (sum(widths) + 0.3, _ROW_INCHES * len(rows) + 0.15 * len(notes) + 1.1)
+    drawn = panels(ax, size, [["names", "ratios", "numbers"]], width_ratios=widths, wspace=0.02)
+
+    colors = category_colors(adata, groupby, "groupby")
+    limits = _scale(drawn["ratios"], rows)
+    for row in rows[rows["level"].notna()].itertuples():
+        _draw_ratio(drawn["ratios"], row, colors[row.level] if row.variable == groupby else INK, limits)
+    drawn["ratios"].set_xlabel(f"Hazard ratio\n{data.endpoint}")
+    _write_columns(drawn["names"], left, rows["is_heading"])
+    _write_columns(drawn["numbers"], right, rows["is_heading"] & False)
+    for panel in drawn.values():
+        panel.set_ylim(len(rows) - 0.4, -0.6)
+    write_title(drawn["names"], wording.cox_headline(model), notes, clearance=16)
+    return finish(drawn["ratios"], show)
+
+
+def _rows(terms: pd.DataFrame) -> pd.DataFrame:
+    """Return a line for each term, under a heading for each variable that has levels."""
+    rows = []
+    for variable, levels in terms.groupby("variable", sort=False):
+        if has_levels := levels["is_reference"].any():
+            rows.append({"label": variable, "is_heading": True, "counts": "", "estimate": "", "p": ""})
+        rows += [
+            term
+            | {
+                "label": f"   {term['level']}" if has_levels else f"{variable}, per unit",
+                "is_heading": not has_levels,
+                "counts": f"{term['events']:,}/{term['size']:,}",
+                "estimate": _estimate(term),
+                "p": "" if np.isnan(term["p_value"]) else p_text(term["p_value"]).removeprefix("p ").removeprefix("= "),
+            }
+            for term in levels.to_dict("records")
+        ]
+    return pd.DataFrame(rows)
+
+
+def _estimate(term: dict[str, Any]) -> str:
+    if np.isnan(term["hazard_ratio"]):
+        return "reference" if term["is_reference"] else "no estimate" if term["events"] else "no events"
+    values = term["hazard_ratio"], term["lower"], term["upper"]
+    # The ratio for a day of age needs more places than that for a stage.
+    places = int(np.clip(1 - np.floor(np.log10(np.clip(2 * (values[2] - values[1]), 1e-9, 1))), 2, 8))
+    return "{} ({}–{})".format(*(f"{value:.{places}f}" if 0.01 <= value < 1000 else f"{value:.1e}" for value in values))
+
+
+def _scale(ax: Axes, rows: pd.DataFrame) -> tuple[float, float]:
+    """Set a log axis that holds the intervals, but for the widest, and return its ends."""
+    ends = np.clip(np.append(rows[["lower", "upper"]].dropna(), [0.6, 1.7]), 1 / _WIDEST_RATIO, _WIDEST_RATIO)
+    low, high = ends.min(), ends.max()
+    ticks = [tick for tick in _TICKS[np.searchsorted([8, 400], high / low)] if low / 1.15 <= tick <= high * 1.15]
+    ax.set(xscale="log", xlim=(low / 1.15, high * 1.15), yticks=[])
+    ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.spines["left"].set_visible(False)
+    ax.axvline(1, color=FAINT, linewidth=1, zorder=0)
+    return low, high
+
+
+def _draw_ratio(ax: Axes, row: Any, color: str, limits: tuple[float, float]) -> None:
+    if row.is_reference:
+        ax.plot(1, row.Index, marker="s", markersize=5, color=color, markerfacecolor="white")
+    if np.isnan(row.hazard_ratio):
+        return
+    ratio, lower, upper = np.clip([row.hazard_ratio, row.lower, row.upper], *limits)
+    ax.plot([lower, upper], [row.Index] * 2, color=color, linewidth=1.3)
+    for shown, true, marker in ((lower, row.lower, "<"), (upper, row.upper, ">")):
+        if shown != true:
+            ax.plot(shown, row.Index, marker=marker, markersize=4, color=color)
+    if ratio == row.hazard_ratio:
+        ax.plot(ratio, row.Index, marker="s", markersize=5, color=color, label=row.label.strip())
+
+
+def _column_inches(columns: dict[str, pd.Series]) -> list[float]:
+    return [text_inches([title, *texts]) + 0.15 for title, texts in columns.items()]
+
+
+def _write_columns(ax: Axes, columns: dict[str, pd.Series], is_bold: pd.Series) -> None:
+    """Write the first column from the left edge, and the second up to the right edge."""
+    ax.set_axis_off()
+    for x, side, (title, texts) in zip((0.03, 0.97), ("left", "right"), columns.items(), strict=True):
+        style: dict[str, Any] = {"ha": side, "fontsize": 8, "in_layout": False}
+        ax.text(x, 1, title, va="bottom", color=MUTED, transform=ax.transAxes, **style)
+        for row, text in enumerate(texts):
+            weight = "bold" if is_bold[row] and side == "left" else "normal"
+            ax.text(x, row, text, va="center_baseline", color=INK, weight=weight, **style)
