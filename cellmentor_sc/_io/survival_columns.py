@@ -75,7 +75,7 @@ class GroupedSurvival:
     def broken_curves(self) -> list[str]:
         """Tell of patients whom delayed entry cuts off from the rest of their group."""
         lost = {name: len(group.times) - len(unbroken(group).times) for name, group in self.by_group().items()}
-        names, patients = quoted(filter(lost.get, lost), 3), counted(sum(lost.values()), "patient")
+        names, patients = quoted([name for name in lost if lost[name]], 3), counted(sum(lost.values()), "patient")
         note = f"The curves and medians of {names} omit {patients}, from before or after a time with nobody at risk."
         return [note] * any(lost.values())
 

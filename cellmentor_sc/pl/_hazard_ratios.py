@@ -16,11 +16,13 @@ from .._io.survival_columns import Keys, read_grouped_survival
 from .._numbers import p_text
 from .._survival import wording
 from .._survival.coding import EventValue
-from ._figure import FAINT, INK, MUTED, finish, panels, styled, text_inches
+from ._figure import FAINT, INK, MUTED, axes, finish, styled, text_inches
 from ._survival import write_title
 
 _ROW_INCHES = 0.21
 _FOREST_INCHES = 2.9
+_SPACING = 10
+_TITLES = {"label": "", "counts": "Events/patients", "estimate": "Hazard ratio (95% CI)", "p": "p"}
 _WIDEST_RATIO = 100
 _TICKS = ([0.3, 0.5, 0.7, 1, 1.5, 2, 3], [0.1, 0.2, 0.5, 1, 2, 5, 10, 20], [0.01, 0.1, 1, 10, 100])
 
@@ -56,13 +58,13 @@ def hazard_ratios(
     time_key, event_key, event_value, patient_key, covariates, strata, entry_key, max_time, reference, key
         As in :func:`cellmentor_sc.tl.survival`.
     ax
-        Axes to draw in. The columns of text take part of their place.
+        Axes to draw in. The columns of text go on both sides of them, so give the figure a constrained layout.
     show
         Whether to show the figure.
 
     Returns
     -------
-    The axes of the ratios, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
+    The axes, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
     """
     data = read_grouped_survival(
         adata,
@@ -79,23 +81,21 @@ def hazard_ratios(
     model, incomplete = adjusted_model(adata, data, covariates, reference)
     notes = data.notes() + incomplete + wording.cox_cautions(model)
     rows = _rows(model.terms)
-    left = {"": rows["label"], "Events/patients": rows["counts"]}
-    right = {"Hazard ratio (95% CI)": rows["estimate"], "p": rows["p"]}
-    widths = [sum(_column_inches(left)), _FOREST_INCHES, sum(_column_inches(right))]
-    size = (sum(widths) + 0.3, _ROW_INCHES * len(rows) + 0.15 * len(notes) + 1.1)
-    drawn = panels(ax, size, [["names", "ratios", "numbers"]], width_ratios=widths, wspace=0.02)
+    names, counts, estimates, p_values = (
+        72 * text_inches([title, *rows[column]]) + _SPACING for column, title in _TITLES.items()
+    )
+    width = _FOREST_INCHES + (names + counts + estimates + p_values) / 72
+    ax = axes(ax, (width, _ROW_INCHES * len(rows) + 0.15 * len(notes) + 1.1))
 
     colors = category_colors(adata, groupby, "groupby")
-    limits = _scale(drawn["ratios"], rows)
+    limits = _scale(ax, rows)
     for row in rows[rows["level"].notna()].itertuples():
-        _draw_ratio(drawn["ratios"], row, colors[row.level] if row.variable == groupby else INK, limits)
-    drawn["ratios"].set_xlabel(f"Hazard ratio\n{data.endpoint}")
-    _write_columns(drawn["names"], left, rows["is_heading"])
-    _write_columns(drawn["numbers"], right, rows["is_heading"] & False)
-    for panel in drawn.values():
-        panel.set_ylim(len(rows) - 0.4, -0.6)
-    write_title(drawn["names"], wording.cox_headline(model), notes, clearance=16)
-    return finish(drawn["ratios"], show)
+        _draw_ratio(ax, row, colors[row.level] if row.variable == groupby else INK, limits)
+    ax.set(xlabel=f"Hazard ratio\n{data.endpoint}", ylim=(len(rows) - 0.4, -0.6))
+    for column, offset in zip(_TITLES, (-names - counts, -counts, _SPACING, _SPACING + estimates), strict=True):
+        _write_column(ax, rows, column, offset)
+    write_title(ax, wording.cox_headline(model), notes, corner=(-names - counts, 16))
+    return finish(ax, show)
 
 
 def _rows(terms: pd.DataFrame) -> pd.DataFrame:
@@ -154,16 +154,10 @@ def _draw_ratio(ax: Axes, row: Any, color: str, limits: tuple[float, float]) -> 
         ax.plot(ratio, row.Index, marker="s", markersize=5, color=color, label=row.label.strip())
 
 
-def _column_inches(columns: dict[str, pd.Series]) -> list[float]:
-    return [text_inches([title, *texts]) + 0.15 for title, texts in columns.items()]
-
-
-def _write_columns(ax: Axes, columns: dict[str, pd.Series], is_bold: pd.Series) -> None:
-    """Write the first column from the left edge, and the second up to the right edge."""
-    ax.set_axis_off()
-    for x, side, (title, texts) in zip((0.03, 0.97), ("left", "right"), columns.items(), strict=True):
-        style: dict[str, Any] = {"ha": side, "fontsize": 8, "in_layout": False}
-        ax.text(x, 1, title, va="bottom", color=MUTED, transform=ax.transAxes, **style)
-        for row, text in enumerate(texts):
-            weight = "bold" if is_bold[row] and side == "left" else "normal"
-            ax.text(x, row, text, va="center_baseline", color=INK, weight=weight, **style)
+def _write_column(ax: Axes, rows: pd.DataFrame, column: str, offset: float) -> None:
+    """Write a column that starts `offset` points before the left edge of the axes, or after the right one."""
+    edge, beside = float(offset > 0), ax.get_yaxis_transform()
+    ax.annotate(_TITLES[column], (edge, 1), (offset, 3), ax.transAxes, "offset points", fontsize=8, color=MUTED)
+    for row, text in rows[column].items():
+        weight = "bold" if column == "label" and rows["is_heading"][row] else "normal"
+        ax.annotate(text, (edge, row), (offset, 0), beside, "offset points", va="center", fontsize=8, weight=weight)

@@ -6,6 +6,7 @@ from textwrap import wrap
 
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from .._io.survival_columns import Keys
 from .._survival.coding import EventValue
@@ -119,12 +120,13 @@ def _draw_curve(ax: Axes, curve: SurvivalCurve, *, band: bool, censor_marks: boo
         ax.scatter(curve.censor_times, curve.censor_survival, s=18, marker="|", color=curve.color, linewidths=0.6)
 
 
-def write_title(ax: Axes, headline: str, notes: list[str], *, clearance: float = 0) -> None:
-    """Write a title with cautions under it, `clearance` points above the axes."""
+def write_title(ax: Axes, headline: str, notes: list[str], *, corner: tuple[float, float] = (0, 0)) -> None:
+    """Write a title with cautions under it, whose `corner` is some points from the top left of the axes."""
     lines = [line for note in notes for line in wrap(note, _NOTE_LETTERS)]
-    ax.set_title(headline, pad=clearance + 6 + 10 * len(lines), y=1)
+    title = ax.set_title(headline, pad=corner[1] + 6 + 10 * len(lines), y=1)
+    title.set_transform(title.get_transform() + ScaledTranslation(corner[0] / 72, 0, ax.figure.dpi_scale_trans))
     if lines:
-        place = (0, 1), (0, clearance + 3), ax.transAxes, "offset points"
+        place = (0, 1), (corner[0], corner[1] + 3), ax.transAxes, "offset points"
         ax.annotate("\n".join(lines), *place, va="bottom", fontsize=7.5, color=MUTED, in_layout=False)
 
 
