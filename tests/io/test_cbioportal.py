@@ -1,4 +1,6 @@
 import shutil
+import tracemalloc
+import zipfile
 
 import anndata as ad
 import numpy as np
@@ -41,6 +43,10 @@ def assert_is_the_study(cohort):
     assert list(cohort.obs["CODE"]) == ["011", "007", "010"]
     assert [name.upper() for name in cohort.obs["SAMPLE_ID"]] == ["S3", "S1", "S2"]
     assert list(cohort.obs["SAMPLE_TYPE"]) == ["Primary", "Primary", "Metastasis"]
+
+
+def meta(kind, datatype, file, stable_id="mrna"):
+    return f"genetic_alteration_type: {kind}\ndatatype: {datatype}\nstable_id: {stable_id}\ndata_filename: {file}\n"
 
 
 def read_with_warning(path, message, **options):
@@ -108,7 +114,7 @@ def test_a_truncated_archive_is_named(study, tmp_path, archive):
 
 
 def test_blank_repeated_and_empty_genes_are_counted(study):
-    lines = "\t1\t1\t1\t1\nNA\t2\t1\t1\t1\nERBB2\t3\t2.5\tNA\t3\nEMPTY\t4\tNA\t\tInf\n"
+    lines = "\t\t1\t1\t1\nNA\t0\t1\t1\t1\nERBB2\t3\t2.5\tNA\t3\nEMPTY\t4\tNA\t\tInf\n"
     cohort = read_with_warning(
         study({EXPRESSION: STUDY[EXPRESSION] + lines}), r"(?s)no value: 1 \('EMPTY'\).*averaged: 1.*no gene: 2"
     )
@@ -165,6 +171,141 @@ def test_the_profile_is_chosen_by_preference_or_by_name(study):
         (folder / name).unlink()
 
 
+@pytest.mark.parametrize("archive", [None, "gztar", "zip"])
+def test_meta_files_decide_which_table_is_which(study, tmp_path, archive):
+    folder = study(
+        {
+            **dict.fromkeys(STUDY, "an older copy"),
+            "people.dat": STUDY[PATIENTS],
+            "meta_people.txt": "\ufeff" + meta("CLINICAL", "PATIENT_ATTRIBUTES", "people.dat").replace("\n", "\r\n"),
+            "biopsies_meta.txt": meta("CLINICAL", "SAMPLE_ATTRIBUTES", "./tables/biopsies.txt"),
+            "b.txt": STUDY[EXPRESSION],
+            "meta_b.txt": meta("MRNA_EXPRESSION", "Z-SCORE", "b.txt"),
+            **dict.fromkeys(["a.txt", "c.txt", "d.txt"], "not preferred"),
+            "meta_a.txt": meta("MRNA_EXPRESSION", "CONTINUOUS", "a.txt"),
+            "meta_c.txt": meta("MRNA_EXPRESSION", "Z-SCORE", "c.txt", "mirna_median_Zscores"),
+            "meta_d.txt": meta("CLINICAL", "TIMELINE", "d.txt"),
+            "meta_e.txt": meta("MRNA_EXPRESSION", "Z-SCORE", "not downloaded.txt"),
+        }
+    )
+    (folder / "tables").mkdir()
+    (folder / "tables" / "biopsies.txt").write_text(STUDY[SAMPLES])
+    assert_is_the_study(
+        cms.read_cbioportal(shutil.make_archive(tmp_path / "s", archive, folder) if archive else folder)
+    )
+
+
+def test_a_table_that_is_not_in_the_study_is_named_and_not_read(study, tmp_path):
+    (tmp_path / "people.txt").write_text(STUDY[PATIENTS])
+    for number, name in enumerate(["absent.txt", "../people.txt", tmp_path / "people.txt"]):
+        changes = {PATIENTS: None, "meta_people.txt": meta("CLINICAL", "PATIENT_ATTRIBUTES", name)}
+        cohort = read_with_warning(study(changes, str(number)), "not in the study: 1")
+        assert (list(cohort.uns["cbioportal"]["absent_tables"]), "DAYS" in cohort.obs) == ([str(name)], False)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (['"triple" negative', '5" wide', 'a "b" c'],) * 2,
+        (['"opens', "plain", 'closes"'],) * 2,
+        (['"a, ""b"""', '"two\n\nlines"', '"a\ttab"'], ['a, "b"', "two\n\nlines", "a\ttab"]),
+    ],
+)
+@pytest.mark.parametrize("after", ["", "\tx"], ids=["last column", "inner column"])
+def test_quotes_are_text_unless_a_spreadsheet_put_them_around_a_field(study, written, read, after):
+    rows = [f"{patient}\t{note}{after}\n" for patient, note in zip(["P3", "P1", "P2"], written, strict=True)]
+    cohort = cms.read_cbioportal(study({PATIENTS: "".join([f"PATIENT_ID\tNOTE{after}\n", *rows])}))
+    assert list(cohort.obs["NOTE"]) == read
+
+
+def test_entrez_ids_are_kept_and_can_be_asked_for(study, tmp_path):
+    folder = study({EXPRESSION: STUDY[EXPRESSION] + "\t4288.0\t7\t8\t9\nGRB7\tNA\t1\t1\t1\n"})
+    cms.read_cbioportal(folder).write_h5ad(tmp_path / "cohort.h5ad")
+    var = ad.read_h5ad(tmp_path / "cohort.h5ad").var
+    assert list(var.index) == ["ERBB2", "ESR1", "4288", "GRB7"]
+    assert var["Entrez_Gene_Id"].dropna().to_dict() == {"ERBB2": "2064", "ESR1": "2099", "4288": "4288"}
+    cohort = cms.read_cbioportal(folder, genes=[4288, "ESR1", "2099"])
+    assert cohort.to_df().loc["P3"].to_dict() == {"4288": 7, "ESR1": 4, "2099": 4}
+    assert cohort.var.loc["2099", "Hugo_Symbol"] == "ESR1"
+
+
+@pytest.mark.parametrize("table", ["Entrez_Gene_Id\tS1\n2064\t1\n", "Hugo_Symbol\tEntrez_Gene_Id\tS1\n\t2064\t1\n"])
+def test_a_file_with_entrez_ids_alone(study, table):
+    folder = study({EXPRESSION: table, PATIENTS: None})
+    assert cms.read_cbioportal(folder).var.to_dict() == {"Entrez_Gene_Id": {"2064": "2064"}}
+    with pytest.raises(ValueError, match="only Entrez ids"):
+        cms.read_cbioportal(folder, genes=["ERBB2"])
+
+
+def test_normal_tissue_does_not_stand_in_for_a_tumour(study):
+    tissues = {"A": "Solid Tissue Normal", "B": "Abnormal growth", "TCGA-AA-0001-11": "", "TCGA-AA-0002-40": ""}
+    samples = "PATIENT_ID\tSAMPLE_ID\tSAMPLE_TYPE\n" + "".join(
+        f"p{id_}\t{id_}\t{kind}\n" for id_, kind in tissues.items()
+    )
+    files = {PATIENTS: None, SAMPLES: samples, EXPRESSION: "\t".join(["Hugo_Symbol", *tissues]) + "\nESR1\t1\t2\t3\t4"}
+    cohort = read_with_warning(study(files), r"only normal tissue: 2 \('pA', 'pTCGA-AA-0001-11'\)")
+    assert list(cohort.X[:, 0]) == [2, 4]
+    normals = study(files | {EXPRESSION: "Hugo_Symbol\tA\nESR1\t1"}, "normals")
+    assert read_with_warning(normals, "the file has no tumour: 1").n_obs == 1
+
+
+@pytest.mark.parametrize(
+    ("patient", "sample", "column"),
+    [
+        ("TCGA-A1-A0SD", None, "TCGA.A1.A0SD.01"),
+        ("TCGA-A1-A0SD", "TCGA-A1-A0SD-01", "TCGA.A1.A0SD.01"),
+        ("TCGA.A1.A0SD", None, "TCGA-A1-A0SD-01"),
+        ("MB-0001", None, "MB.0001"),
+        ("P1", "17 b-2", "X17.b.2"),
+    ],
+)
+def test_ids_as_r_rewrites_them_join(study, patient, sample, column):
+    files = {
+        PATIENTS: f"PATIENT_ID\tAGE\n{patient}\t59\n",
+        SAMPLES: sample and f"PATIENT_ID\tSAMPLE_ID\tSITE\n{patient}\t{sample}\tliver\n",
+        EXPRESSION: f'"Hugo_Symbol"\t"{column}"\n"ESR1"\t1\n',
+    }
+    obs = cms.read_cbioportal(study(files)).obs
+    assert obs["AGE"].to_dict() == {patient: 59}
+    assert sample is None or list(obs.loc[patient, ["SAMPLE_ID", "SITE"]]) == [sample, "liver"]
+
+
+def test_an_id_that_could_be_either_of_two_is_not_guessed(study):
+    files = {
+        PATIENTS: "PATIENT_ID\tAGE\nA-1\t1\nA 1\t2\nB\t3\n",
+        SAMPLES: None,
+        EXPRESSION: "Hugo_Symbol\tA.1\tB\nG\t1\t2",
+    }
+    assert list(read_with_warning(study(files), r"no clinical row: 1 \('A.1'\)").obs_names) == ["B"]
+
+
+@pytest.mark.parametrize(
+    ("written", "read", "message"),
+    [
+        (["1.5", "#DIV/0!", "3"], [1.5, np.nan, 3], "read as missing values: '#DIV/0!'"),
+        (["61", ">89", "61"], ["61", ">89", "61"], "numbers but for '>89'"),
+        (["61", "sixty", "47"], ["61", "sixty", "47"], "numbers but for 'sixty'"),
+        (["née X", "née X", "ne\u0301e\xa0x."], ["née X"] * 3, "made one"),
+        (["FEMALE", "Female", "Female"], ["Female"] * 3, "letter case.*'Female', 'FEMALE'"),
+    ],
+)
+def test_odd_values_of_a_column_are_named(study, written, read, message):
+    patients = "PATIENT_ID\tX\nP3\t{}\nP1\t{}\nP2\t{}\n".format(*written)
+    np.testing.assert_equal(list(read_with_warning(study({PATIENTS: patients}), f"'X' .*{message}").obs["X"]), read)
+
+
+def test_an_endless_row_is_refused_without_being_read(tmp_path):
+    with zipfile.ZipFile(tmp_path / "study.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(EXPRESSION, b"Hugo_Symbol\tS1\nESR1" + b"\t1" * 30_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"Line 2 .* limit of 5,000,000 characters"):
+            cms.read_cbioportal(tmp_path / "study.zip")
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_must_be_named(study, encoding):
     folder = study({PATIENTS: "Étude\n" + STUDY[PATIENTS]}, encoding=encoding)
@@ -181,7 +322,7 @@ def test_another_encoding_must_be_named(study, encoding):
         ({"data_mrna_agilent_microarray.txt": ""}, "several expression profiles.*agilent"),
         ({"data_clinical_patient (1).txt": ""}, "same clinical table"),
         ({EXPRESSION: STUDY[EXPRESSION][:-6]}, "Line 3 .* 4 fields where the header has 5"),
-        ({EXPRESSION: STUDY[EXPRESSION].replace("5.25", "high")}, "Line 3 .*'high'"),
+        ({EXPRESSION: STUDY[EXPRESSION].replace("5.25", "high")}, "Line 3 .*'high' in the column 'S1'"),
         ({EXPRESSION: STUDY[EXPRESSION].replace("5.25", "5,250")}, "Line 3 .*'5,250'"),
         ({EXPRESSION: STUDY[EXPRESSION].replace("S2", "S1")}, "more than one column 'S1'"),
         ({EXPRESSION: "version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
@@ -189,7 +330,10 @@ def test_another_encoding_must_be_named(study, encoding):
         ({PATIENTS: "NAME\tAGE\nP1\t5\n"}, "no header line with a column PATIENT_ID"),
         ({PATIENTS: "PATIENT_ID\tAGE\n"}, "no rows"),
         ({PATIENTS: "PATIENT_ID\tAGE\nP1\t5\nP1\t6\n"}, "differ for the same PATIENT_ID: 'P1'"),
-        ({PATIENTS: 'PATIENT_ID\tNOTE\nP1\t"big\nP2\tsmall\n'}, "quote"),
+        ({PATIENTS: 'PATIENT_ID,NOTE\nP1,"big\nP2,small\n'}, "Line 2 .*quote"),
+        ({PATIENTS: 'PATIENT_ID\tNOTE\nP1\t"big\nP2\n'}, "Line 2 .*the row after it is cut short"),
+        ({PATIENTS: 'PATIENT_ID\tNOTE\nP1\t"big" one\tfar\n'}, "Line 2 .*3 fields"),
+        ({EXPRESSION: None, "meta_rna.txt": meta("MRNA_EXPRESSION", "CONTINUOUS", "tpm.txt")}, "no expr.*'tpm.txt'"),
         ({SAMPLES: None}, r"None of the 3 samples \('S3'.*'P1'"),
     ],
 )
