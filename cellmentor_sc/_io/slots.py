@@ -5,6 +5,7 @@ from __future__ import annotations
 MODEL = "cellmentor"
 TREE = "vis_split"
 MARKER_GENES = "cellmentor_gene"
+ORTHOLOG = "ortholog"
 RANK = "cellmentor_rank"
 UNKNOWN = "Unknown"
 # Follows the number in the name of a factor that is no type's own.
