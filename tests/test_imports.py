@@ -13,7 +13,7 @@ from pathlib import Path
 import cellmentor_sc
 
 PACKAGE = Path(cellmentor_sc.__file__).parent
-CORES = {"_transfer", "_nmf", "_tree", "_survival"}
+CORES = {"_transfer", "_nmf", "_tree", "_survival", "_group_tests"}
 # A part may import its own layer and those after it.
 LAYERS = [
     {"__init__", "__main__"},

@@ -11,8 +11,8 @@ from anndata import AnnData
 
 from .._messages import counted, quoted
 from .._survival.cox import CoxModel, cox_model
-from .survival_columns import GroupedSurvival, Keys
-from .variables import key_list, level_name, read_variable
+from .survival_columns import GroupedSurvival
+from .variables import Keys, key_list, level_name, read_variable
 
 Reference: TypeAlias = str | Mapping[str, str] | None
 

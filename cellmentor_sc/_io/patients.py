@@ -14,12 +14,16 @@ from .._messages import counted, quoted
 from .._survival.endpoints import name_words
 from .access import obs_column
 from .model.results import factor_keys
+from .samples import are_samples
 from .variables import without_missing_marks
 
 _ID = r"( ?(submitter )?(id|ids|identifier|barcode|name|number|no|code))"
 _PATIENT = re.compile(rf"(bcr )?(patient|donor|subject|participant|individual){_ID}?|(case|pat|pt){_ID}|usubjid")
 _SAMPLE = re.compile(rf"(sample|biopsy|specimen|mouse|animal){_ID}?|orig ident")
 _TCGA_PATIENT = r"^(TCGA[-.]\w\w[-.]\w{4})[-.].*"
+_OF_CELLS = re.compile(
+    r"cell ?types?|n genes( by counts)?|n (feature|count) rna|pct counts mt|percent mt|leiden|louvain"
+)
 ONE_ROW_EACH = "If each row is a patient, set `adata.obs['row'] = adata.obs_names` and pass `patient_key='row'`."
 
 
@@ -80,6 +84,13 @@ def read_patients(adata: AnnData, patient_key: str | None, is_credible: Callable
         if is_sure or is_credible(patients):
             return patients
     return Patients(np.arange(adata.n_obs), adata.obs_names)
+
+
+def look_like_cells(adata: AnnData) -> bool:
+    """Tell whether the rows have the sparse values, the columns or the embedding that cells usually have."""
+    has_column = any(_OF_CELLS.fullmatch(name_words(str(key))) for key in adata.obs.columns)
+    is_sparse = getattr(adata.X, "format", None) in {"csr", "csc"}
+    return not are_samples(adata) and (has_column or is_sparse or "X_umap" in adata.obsm)
 
 
 def _candidates(adata: AnnData) -> Iterator[tuple[pd.Series, str | None, bool]]:

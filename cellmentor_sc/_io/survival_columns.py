@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,7 @@ from . import slots
 from .access import check_adata, obs_column
 from .patients import Patients, read_patients
 from .stored import entries
-from .variables import key_list, without_missing_marks
-
-Keys: TypeAlias = str | Sequence[str] | None
+from .variables import Keys, key_list, without_missing_marks
 
 MOST_GROUPS = 50
 MOST_STRATA = 1000

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,14 @@ from .._messages import quoted
 from .._survival.coding import MISSING_MARKS
 from .access import obs_column
 
+Keys: TypeAlias = str | Iterable[str] | None
+
 MOST_LEVELS = 50
 _MARKS = {mark.casefold() for mark in MISSING_MARKS}
 _LEVELS_OF_A_SCORE = 10
 
 
-def key_list(keys: str | Iterable[str] | None, argument: str) -> list[str]:
+def key_list(keys: Keys, argument: str) -> list[str]:
     """Return one name or several as a list without repeats."""
     if keys is None or isinstance(keys, str):
         return [] if keys is None else [keys]

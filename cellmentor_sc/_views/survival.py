@@ -9,7 +9,8 @@ from anndata import AnnData
 from matplotlib.ticker import MaxNLocator
 
 from .._io.colors import category_colors
-from .._io.survival_columns import Keys, read_grouped_survival
+from .._io.survival_columns import read_grouped_survival
+from .._io.variables import Keys
 from .._survival import wording
 from .._survival.coding import EventValue
 from .._survival.curves import kaplan_meier, unbroken

@@ -3,6 +3,7 @@
 from ._comparison import compare_groups
 from ._confidence import confidence
 from ._confusion import confusion
+from ._description import describe_groups
 from ._diagnostics import loss_terms, rank_spectrum
 from ._factors import factor_genes, factors_by_type
 from ._hazard_ratios import hazard_ratios
@@ -13,6 +14,7 @@ __all__ = [
     "compare_groups",
     "confidence",
     "confusion",
+    "describe_groups",
     "explore",
     "factor_genes",
     "factors_by_type",

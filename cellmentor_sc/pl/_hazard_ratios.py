@@ -12,7 +12,8 @@ from matplotlib.ticker import NullLocator
 
 from .._io.colors import category_colors
 from .._io.covariates import Reference, adjusted_model
-from .._io.survival_columns import Keys, read_grouped_survival
+from .._io.survival_columns import read_grouped_survival
+from .._io.variables import Keys
 from .._numbers import p_text
 from .._survival import wording
 from .._survival.coding import EventValue

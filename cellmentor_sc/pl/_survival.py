@@ -8,7 +8,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from .._io.survival_columns import Keys
+from .._io.variables import Keys
 from .._survival.coding import EventValue
 from .._views.survival import SurvivalCurve, SurvivalView, survival_view
 from ._figure import MUTED, axes, finish, legend, panels, styled, text_inches

@@ -1,7 +1,7 @@
 """Tools."""
 
 from ._cellmentor import audit_labels, cellmentor, label_clusters, project, project_embedding
-from ._groups import GroupComparison, SurvivalResult, aggregate_samples, compare_groups, survival
+from ._groups import GroupComparison, SurvivalResult, aggregate_samples, compare_groups, describe_groups, survival
 from ._vis_split import (
     NodePCA,
     SplitSuggestion,
@@ -32,6 +32,7 @@ __all__ = [
     "audit_labels",
     "cellmentor",
     "compare_groups",
+    "describe_groups",
     "grow_tree",
     "label_clusters",
     "node_pca",

@@ -2,7 +2,8 @@
 
 from ..._io.groups import GroupComparison
 from .comparison import compare_groups
+from .description import describe_groups
 from .samples import aggregate_samples
 from .survival import SurvivalResult, survival
 
-__all__ = ["GroupComparison", "SurvivalResult", "aggregate_samples", "compare_groups", "survival"]
+__all__ = ["GroupComparison", "SurvivalResult", "aggregate_samples", "compare_groups", "describe_groups", "survival"]

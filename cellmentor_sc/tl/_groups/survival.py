@@ -8,7 +8,8 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._io.covariates import Reference, adjusted_model
-from ..._io.survival_columns import GroupedSurvival, Keys, read_grouped_survival
+from ..._io.survival_columns import GroupedSurvival, read_grouped_survival
+from ..._io.variables import Keys
 from ..._messages import warn
 from ..._numbers import number_text
 from ..._survival import wording
