@@ -1,7 +1,6 @@
 import os
 import warnings
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
@@ -77,6 +76,19 @@ def islet_projected(islets, islet_model):
     return cms.tl.project(islets[1], islet_model, copy=True)
 
 
+@pytest.fixture(scope="session")
+def mislabelled(islets):
+    adata = islets[0].copy()
+    adata.obs.loc[adata.obs_names[adata.obs["cell_type"] == "acinar"][:2], "cell_type"] = "beta"
+    return adata
+
+
+@pytest.fixture
+def counts(mislabelled):
+    """The reference, with two wrong labels for the audit to find."""
+    return mislabelled.copy()
+
+
 def _snapshot(value):
     if sparse.issparse(value):
         return [value.format, value.data.copy(), value.indices.copy(), value.indptr.copy()]
@@ -110,80 +122,6 @@ def refuses(unchanged):
             yield
 
     return check
-
-
-@dataclass(frozen=True)
-class Reader:
-    """A public function that reads cells, with its result as a table of numbers, by cell or gene where it has them."""
-
-    name: str
-    model: object
-
-    def __call__(self, adata, **options):
-        return getattr(self, self.name)(adata, **options)
-
-    def marker_genes(self, adata, **options):
-        cms.pp.marker_genes(adata, "cell_type", **options)
-        names = adata.var[options["gene_symbols"]] if "gene_symbols" in options else adata.var_names
-        return pd.DataFrame({"is_marker": 1.0}, index=sorted(set(names[adata.var["cellmentor_gene"].to_numpy()])))
-
-    def estimate_rank(self, adata, **options):
-        cms.pp.estimate_rank(adata, **options)
-        found = adata.uns["cellmentor_rank"]
-        return pd.DataFrame({"rank": found["rank"], "eigenvalue": np.log(found["eigenvalues"][:20])})
-
-    def cellmentor(self, adata, **options):
-        cms.tl.cellmentor(adata, "cell_type", **options)
-        return self._by_cell(adata, adata.obsm["X_cellmentor"] / adata.obsm["X_cellmentor"].max())
-
-    def project(self, adata, **options):
-        cms.tl.project(adata, self.model, **options)
-        factors = adata.obsm["X_cellmentor"] / self.model.obsm["X_cellmentor"].max()
-        return self._by_cell(adata, np.column_stack([factors, adata.obsm["cellmentor_probabilities"]])).assign(
-            label=adata.obs["cellmentor_label"].cat.codes, novelty=adata.obs["cellmentor_novelty"]
-        )
-
-    def audit_labels(self, adata, **options):
-        doubted = cms.tl.audit_labels(adata, "cell_type", max_probability=1, **options)
-        assert len(doubted), "the reference of these tests has a wrong label"
-        return doubted[["given_probability", "suggested_probability"]]
-
-    @staticmethod
-    def _by_cell(adata, values):
-        return pd.DataFrame(values, index=adata.obs_names)
-
-    @staticmethod
-    def assert_same(found, expected, tolerance=2e-3):
-        """Compare two results. Logs in float32 move the seventh digit of a value, and a fit carries that further."""
-        assert sorted(map(str, found.index)) == sorted(map(str, expected.index))
-        np.testing.assert_allclose(found.loc[list(expected.index)], expected, rtol=0, atol=tolerance)
-
-
-READERS = ["marker_genes", "estimate_rank", "cellmentor", "project", "audit_labels"]
-
-
-@pytest.fixture(scope="module", params=READERS)
-def reader(request, islet_model):
-    return Reader(request.param, islet_model)
-
-
-@pytest.fixture(scope="session")
-def mislabelled(islets):
-    adata = islets[0].copy()
-    adata.obs.loc[adata.obs_names[adata.obs["cell_type"] == "acinar"][:2], "cell_type"] = "beta"
-    return adata
-
-
-@pytest.fixture
-def counts(mislabelled):
-    """What a `reader` is given: the reference, with two wrong labels for the audit to find."""
-    return mislabelled.copy()
-
-
-@pytest.fixture(scope="module")
-def expected(reader, mislabelled):
-    """What a `reader` makes of `counts`."""
-    return reader(mislabelled.copy())
 
 
 @pytest.fixture(scope="session")

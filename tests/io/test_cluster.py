@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._io.matrix import cells
+from cellmentor_sc._io.matrix import columns
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +41,10 @@ def in_chunks(adata, read=sparse.csr_matrix):
 @pytest.fixture
 def no_block_here(monkeypatch):
     """The workers import the package afresh, so only this process is barred from the work."""
-    monkeypatch.setattr(cells, "_keep_genes", partial(pytest.fail, "a block was worked on by the client"))
+    monkeypatch.setattr(columns, "_keep_genes", partial(pytest.fail, "a block was worked on by the client"))
 
 
+@pytest.mark.parametrize("reader", ["matrix", "cellmentor"], indirect=True)
 def test_the_workers_give_the_same_result(reader, expected, counts, client, no_block_here):
     reader.assert_same(reader(in_chunks(counts)), expected, tolerance=1e-5)
 

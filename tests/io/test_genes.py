@@ -97,6 +97,7 @@ def test_low_coverage_is_reported(islet_query, islet_model, caplog):
     assert "150 of the model's" in caplog.text
 
 
+@pytest.mark.parametrize("reader", ["matrix", "project"], indirect=True)
 @pytest.mark.parametrize("is_logged", [False, True])
 def test_repeated_names_are_summed_on_the_linear_scale(reader, counts, expected, is_logged, caplog):
     values = counts.X.toarray()
@@ -122,6 +123,7 @@ def test_repeated_var_names_share_a_row_of_loadings(islet_query, islet_model, qu
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.parametrize("reader", ["matrix", "marker_genes"], indirect=True)
 def test_symbols_that_only_raw_has(reader, counts, expected):
     adata = with_ensembl_ids(counts)
     adata.raw = adata
@@ -131,3 +133,18 @@ def test_symbols_that_only_raw_has(reader, counts, expected):
         assert sorted(counts.var_names[adata.var["cellmentor_gene"]]) == list(expected.index)
     else:
         reader.assert_same(reader(adata, use_raw=True, gene_symbols="symbol"), expected)
+
+
+@pytest.mark.parametrize("reader", ["marker_genes", "estimate_rank", "cellmentor"], indirect=True)
+@pytest.mark.parametrize(
+    ("mask", "words"),
+    [
+        (["INS", "GCG"], "one True or False for each of the 600 genes"),
+        (np.ones(5, dtype=bool), "holds 5 values"),
+        (np.zeros(600, dtype=bool), "False for every gene"),
+        ("highly_variable", "not a column of `var`"),
+    ],
+)
+def test_a_wrong_mask_is_refused(reader, counts, refuses, mask, words):
+    with refuses(counts, words):
+        reader(counts, mask_var=mask)

@@ -13,20 +13,28 @@ seeds = st.integers(0, 2**32 - 1)
 layouts = st.sampled_from([sparse.csr_matrix, sparse.csc_array, sparse.csr_matrix.toarray])
 
 
-@settings(max_examples=6)
-@given(seed=seeds, layout=layouts, block_rows=st.integers(3, 160), n_jobs=st.integers(1, 2))
-def test_order_storage_block_size_and_threads(reader, mislabelled, expected, seed, layout, block_rows, n_jobs):
+def rearranged(read, adata, seed, layout, block_rows, n_jobs):
     rng = np.random.default_rng(seed)
-    adata = mislabelled[rng.permutation(150), rng.permutation(600)].copy()
+    adata = adata[rng.permutation(150), rng.permutation(600)].copy()
     adata.X = layout(adata.X)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "_ROWS", block_rows)
-        reader.assert_same(reader(adata, n_jobs=n_jobs), expected, tolerance=1e-5)
+        return read(adata, n_jobs=n_jobs)
+
+
+@settings(max_examples=10)
+@given(seed=seeds, layout=layouts, block_rows=st.integers(3, 160), n_jobs=st.integers(1, 2))
+def test_order_storage_block_size_and_threads(reader, mislabelled, seed, layout, block_rows, n_jobs):
+    found, expected = rearranged(reader, mislabelled, seed, layout, block_rows, n_jobs), reader(mislabelled)
+    reader.assert_same(found, expected, tolerance=1e-5)
+    assert list(found.index) == list(expected.index)
+
+
+def test_nor_do_they_matter_to_any_function(function, mislabelled, usual, seed):
+    function.assert_same(rearranged(function, mislabelled, seed, sparse.csc_array, 37, 2), usual, tolerance=1e-5)
 
 
 @pytest.mark.parametrize("reader", ["cellmentor", "project"], indirect=True)
-@settings(max_examples=4)
-@given(seed=seeds)
 def test_order_with_batches(reader, mislabelled, seed):
     rng = np.random.default_rng(seed)
     adata = mislabelled.copy()
@@ -36,10 +44,11 @@ def test_order_with_batches(reader, mislabelled, seed):
     reader.assert_same(reader(shuffled, **options), reader(adata, **options), tolerance=1e-4)
 
 
-@pytest.mark.parametrize("reader", ["project"], indirect=True)
+@pytest.mark.parametrize("function", ["project"], indirect=True)
+@settings(max_examples=10)
 @given(cells=st.lists(st.integers(0, 149), min_size=1, max_size=9, unique=True))
-def test_a_cell_does_not_depend_on_its_company(reader, mislabelled, expected, cells):
-    reader.assert_same(reader(mislabelled[cells].copy()), expected.iloc[cells], tolerance=1e-5)
+def test_a_cell_does_not_depend_on_its_company(function, mislabelled, usual, cells):
+    function.assert_same(function(mislabelled[cells].copy()), usual.iloc[cells], tolerance=1e-5)
 
 
 @pytest.mark.parametrize("flavor", ["default", "paper"])

@@ -145,16 +145,16 @@ def test_odd_names_survive_saving(islet_reference, islet_query, tmp_path, suffix
     assert set(cms.tl.audit_labels(query, "cell_type", max_probability=1)["suggested"]) <= set(ODD_NAMES)
 
 
-def test_repeated_cell_names_get_results_by_position(reader, counts, expected, quietly):
+def test_repeated_cell_names_get_results_by_position(function, counts, usual, quietly):
     names = counts.obs_names
     with quietly():
         counts.obs_names = ["cell"] * counts.n_obs
-    found = reader(counts)
-    if reader.name == "audit_labels":
+    found = function(counts)
+    if function.name == "audit_labels":
         found.index = names[cms.tl.audit_labels(counts, "cell_type", max_probability=1)["position"]]
-    elif reader.name in {"cellmentor", "project"}:
+    elif function.name in {"cellmentor", "project"}:
         found.index = names
-    reader.assert_same(found, expected)
+    function.assert_same(found, usual)
 
 
 def test_repeated_cell_names_after_a_projection(islet_projected, islet_model, quietly):

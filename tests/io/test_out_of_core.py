@@ -87,6 +87,12 @@ def test_a_dask_array_gives_the_same_result(reader, counts, expected, layout, ch
     assert isinstance(adata.X, da.Array)
 
 
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("opener", ["backed", "lazy zarr"])
+def test_every_function_takes_a_file(function, usual, folder, opened, opener):
+    function.assert_same(function(opened(opener, folder / "csr")), usual, tolerance=1e-5)
+
+
 @pytest.mark.parametrize("opener", OPENERS)
 def test_a_whole_workflow_from_files(islet_model, islet_query, tmp_path, opened, opener, quietly):
     reference = islet_model.copy()
@@ -155,7 +161,6 @@ def tall(islets, tmp_path_factory, quietly):
         ("project", "lazy h5ad", "csr"),
     ],
     indirect=["reader"],
-    scope="module",
 )
 def test_the_whole_matrix_is_never_held(reader, tall, opened, opener, layout, monkeypatch):
     monkeypatch.setattr(blocks, "_ROWS", 128)
@@ -185,7 +190,9 @@ def interruptible():
 
 
 @pytest.mark.usefixtures("interruptible")
-@pytest.mark.parametrize("storage", ["memory", "dask"])
+@pytest.mark.parametrize(
+    ("reader", "storage"), [("cellmentor", "memory"), ("project", "memory"), ("project", "dask")], indirect=["reader"]
+)
 def test_an_interrupt_stops_the_work_and_changes_nothing(reader, counts, storage, monkeypatch, unchanged):
     adata = on_dask(counts, "csr", (1, -1)) if storage == "dask" else counts
     adata.obsm["X_cellmentor"] = np.ones((150, 2))

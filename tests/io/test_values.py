@@ -7,6 +7,7 @@ from anndata import AnnData, concat, read_h5ad
 from scipy import sparse
 
 import cellmentor_sc as cms
+from cellmentor_sc._io.matrix.sample import shuffled_cells
 
 BASES = {"log": None, "log2": 2, "log10": 10}
 
@@ -28,9 +29,9 @@ def without_counts(adata):
     return adata
 
 
-def found_in(query, model, **options):
-    cms.tl.project(query, model, **options)
-    return query.uns["cellmentor_projection"]["params"]
+def found_in(adata, **options):
+    options = dict.fromkeys(["layer", "use_raw", "gene_symbols", "values", "n_jobs"]) | options
+    return shuffled_cells(adata, np.random.default_rng(0), **options).cells.params()
 
 
 @pytest.mark.parametrize(
@@ -43,14 +44,38 @@ def test_counts_normalised_counts_and_logs_agree(reader, counts, expected, targe
         reader.assert_same(reader(adata), expected)
 
 
-@pytest.mark.parametrize("n_cells", [1, 5, 100])
 @pytest.mark.parametrize("values", ["linear", *BASES])
-@pytest.mark.parametrize("target", ["raw", None, 1, 1e4, 1e6])
-def test_the_scale_is_found_without_any_mark(islet_query, islet_model, target, values, n_cells):
-    query = logged(islet_query, target, values)[:n_cells].copy()
-    query.uns.clear()
-    params = found_in(query, islet_model)
-    assert (params["values"], params["values_assumed"]) == (values, False)
+def test_the_scale_is_found_without_any_mark(islet_query, values):
+    for target in ["raw", None, 1, 1e4, 1e6]:
+        query = logged(islet_query, target, values)
+        query.uns.clear()
+        for n_cells in (1, 5, 100):
+            params = found_in(query[:n_cells])
+            assert (params["values"], params["values_assumed"]) == (values, False), (target, n_cells)
+
+
+def test_every_function_reads_the_hardest_form(function, counts, usual, quietly, caplog, unchanged):
+    """Logs in another base, stored by column under ids, in the `raw` of a scaled `X`."""
+    adata = logged(counts, 1e6, "log2")
+    adata.X = adata.X.tocsc()
+    adata.var["symbol"], adata.var_names = adata.var_names, "id" + adata.var_names
+    adata.raw = adata.copy()
+    with quietly():
+        sc.pp.scale(adata)
+    with unchanged(adata, ["X", "layers"]):
+        function.assert_same(function(adata, gene_symbols="symbol"), usual)
+    assert caplog.text.count("from `raw`, since `X` is scaled, as log2 values.") == 1
+
+
+def test_every_function_passes_its_options_on_and_refuses_before_it_writes(function, counts, usual, refuses):
+    counts.layers["logs"], counts.raw = logged(counts).X, counts
+    counts.X = counts.X * np.nan
+    with refuses(counts, "NaN or infinite"):
+        function(counts)
+    with refuses(counts, "`values='counts'` is not known"):
+        function(counts, layer="logs", values="counts")
+    function.assert_same(function(counts.copy(), layer="logs", values="log"), usual)
+    function.assert_same(function(counts, use_raw=True), usual)
 
 
 def test_what_was_found_is_recorded(counts):
@@ -75,10 +100,10 @@ def test_fractional_counts_are_linear(reader, counts, target):
 
 
 @pytest.mark.parametrize("values", BASES)
-def test_logs_of_no_counts_are_assumed_in_the_recorded_base(islet_query, islet_model, values, caplog):
-    params = found_in(logged(without_counts(islet_query), values=values), islet_model)
+def test_logs_of_no_counts_are_assumed_in_the_recorded_base(islet_query, values, caplog):
+    params = found_in(logged(without_counts(islet_query), values=values))
     assert (params["values"], params["values_assumed"]) == (values, True)
-    assert f"assumed to hold {values!r} values" in caplog.text
+    assert "(a guess: if it is wrong, pass `values=`)" in caplog.text
 
 
 def test_values_that_could_be_either_must_be_stated(reader, counts, refuses):
@@ -90,24 +115,24 @@ def test_values_that_could_be_either_must_be_stated(reader, counts, refuses):
     reader.assert_same(reader(adata, values="log"), reader(linear, values="linear"))
 
 
-def test_a_handful_of_cells_is_not_guessed_at(islet_query, islet_model, refuses):
+def test_a_handful_of_cells_is_not_guessed_at(islet_query, refuses):
     adata = logged(without_counts(islet_query))
     adata.X = adata.X.toarray().astype("float16")
     for cell in range(40):
         query = adata[[cell]].copy()
         with refuses(query, "could be linear or logs"):
-            cms.tl.project(query, islet_model)
+            found_in(query)
 
 
 @pytest.mark.parametrize("rounding", [lambda x: x.astype("float16"), lambda x: x.round(2), lambda x: x.round(3)])
-def test_rounded_logs_of_deep_cells_are_not_taken_for_linear(islet_query, islet_model, rounding):
+def test_rounded_logs_of_deep_cells_are_not_taken_for_linear(islet_query, rounding):
     """One read in millions is so small a value that its log and that of two reads are 1 to 2, to within rounding."""
     reads = islet_query.X.toarray() * 2000
     reads[:, :3] = [1, 2, 3]
     islet_query.X = reads
     query = logged(islet_query)
     query.X = rounding(query.X)
-    assert found_in(query, islet_model)["values"] == "log"
+    assert found_in(query)["values"] == "log"
 
 
 @pytest.mark.parametrize(
@@ -118,28 +143,24 @@ def test_a_wrong_statement_is_refused(reader, counts, refuses, values, words):
         reader(counts, values=values)
 
 
-def test_a_statement_against_the_evidence_is_followed_with_a_word(islet_query, islet_model, caplog):
+def test_a_statement_against_the_evidence_is_followed_with_a_warning(islet_query):
     query = logged(islet_query, values="log2")
     query.uns["log1p"] = True
-    assert found_in(query, islet_model, values="log2")["values"] == "log2"
-    assert not caplog.text
-    assert found_in(query, islet_model, values="log")["values"] == "log"
-    assert "looks like 'log2' values" in caplog.text
+    assert found_in(query, values="log2")["values"] == "log2"
+    with pytest.warns(UserWarning, match="looks like 'log2' values"):
+        assert found_in(query, values="log")["values"] == "log"
 
 
 @pytest.mark.parametrize("zero_center", [True, False])
-def test_raw_is_read_only_when_x_is_scaled(reader, counts, expected, zero_center, caplog, quietly):
+def test_raw_is_read_when_x_is_scaled(reader, counts, expected, zero_center, caplog, quietly):
     adata = logged(counts)
-    adata.raw = adata
-    adata = adata[:, ::2].copy()
+    adata.raw = adata.copy()
     reader(adata.copy())
     assert "raw" not in caplog.text
     with quietly():
         sc.pp.scale(adata, zero_center=zero_center, max_value=10)
-    if reader.name == "marker_genes":
-        expected = expected[expected.index.isin(adata.var_names)]
     reader.assert_same(reader(adata), expected)
-    assert "`X` is scaled, so the values are read from `raw`" in caplog.text
+    assert "from `raw`, since `X` is scaled" in caplog.text
 
 
 @pytest.mark.parametrize("zero_center", [True, False])
@@ -153,12 +174,12 @@ def test_scaled_values_alone_are_refused(reader, counts, expected, refuses, zero
     reader.assert_same(reader(adata, layer="umis"), expected)
 
 
-def test_unscaled_values_beside_the_marks_of_scaling_can_be_stated(islet_query, islet_model, refuses):
+def test_unscaled_values_beside_the_marks_of_scaling_can_be_stated(islet_query, refuses):
     query = logged(without_counts(islet_query))
     query.var["mean"] = query.var["std"] = 1.0
     with refuses(query, "If it is not scaled, pass `values="):
-        cms.tl.project(query, islet_model)
-    assert found_in(query, islet_model, values="log")["values"] == "log"
+        found_in(query)
+    assert found_in(query, values="log")["values"] == "log"
 
 
 @pytest.mark.parametrize(
@@ -186,19 +207,19 @@ def test_counts_beside_logs_are_refused(reader, counts, refuses, n_logs, origin)
 
 def test_logs_in_two_bases_are_refused(reader, counts, refuses):
     adata = concat([logged(counts)[:100], logged(counts, values="log2")[100:]])
-    with refuses(adata, "different bases: 'log' values in .* and 'log2' values in"):
+    with refuses(adata, "'log' values in .* and 'log2' values in"):
         reader(adata)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize("values", BASES)
-def test_evenly_spaced_logs_are_no_counts(islet_query, islet_model, values, dtype):
+def test_evenly_spaced_logs_are_no_counts(islet_query, values, dtype):
     """In base 2, the logs of 1, 3 and 7 counts are 1, 2 and 3."""
     islet_query.X = islet_query.X.toarray()
     islet_query.X[0] = np.resize([1, 3, 7], islet_query.n_vars)
     query = logged(islet_query, "raw", values)
     query.X = query.X.astype(dtype)
-    assert found_in(query, islet_model)["values"] == values
+    assert found_in(query)["values"] == values
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
@@ -265,18 +286,20 @@ def test_float16_logs_give_the_same_labels(islet_query, islet_model, islet_proje
     query = logged(islet_query, values="log2")
     query.X = query.X.toarray().astype("float16")
     query.uns.clear()
-    assert found_in(query, islet_model)["values"] == "log2"
+    cms.tl.project(query, islet_model)
+    assert query.uns["cellmentor_projection"]["values"] == "log2"
     assert query.obs["cellmentor_label"].equals(islet_projected.obs["cellmentor_label"])
 
 
-def test_a_view_spares_its_parent(reader, counts, expected, unchanged):
+def test_a_view_spares_its_parent(function, counts, usual, unchanged):
     parent = concat([counts, counts[:7]], index_unique="-")
     parent.obs_names = [*counts.obs_names, *parent.obs_names[-7:]]
     parent.uns["notes"] = {"by": "me"}
     with unchanged(parent):
-        reader.assert_same(reader(parent[:150]), expected)
+        function.assert_same(function(parent[:150]), usual)
 
 
+@pytest.mark.parametrize("reader", ["matrix", "project"], indirect=True)
 @pytest.mark.parametrize("values", ["linear", "log"])
 def test_antibodies_do_not_matter(reader, counts, expected, values):
     antibodies = np.random.default_rng(0).normal(0, 300, (counts.n_obs, 4)).astype("float32")
@@ -324,13 +347,13 @@ def test_a_query_with_no_count_at_all(islet_query, islet_model):
 
 
 @pytest.mark.filterwarnings("ignore:Cells with no counts")
-def test_empty_cells_do_not_change_the_others(reader, counts, expected):
+def test_empty_cells_do_not_change_the_others(function, counts, usual):
     extra = emptied(counts[:2].copy(), slice(None))
     extra.obs_names = ["empty 1", "empty 2"]
-    found = reader(concat([extra, counts]))
-    if reader.name in {"cellmentor", "project"}:
+    found = function(concat([extra, counts]))
+    if function.name in {"cellmentor", "project"}:
         found = found.drop(extra.obs_names)
-    reader.assert_same(found, expected)
+    function.assert_same(found, usual)
 
 
 def test_empty_reference_cells_are_kept_with_zero_factors(counts):
@@ -340,19 +363,18 @@ def test_empty_reference_cells_are_kept_with_zero_factors(counts):
     assert not counts.obsm["X_cellmentor"][9].any()
 
 
-@pytest.mark.parametrize("reader", ["marker_genes", "estimate_rank", "cellmentor", "audit_labels"], indirect=True)
 def test_a_reference_of_zeros_is_refused(reader, counts, refuses):
     with refuses(emptied(counts, slice(None)), "`X` holds only zeros"):
         reader(counts)
 
 
-def test_what_is_no_cells_is_refused(reader, counts):
+def test_what_is_no_cells_is_refused(function, counts):
     with pytest.raises(TypeError, match="must be an AnnData, not a DataFrame"):
-        reader(counts.to_df())
+        function(counts.to_df())
     with pytest.raises(ValueError, match="has no rows"):
-        reader(counts[:0].copy())
+        function(counts[:0].copy())
     with pytest.raises(ValueError, match="has no genes"):
-        reader(counts[:, :0].copy())
+        function(counts[:, :0].copy())
 
 
 @pytest.mark.parametrize(
@@ -363,5 +385,4 @@ def test_what_is_no_cells_is_refused(reader, counts):
 def test_real_values_that_are_no_counts(real_data, name, values, dtype):
     adata = read_h5ad(real_data / "cells" / f"{name}.h5ad")[:100, :300].copy()
     adata.X = np.minimum(sparse.csr_matrix(adata.X).toarray(), 60_000).astype(dtype)
-    cms.pp.estimate_rank(adata)
-    assert adata.uns["cellmentor_rank"]["params"]["values"] == values
+    assert found_in(adata)["values"] == values

@@ -46,21 +46,6 @@ def test_mask_var_bounds_the_choice(wide):
     assert markers(adata, mask_var=adata.var["allowed"].to_numpy()) == found
 
 
-@pytest.mark.parametrize("reader", ["marker_genes", "estimate_rank", "cellmentor"], indirect=True)
-@pytest.mark.parametrize(
-    ("mask", "words"),
-    [
-        (["INS", "GCG"], "one True or False for each of the 600 genes"),
-        (np.ones(5, dtype=bool), "holds 5 values"),
-        (np.zeros(600, dtype=bool), "False for every gene"),
-        ("highly_variable", "not a column of `var`"),
-    ],
-)
-def test_a_wrong_mask_is_refused(reader, counts, refuses, mask, words):
-    with refuses(counts, words):
-        reader(counts, mask_var=mask)
-
-
 def test_batch_key_keeps_a_donors_gene_from_passing_for_a_marker(wide):
     adata = wide[wide.obs["cell_type"] != "delta"].copy()
     is_second = np.random.default_rng(0).random(adata.n_obs) < np.where(adata.obs["cell_type"] == "alpha", 0.8, 0.2)

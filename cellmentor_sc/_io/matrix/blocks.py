@@ -62,6 +62,15 @@ def stack(blocks: Sequence[Block]) -> Block:
     return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
 
 
+def csr_arrays(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the pointers, columns and values of CSR. A dense block lists its zeros too, which the kernels skip."""
+    if not isinstance(block, np.ndarray):
+        return block.indptr, block.indices, block.data
+    n_rows, n_columns = block.shape
+    pointers = np.arange(n_rows + 1, dtype=np.int32) * np.int32(n_columns)
+    return pointers, np.tile(np.arange(n_columns, dtype=np.int32), n_rows), block.ravel()
+
+
 def _is_dask(matrix: Any) -> bool:
     return hasattr(matrix, "__dask_graph__")
 

@@ -15,9 +15,11 @@ from scipy import sparse
 
 from ..._messages import quoted
 from .blocks import Block, map_blocks
-from .cells import Cells, checked_map, unscaled_source
+from .cells import Cells, read_cells
+from .columns import Columns
+from .reader import choose_source
 from .scale import Values
-from .source import Source, resolve_mask
+from .source import resolve_mask
 
 Seed: TypeAlias = int | np.random.Generator | None
 R = TypeVar("R")
@@ -58,19 +60,16 @@ def shuffled_cells(
     n_jobs: int | None,
 ) -> Sample:
     """Check every row, and return those with any count, shuffled by their content and with genes sorted by name."""
-    source = unscaled_source(adata, _is_gene, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
-    is_gene = _is_gene(source)
-    genes = np.array(sorted(set(source.genes[is_gene])), dtype=object)
+    source = choose_source(adata, None, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    source.check_names()
+    genes = np.array(sorted(set(source.genes) - {""}), dtype=object)
     if not len(genes):
         raise ValueError(f"No column of `{source.slot}` has a gene name. Check `gene_symbols=`.")
-    positions = np.where(is_gene, source.positions(genes), -1)
     # Whole numbers this small add up exactly, in any order.
     tickets = (pd.util.hash_array(genes, hash_key=rng.bytes(8).hex()) >> np.uint64(32)).astype(np.float64)
-    cells, parts = checked_map(
+    cells, parts = read_cells(
         adata,
-        source,
-        genes,
-        positions,
+        Columns.named(source, genes),
         partial(_fingerprints, tickets),
         values=values,
         n_jobs=n_jobs,
@@ -97,10 +96,6 @@ def named_genes(cells: Cells, include: str | Sequence[str]) -> np.ndarray:
             + (cells.source.mismatch_advice(names.astype(str)) or "Check their spelling, or leave them out.")
         )
     return np.asarray(pd.Index(cells.genes).isin(names))
-
-
-def _is_gene(source: Source) -> np.ndarray:
-    return np.asarray(source.genes != "")
 
 
 def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:

@@ -1,25 +1,29 @@
-"""Telling linear values from log values, by the values alone."""
+"""Telling linear values from logs and from scaled values, by the bulk of the values alone."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..._messages import quoted
 from ..._runtime import row_slices
-from .row_statistics import ALL_STEPS, BROKEN, FRACTIONAL, HIGH, NEGATIVE, OWN_STEPS, TOTAL, gather_statistics
+from .row_statistics import HIGH_FOR_A_LOG, LARGEST_LOG, RowStatistics
 
 Values: TypeAlias = Literal["linear", "log", "log2", "log10"]
+AnyValues: TypeAlias = Literal["linear", "log", "log2", "log10", "scaled"]
 
 # What to multiply a value by before `expm1` undoes its log; 0 stands for no log.
 LOG_SCALES: dict[Values, float] = {"linear": 0.0, "log": 1.0, "log2": math.log(2), "log10": math.log(10)}
-CHOICES = "`values='linear'` (counts, CPM, TPM), or `'log'`, `'log2'` or `'log10'` (after log1p)"
+LOGS = {"log", "log2", "log10"}
+# Shares of negative values: more than a few odd ones, and as many as centring leaves.
+SCALED_ABOVE, CENTRED_ABOVE = 0.05, 0.2
 
-_LARGEST_LOG = 22
+_ZEROS_IN_COUNTS = 0.1
+_GENES_OF_A_LIBRARY = 1000
+_PEAK_OF_LINEAR = 15
+_LARGEST_EXPONENT = 50
 _HANDFUL = 10
 _LOOSE, _STRICT = 1e-2, 2e-5
 _MARGIN = 3
@@ -28,109 +32,94 @@ _MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class RowStatistics:
-    """A few figures for each row.
+class Scale:
+    """What the values are, whether that is a guess or was stated, and whether they are counts in any form."""
 
-    They describe the genes in use, so that antibody counts have no say. Only the total and a second set of steps,
-    which are the three smallest distinct positive values, describe the whole row.
-    """
-
-    figures: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray) -> RowStatistics:
-        return RowStatistics(self.figures[rows])
-
-    @property
-    def is_broken(self) -> np.ndarray:
-        return self.figures[:, BROKEN] > 0
-
-    @property
-    def is_negative(self) -> np.ndarray:
-        return self.figures[:, NEGATIVE] > 0
-
-    @property
-    def is_whole(self) -> np.ndarray:
-        return self.figures[:, FRACTIONAL] == 0
-
-    @property
-    def is_beyond_log(self) -> np.ndarray:
-        return self.maxima > _LARGEST_LOG
-
-    @property
-    def is_counted(self) -> bool:
-        """Whether the values are counts, or were made from counts cell by cell."""
-        return bool(self.is_whole.all()) or bool(_doubling_scales(self))
-
-    @property
-    def maxima(self) -> np.ndarray:
-        return self.figures[:, HIGH]
-
-    @cached_property
-    def fits(self) -> tuple[np.ndarray, np.ndarray]:
-        """Rows x scales, twice: where the steps surely are one, two and three counts, and where they surely are not."""
-        fits, misfits = np.empty((2, len(self.figures), len(LOG_SCALES)), dtype=bool)
-        for rows in row_slices(len(self.figures), _MOST_ROWS):
-            steps = self.figures[rows, OWN_STEPS]
-            errors = np.abs(_ratios(steps, steps) / [2, 3] - 1)
-            fits[rows], misfits[rows] = (errors < _STRICT).all(axis=2), ~(errors[:, :, 0] <= _LOOSE)
-        return fits, misfits
-
-
-@dataclass(frozen=True)
-class DetectedScale:
-    """What the values are, and whether that is only assumed."""
-
-    values: Values
+    values: AnyValues
     is_assumed: bool = False
+    is_counts: bool = False
+    is_stated: bool = False
 
 
-def check_values(values: object) -> None:
-    """Refuse an unknown `values=`."""
-    if values is not None and values not in list(LOG_SCALES):
-        raise ValueError(f"`values={values!r}` is not known. Pass one of {quoted(LOG_SCALES)}, or leave it out.")
+def detect_scale(statistics: RowStatistics, recorded_log: Values = "log") -> Scale | None:
+    """Decide what the values are, or return `None` if they could be anything. The first rule that matches wins."""
+    if statistics.negative_share > SCALED_ABOVE:
+        return Scale("scaled")
+    has_zeros = statistics.zero_share >= _ZEROS_IN_COUNTS
+    is_library = has_zeros or statistics.n_columns >= _GENES_OF_A_LIBRARY
+    rows = statistics[statistics.maxima > 0]
+    if rows.is_whole.all():
+        return Scale("linear", is_counts=is_library)
 
-
-def row_statistics(pointers: np.ndarray, columns: np.ndarray, data: np.ndarray, positions: np.ndarray) -> RowStatistics:
-    """Survey the rows of a CSR block; the genes in use are those with a position of 0 or more."""
-    return RowStatistics(gather_statistics(pointers, columns, data, positions >= 0))
-
-
-def detect_scale(statistics: RowStatistics, recorded_log: Values = "log") -> DetectedScale | None:
-    """Decide between linear and log; the first rule that matches wins."""
-    statistics = statistics[statistics.maxima > 0]
-    if statistics.is_whole.all() or statistics.is_beyond_log.any():
-        return DetectedScale("linear")
-    if len(scales := _doubling_scales(statistics)) == 1:
-        return DetectedScale(scales[0])
-    totals = statistics.figures[:, TOTAL]
-    if len(totals) > 1 and np.allclose(totals, totals[0], rtol=1e-3 / 2, atol=0):
-        return DetectedScale("linear")
-    if statistics.maxima.max() >= 2 and len(totals) >= _HANDFUL:
-        return DetectedScale(recorded_log, is_assumed=True)
+    scales = _doubling_scales(rows)
+    is_high = np.mean((rows.maxima > LARGEST_LOG) | (rows.n_high > 0.1 * rows.n_values)) >= 0.5
+    if len(scales) == 1 and scales != ["linear"] and not is_high:
+        return Scale(scales[0], is_counts=has_zeros)
+    totals = rows.whole_totals
+    is_normalised = len(rows) > 1 and np.allclose(totals, totals[0], rtol=1e-3 / 2, atol=0)
+    if scales == ["linear"] or is_high:
+        # Logs that were normalised again are as high as TPM, but no gene stands out.
+        is_flat = np.median(rows.maxima * rows.n_values / rows.totals) < _PEAK_OF_LINEAR
+        is_counts = (has_zeros and scales == ["linear"]) or (is_library and _shows_depth(rows))
+        return Scale("linear", is_assumed=bool(is_normalised and is_flat), is_counts=is_counts)
+    # The maxima of logs lie close together. Those of linear values tail off, so that a high one is no odd value.
+    middle, upper = np.quantile(rows.maxima, [0.5, 0.9], method="lower")
+    if is_normalised or (rows.n_high.any() and upper > 1.5 * middle):
+        return Scale("linear", is_assumed=True, is_counts=is_library and _shows_depth(rows))
+    if rows.maxima.max() >= 2 and len(rows) >= _HANDFUL:
+        return Scale(recorded_log, is_assumed=True)
     return None
 
 
-def mixed_rows(statistics: RowStatistics) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows that are surely linear, and those that are surely logs."""
-    fits, misfits = statistics.fits
-    is_log = (fits[:, 1:].any(axis=1) & misfits[:, 0]) & ~statistics.is_beyond_log & ~statistics.is_whole
+def are_counts(found: Scale | None, stated: AnyValues | None) -> bool:
+    """Tell whether counts were found, in a form that agrees with what was stated."""
+    return found is not None and found.is_counts and (stated in {None, found.values} or {stated, found.values} <= LOGS)
+
+
+def comes_from_counts(statistics: RowStatistics) -> bool:
+    """Tell whether the values are whole counts, or could have been made from such counts row by row."""
+    return bool(statistics.is_whole.all()) or bool(_doubling_scales(statistics))
+
+
+def rows_by_scale(statistics: RowStatistics) -> dict[str, np.ndarray]:
+    """Return the rows that are surely on one scale, for each of two or more scales, or nothing if all could agree."""
+    fits, misfits = np.empty((2, len(statistics), len(LOG_SCALES)), dtype=bool)
+    for rows in row_slices(len(statistics), _MOST_ROWS):
+        errors = np.abs(_ratios(statistics.steps[rows], statistics.steps[rows]) / [2, 3] - 1)
+        fits[rows], misfits[rows] = (errors < _STRICT).all(axis=2), ~(errors[:, :, 0] <= _LOOSE)
+    is_whole, lowest = statistics.is_whole, statistics.steps[:, 0]
     is_linear = fits[:, 0] & misfits[:, 1]
     # The logs of 1, 3 and 7 counts are evenly spaced too. Such a row starts where other log rows do.
-    lowest = statistics.figures[:, OWN_STEPS.start]
-    is_linear &= ~np.isin(lowest, lowest[~is_linear & ~statistics.is_whole])
-    is_linear |= statistics.is_beyond_log
-    if (is_linear & statistics.is_whole).any() and not statistics.is_whole.all():
-        rest = detect_scale(statistics[~statistics.is_whole])
+    is_linear &= ~np.isin(lowest, lowest[~is_linear & ~is_whole])
+    is_linear |= statistics.is_beyond_log | (is_whole & (statistics.n_high > 0))
+    is_log = fits[:, 1:].any(axis=1) & misfits[:, 0] & ~is_linear & ~is_whole
+    if (is_linear & is_whole).any() and not is_whole.all():
+        rest = detect_scale(statistics[~is_whole])
         if rest is None or rest.values != "linear":
-            is_log = ~statistics.is_whole & ~is_linear
-    return is_linear, is_log
-
-
-def rows_by_base(statistics: RowStatistics) -> dict[Values, np.ndarray]:
-    """Return the rows that are surely logs in one base, for each base that has any."""
-    fits, misfits = statistics.fits
+            is_log = ~is_whole & ~is_linear
+    if is_linear.any() and is_log.any():
+        return {"counts or other linear": is_linear, "log": is_log}
     is_sure = fits & (misfits.sum(axis=1, keepdims=True) == len(LOG_SCALES) - 1)
-    return {name: rows for name, rows in zip(LOG_SCALES, is_sure.T, strict=True) if name != "linear" and rows.any()}
+    bases = {repr(name): rows for name, rows in zip(LOG_SCALES, is_sure.T, strict=True) if name in LOGS and rows.any()}
+    return bases if len(bases) > 1 else {}
+
+
+def to_linear(data: np.ndarray, values: AnyValues) -> np.ndarray:
+    """Undo any log, in place. An odd value below zero counts as zero, and one far above all logs stays finite."""
+    np.maximum(data, 0, out=data)
+    if values != "scaled" and (scale := LOG_SCALES[values]):
+        exponents = np.multiply(data, scale, dtype=np.float64)
+        data[:] = np.expm1(np.minimum(exponents, _LARGEST_EXPONENT, out=exponents), out=exponents)
+    return data
+
+
+def _shows_depth(rows: RowStatistics) -> bool:
+    """Tell whether a larger total lifts more values over a fixed bar, as in estimated counts and not in FPKM."""
+    low, high = np.quantile(rows.totals, [0.1, 0.9])
+    over = rows.n_values + rows.n_high
+    return bool(
+        high > 1.1 * low > 0 and np.ptp(over) and np.corrcoef(np.log(np.maximum(rows.totals, low)), over)[0, 1] > 0.5
+    )
 
 
 def _doubling_scales(statistics: RowStatistics) -> list[Values]:
@@ -139,8 +128,7 @@ def _doubling_scales(statistics: RowStatistics) -> list[Values]:
     There are several if rounding has hidden the curve of the log, which is slight for small values.
     """
     ambiguous: list[Values] = []
-    for columns in (OWN_STEPS, ALL_STEPS):
-        steps = statistics.figures[:, columns]
+    for steps in (statistics.steps, statistics.whole_steps):
         steps = steps[np.isfinite(steps[:, 1])]
         if not len(steps):
             continue
@@ -170,10 +158,10 @@ def _rounding(steps: np.ndarray) -> np.ndarray:
     """Return how far each step may have been moved by float32, by float16 or by rounding to a few decimals."""
     steps = np.where(np.isfinite(steps), steps, 0)
     slack = np.spacing(steps).astype(np.float64)
-    halves = np.minimum(steps, _LARGEST_LOG).astype(np.float16)
+    halves = np.minimum(steps, HIGH_FOR_A_LOG).astype(np.float16)
     is_half = (halves == steps).all(axis=1)
     slack[is_half] = np.spacing(halves[is_half]).astype(np.float64) / 2
-    for decimals in (4, 3, 2):
+    for decimals in (4, 3, 2, 1):
         is_rounded = (steps.astype(np.float64).round(decimals).astype(np.float32) == steps).all(axis=1)
         slack[is_rounded] = np.maximum(slack[is_rounded], 0.5 / 10**decimals)
     return slack

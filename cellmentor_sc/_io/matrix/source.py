@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,37 +12,75 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from ..._messages import quoted
-from ..access import column, table
-
-_ENSEMBL_ID = re.compile(r"ENS[A-Z]*\d{6,}(\.\d+)?$")
+from ..access import column
+from .blocks import Block, first_block
+from .gene_names import are_row_numbers, gene_names, is_rna, n_found, positions_among, spellings
 
 
 @dataclass(frozen=True)
 class Source:
-    """A matrix, still in its own storage, with a name for each column (empty where there is none)."""
+    """A matrix, still in its own storage, with a name for each column that is a gene, and an empty text for others.
+
+    `other_var` is `raw.var` for `X` and the layers, and `var` for `raw`. `reason` says why `raw` is read unasked.
+    """
 
     matrix: Any
     genes: np.ndarray
     var: Any
     slot: str
+    other_var: Any = None
+    gene_symbols: str | None = None
+    reason: str = ""
+
+    @cached_property
+    def first_rows(self) -> Block:
+        """A few rows from the top, for a first guess at what the matrix holds."""
+        return first_block(self.matrix)
 
     def positions(self, wanted: ArrayLike) -> np.ndarray:
         """Return, for each column, its position among the unique names `wanted`, or -1."""
-        return _positions(self.genes, np.asarray(wanted, dtype=object))
+        return positions_among(self.genes, np.asarray(wanted, dtype=object))
 
-    def genes_only(self) -> Source:
-        """Take the names off the antibodies, guides and peaks that 10x files list beside the genes."""
-        return replace(self, genes=np.where(_is_rna(self.var), self.genes, ""))
+    def n_found(self, wanted: np.ndarray | None) -> int:
+        """Count the names `wanted` that are here, or all names."""
+        return len(set(self.genes) - {""}) if wanted is None else n_found(self.genes, wanted)
+
+    def with_other_features(self) -> Source:
+        """Name the antibodies and guides too, unless a gene has their name, for a tree that was made on them."""
+        if (is_gene := is_rna(self.var)).all():
+            return self
+        names = gene_names(self.var, self.gene_symbols, self.other_var)
+        return replace(self, genes=np.where(is_gene | pd.Index(names).isin(self.genes), self.genes, names))
+
+    def check_names(self, wanted: np.ndarray | None = None) -> None:
+        """Refuse row numbers as names: always if they are to match `wanted`, and else if there are better names."""
+        if self.gene_symbols is not None:
+            return
+        if are_row_numbers(self.genes):
+            advice = self._naming_advice(wanted)
+            if advice or wanted is not None or self.reason:
+                raise ValueError(
+                    f"The genes of `{self.slot}` have row numbers ({quoted(self.genes[:3])}) in place of names. "
+                    + (
+                        advice
+                        or f"Put their names in `{'raw.' * (self.slot == 'raw')}var.index`. {_IF_NUMBERS_ARE_NAMES}"
+                    )
+                )
+        elif wanted is not None and are_row_numbers(wanted):
+            raise ValueError(
+                f"This model or tree has row numbers ({quoted(wanted[:3])}) in place of gene names. Make it again, "
+                f"with names in `var_names` or by `gene_symbols=`. {_IF_NUMBERS_ARE_NAMES}"
+            )
 
     def mismatch_advice(self, wanted: ArrayLike) -> str:
         """Say what would match more of the names `wanted`, or return an empty text if nothing would."""
         names = np.asarray(wanted, dtype=object)
-        best, advice = 2 * _n_found(self.genes, names), ""
-        for key, genes in _spellings(self.var).items():
-            if (found := _n_found(genes, names)) > best:
+        best, advice = 2 * n_found(self.genes, names), ""
+        for key, genes in spellings(self.var, self.other_var).items():
+            if (found := n_found(genes, names)) > best:
                 fix = "leave `gene_symbols=` out" if key is None else f"pass `gene_symbols={key!r}`"
                 best, advice = found, f"{_spelling_name(key)} matches {found:,} of them: {fix}."
-        if (found := _n_found(_upper(self.genes), np.unique(_upper(names)))) > best:
+        if (found := n_found(_upper(self.genes), np.unique(_upper(names)))) > best:
             advice = (
                 f"Upper-casing would match {found:,} of them, so this may be another species. Map its genes "
                 "to their orthologues in a column of `var`, and pass that column as `gene_symbols=`."
@@ -51,20 +89,38 @@ class Source:
 
     def refit_advice(self, reference: AnnData, model_genes: np.ndarray) -> str:
         """Say which other names of the reference's genes would match, or return an empty text if none would."""
-        spellings = _spellings(reference.var)
-        in_model = max((_positions(genes, model_genes) >= 0 for genes in spellings.values()), key=np.count_nonzero)
-        found = {key: _n_found(self.genes, np.setdiff1d(genes[in_model], [""])) for key, genes in spellings.items()}
+        names = spellings(reference.var, getattr(reference.raw, "var", None))
+        in_model = max((positions_among(genes, model_genes) >= 0 for genes in names.values()), key=np.count_nonzero)
+        found = {key: n_found(self.genes, np.setdiff1d(genes[in_model], [""])) for key, genes in names.items()}
         key = max(found, key=found.__getitem__)
-        if found[key] <= 2 * _n_found(self.genes, model_genes):
+        if found[key] <= 2 * n_found(self.genes, model_genes):
             return ""
         fix = "without `gene_symbols=`" if key is None else f"with `gene_symbols={key!r}`"
         return f"In the reference, {_spelling_name(key)} matches {found[key]:,} of them: fit again {fix}."
+
+    def _naming_advice(self, wanted: np.ndarray | None) -> str:
+        named = {
+            key: genes
+            for key, genes in spellings(self.var, self.other_var).items()
+            if 2 * len(set(genes)) > len(genes) and not are_row_numbers(genes)
+        }
+        if not named:
+            return ""
+        key = max(named, key=lambda key: 0 if wanted is None else n_found(named[key], wanted))
+        if wanted is not None and are_row_numbers(wanted):
+            return f"So has the model or tree. Make it again with names, and then pass `gene_symbols={key!r}` here."
+        return f"Pass `gene_symbols={key!r}`, which holds {quoted(named[key][:3])}."
+
+
+_IF_NUMBERS_ARE_NAMES = (
+    "If each number does mean one gene on both sides, copy them to a column of `var`, and pass that as `gene_symbols=`."
+)
 
 
 def resolve_source(
     adata: AnnData, *, layer: str | None = None, use_raw: bool | None = None, gene_symbols: str | None = None
 ) -> Source:
-    """Pick `X`, a layer or `raw`, as asked."""
+    """Pick `X`, a layer or `raw`, as asked, and name its genes."""
     if use_raw and layer is not None:
         raise ValueError(f"`use_raw=True` and `layer={layer!r}` name two matrices. Pass one of them.")
     if use_raw and adata.raw is None:
@@ -85,22 +141,25 @@ def resolve_source(
         raise ValueError(f"`{slot}` has no genes. Check the filter that made it.")
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"`{slot}` holds values of type {matrix.dtype}. Convert it with `.astype('float32')`.")
-    return Source(matrix, gene_names(var, gene_symbols), var, slot)
+
+    names = _names_in_raw(adata, gene_symbols) if use_raw else names_in_var(adata, gene_symbols)
+    if slot == "X" and "feature_is_filtered" in var.columns:
+        # CELLxGENE sets these genes to zero in `X`, and keeps their counts in `raw`.
+        names = np.where(column(var, "feature_is_filtered", "var", "var").isin([True]), "", names)
+    other_var = adata.var if use_raw else getattr(adata.raw, "var", None)
+    return Source(matrix, np.where(is_rna(var), names, ""), var, slot, other_var, gene_symbols)
 
 
-def gene_names(var: Any, gene_symbols: str | None) -> np.ndarray:
-    """Return the name of each row of `var`."""
-    return _names(var.index if gene_symbols is None else column(var, gene_symbols, "var", "gene_symbols"))
+def names_in_var(adata: AnnData, gene_symbols: str | None) -> np.ndarray:
+    """Return the name of each row of `var`, also if only `raw` has the column `gene_symbols`."""
+    names = gene_names(adata.var, gene_symbols, getattr(adata.raw, "var", None))
+    # Seurat's exports number the genes of `raw`, and have in `var_names` what `raw` has in a column.
+    return names if gene_symbols in list(adata.var.columns) or (names != "").any() else gene_names(adata.var, None)
 
 
 def var_positions(adata: AnnData, wanted: np.ndarray, gene_symbols: str | None) -> np.ndarray:
     """Return, for each row of `var`, its position among the unique names `wanted`, or -1."""
-    if gene_symbols is not None and gene_symbols not in adata.var.columns and adata.raw is not None:
-        in_raw = pd.Series(gene_names(adata.raw.var, gene_symbols), adata.raw.var_names)
-        genes = _names(in_raw[~in_raw.index.duplicated()].reindex(adata.var_names))
-    else:
-        genes = gene_names(adata.var, gene_symbols)
-    return np.where(_is_rna(adata.var), _positions(genes, wanted), -1)
+    return np.where(is_rna(adata.var), positions_among(names_in_var(adata, gene_symbols), wanted), -1)
 
 
 def resolve_mask(adata: AnnData, source: Source, mask_var: str | ArrayLike | None) -> np.ndarray:
@@ -116,51 +175,25 @@ def resolve_mask(adata: AnnData, source: Source, mask_var: str | ArrayLike | Non
             f"a column of `var`. It holds {mask.size:,} values of type {mask.dtype}."
         )
     if source.slot == "raw" and not from_raw_var and len(mask) == adata.n_vars:
-        mask = np.asarray(source.var.index.isin(adata.var_names[mask]))
+        named = np.setdiff1d(names_in_var(adata, source.gene_symbols)[mask], [""])
+        mask = np.asarray(source.positions(named) >= 0)
     if not mask.any():
         raise ValueError("`mask_var` is False for every gene. Select some, or leave it out.")
     return mask
 
 
-def _is_rna(var: Any) -> np.ndarray:
-    if "feature_types" not in var.columns:
-        return np.ones(len(var.index), dtype=bool)
-    is_rna = np.asarray(column(var, "feature_types", "var", "var").isin(["Gene Expression", "GEX"]))
-    return np.asarray(is_rna | ~is_rna.any())
-
-
-def _spellings(var: Any) -> dict[str | None, np.ndarray]:
-    """Return the names that each possible `gene_symbols=` would give."""
-    frame = table(var)
-    keys = [key for key in frame.columns if isinstance(key, str) and not pd.api.types.is_numeric_dtype(frame[key])]
-    return {key: gene_names(frame, key) for key in [None, *keys]}
+def _names_in_raw(adata: AnnData, gene_symbols: str | None) -> np.ndarray:
+    names = gene_names(adata.raw.var, gene_symbols, adata.var)
+    if gene_symbols is not None or not are_row_numbers(names) or are_row_numbers(in_x := gene_names(adata.var, None)):
+        return names
+    # The column that has the names of `X` in it is the one that names the genes.
+    known = np.unique(in_x)
+    return next((genes for genes in spellings(adata.raw.var).values() if 2 * n_found(genes, known) > len(known)), names)
 
 
 def _spelling_name(key: str | None) -> str:
     return "`var_names`" if key is None else f"`var[{key!r}]`"
 
 
-def _names(values: pd.Series | pd.Index) -> np.ndarray:
-    return np.where(pd.isna(values), "", np.asarray(values.astype(str), dtype=object))
-
-
 def _upper(names: np.ndarray) -> np.ndarray:
     return np.asarray(pd.Index(names).str.upper(), dtype=object)
-
-
-def _without_version(name: str) -> str:
-    return name.partition(".")[0] if _ENSEMBL_ID.match(name) else name
-
-
-def _positions(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    positions = pd.Index(wanted, dtype=object).get_indexer(pd.Index(genes, dtype=object))
-    # An Ensembl id means the same gene in every version.
-    if stable := {_without_version(name): at for at, name in enumerate(wanted) if _ENSEMBL_ID.match(name)}:
-        missing = np.flatnonzero(positions < 0)
-        positions[missing] = [stable.get(_without_version(name), -1) for name in genes[missing]]
-    return positions
-
-
-def _n_found(genes: np.ndarray, wanted: np.ndarray) -> int:
-    positions = _positions(genes, wanted)
-    return len(np.unique(positions[positions >= 0]))

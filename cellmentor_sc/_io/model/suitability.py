@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import logging
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._messages import logger, quoted, warn
+from ..._messages import inform, quoted, warn
 from .. import slots
 from ..matrix.source import Source
 from ..stored.entries import StoredModel
@@ -40,7 +38,8 @@ def measured_genes(query: AnnData, source: Source, model: NamedModel, reference:
             )
     if model.model.anchors.linear[:, measured].nnz == 0:
         raise ValueError(f"Only {summary}, and the reference expresses none of those. Use a query with more genes.")
-    logger.log(logging.WARNING if 2 * n_found < n_genes else logging.INFO, f"{summary}.")
+    if n_found < n_genes:
+        inform(f"{summary}. The others count as unmeasured.")
     return measured
 
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..._arguments import whole_number
-from ..._messages import logger, quoted
+from ..._messages import inform, quoted
 from ..._nmf.classes import FEWEST_TO_HOLD_OUT, N_FOLDS, Classes, assign_folds
 from ..._nmf.markers import GeneSums, contrast_markers, median_candidates, median_markers
 from ..._nmf.normalisation import log_normalise
@@ -80,12 +80,12 @@ def training_cells(sample: Sample, columns: ReferenceColumns, max_cells: int | N
         whole = labels.names[classes.subset(kept).sizes == classes.sizes]
         sample, classes = sample.subset(kept), classes.subset(kept)
         rare = f", and every cell of {quoted(whole)}" if len(whole) else ""
-        logger.warning(
+        inform(
             f"Learning from a sample of {kept.sum():,} of the {n_labelled:,} labelled cells: "
             f"{classes.sizes.max():,} of each common type{rare}. `max_cells=None` uses them all."
         )
     if len(tiny := labels.names[classes.sizes < FEWEST_TO_HOLD_OUT]):
-        logger.warning(f"These types have only one or two cells, too few to learn well: {quoted(tiny, 20)}.")
+        inform(f"These types have only one or two cells, too few to learn well: {quoted(tiny, 20)}.")
     in_use, batch_codes = np.unique(columns.batches.codes[sample.rows], return_inverse=True)
     return Training(sample, labels.names, classes, Classes(batch_codes, len(in_use)), assign_folds(classes), n_labelled)
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ..._runtime import kernel
 from ..._tree.rows import Rows
-from .columns import Columns
+from ..matrix.columns import Columns
 
 T = TypeVar("T")
 
@@ -42,7 +42,8 @@ _last: dict[Hashable, Loaded] = {}
 
 def cached(adata: AnnData, columns: Columns, space_id: str, load: Callable[[], Loaded]) -> Loaded:
     """Return `load()`, unless these very values were the last to be loaded. They are dropped with `adata`."""
-    key = (space_id, columns.matrix.shape, columns.positions.tobytes(), _content(adata, columns.matrix))
+    matrix = columns.source.matrix
+    key = (space_id, matrix.shape, columns.positions.tobytes(), _content(adata, matrix))
     loaded = _last.get(key)
     if loaded is None:
         _last.clear()

@@ -1,92 +1,65 @@
-"""Finding a tree's features in an AnnData, as genes by name or as a matrix of `obsm`, and reading them."""
+"""Finding a tree's features in an AnnData: as genes by name, or as a matrix of `obsm`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeVar
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from ..._messages import quoted
 from .. import slots
 from ..access import in_memory
-from ..matrix.blocks import Block, map_blocks
+from ..matrix.columns import Columns
+from ..matrix.reader import choose_source
 from ..matrix.source import Source
+from ..samples import are_samples, model_of_samples
 from ..stored import entries
-from .values import MatrixSummary, count_block
-
-R = TypeVar("R")
+from .format import FeatureSpace, Params
 
 _ENOUGH_GENES = 50
 
 
-@dataclass(frozen=True)
-class Columns:
-    """A stored matrix, and for each of its columns the position among `n_genes` wanted names, or -1."""
-
-    matrix: Any
-    slot: str
-    positions: np.ndarray
-    n_genes: int
-
-    @property
-    def copies(self) -> np.ndarray:
-        """The number of columns that each wanted name has."""
-        return np.bincount(self.positions[self.positions >= 0], minlength=self.n_genes)
-
-    def map(self, function: Callable[..., R], *per_row: np.ndarray, n_jobs: int | None, task: str) -> Iterator[R]:
-        """Yield `function` of each block of rows, which is its own to change and has a column for each wanted name."""
-        gathered = partial(_on_gathered, function, self.positions.astype(np.int32), self.n_genes)
-        return map_blocks(self.matrix, gathered, *per_row, n_jobs=n_jobs, description=task)
-
-    def summary(self, n_jobs: int | None) -> MatrixSummary:
-        """Look at every value once."""
-        return MatrixSummary.of(
-            list(self.map(count_block, n_jobs=n_jobs, task="Checking values")), int(self.copies.sum())
-        )
-
-    def check(self, summary: MatrixSummary, row_names: pd.Index) -> None:
-        """Refuse rows that cannot be placed."""
-        n_in_use = summary.n_genes - summary.n_missing.min() * (len(row_names) > 1)
-        faults = (
-            (summary.n_infinite > 0, "hold an infinite value", "If it is the log of 0, use `log1p` instead."),
-            (summary.n_genes - summary.n_missing < max(n_in_use / 2, 1), "are mostly NaN", "Leave those rows out."),
-            (
-                summary.odd_rows(),
-                "are on another scale than the rest (linear beside log)",
-                "Bring all rows to one scale.",
-            ),
-        )
-        for rows, fault, advice in faults:
-            if len(names := row_names[rows]):
-                raise ValueError(f"{len(names):,} rows of `{self.slot}` {fault}, such as {names[0]!r}. {advice}")
+def find_columns(adata: AnnData, space: FeatureSpace, params: Params, *, are_new: bool = False) -> Columns:
+    """Find the tree's genes or factors where `params` says that they are. Only its own rows may lack gene names."""
+    if params.use_rep is not None:
+        return _factor_columns(adata, space, params.use_rep)
+    if params.on_samples:
+        _check_samples(adata, params.model_id)
+    genes, like = (space.features, params.judged) if space.size_factors is None else (space.size_factors.genes, None)
+    source = choose_source(
+        adata, genes, layer=params.layer, use_raw=params.use_raw, gene_symbols=params.gene_symbols, like=like
+    )
+    if are_new:
+        source.check_names(genes)
+    columns = Columns.named(source.with_other_features(), genes)
+    _check_coverage(source, space.features, columns.copies[: len(space.features)] > 0)
+    return columns
 
 
-def gene_columns(source: Source, genes: np.ndarray) -> Columns:
-    """Match a matrix to some unique gene names."""
-    return Columns(source.matrix, source.slot, source.positions(genes), len(genes))
+def params_for(
+    adata: AnnData,
+    first: Params,
+    layer: str | None,
+    use_raw: bool | None,
+    gene_symbols: str | None,
+    use_rep: str | None,
+) -> Params:
+    """Say where other data has its values: as stated, or else where the first cohort had them, if it has that slot."""
+    if use_rep is not None and first.use_rep is None:
+        raise ValueError(f"`use_rep={use_rep!r}`, but the tree was made on genes. Leave `use_rep=` out.")
+    if layer is None and use_raw is None:
+        layer = first.layer if first.layer is not None and first.layer in adata.layers else None
+        use_raw = first.use_raw if adata.raw is not None else None
+    named = [*adata.var.columns, *(() if adata.raw is None else adata.raw.var.columns)]
+    if gene_symbols is None and first.gene_symbols in named:
+        gene_symbols = first.gene_symbols
+    return replace(first, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, use_rep=use_rep or first.use_rep)
 
 
-def check_coverage(source: Source, features: np.ndarray, measured: np.ndarray) -> None:
-    """Refuse a matrix that shares too few genes with a tree, or shares a few by chance."""
-    if 2 * measured.sum() >= len(features):
-        return
-    advice = source.mismatch_advice(features)
-    if advice or measured.sum() < _ENOUGH_GENES:
-        raise ValueError(
-            f"Only {measured.sum():,} of the tree's {len(features):,} genes are in this data "
-            f"(tree: {quoted(features[~measured][:2])}; data: {quoted(source.genes[:2])}). "
-            + (advice or "Start a tree on the genes that both have, by `mask_var=`.")
-        )
-
-
-def representation(adata: AnnData, use_rep: str) -> tuple[Columns, np.ndarray, str | None]:
-    """Return a matrix of `obsm`, a name for each column, and the id of the CellMentor model that wrote it."""
+def representation(adata: AnnData, use_rep: str) -> tuple[Columns, str | None]:
+    """Return a matrix of `obsm`, with a name for each column, and the id of the CellMentor model that wrote it."""
     if use_rep not in adata.obsm:
         raise KeyError(
             f"`use_rep={use_rep!r}` is not in `obsm`, which holds {quoted(adata.obsm)}. "
@@ -104,14 +77,51 @@ def representation(adata: AnnData, use_rep: str) -> tuple[Columns, np.ndarray, s
     if len(set(names)) != width:
         names = [f"{key} {number + 1}" for number in range(width)]
     model_id = entries.factors_id(adata, key) or entries.factors_id(adata, key.removesuffix("_lda"))
-    return Columns(matrix, f"obsm[{use_rep!r}]", np.arange(width), width), np.array(names, dtype=object), model_id
+    source = Source(matrix, np.array(names, dtype=object), pd.DataFrame(index=names), f"obsm[{use_rep!r}]")
+    return Columns(source, source.genes, np.arange(width)), model_id
 
 
-def _on_gathered(function: Callable[..., R], positions: np.ndarray, n_genes: int, block: Block, *per_row: Any) -> R:
-    rows = block if isinstance(block, sparse.csr_matrix) else sparse.csr_matrix(block)
-    data, indices, indptr = rows.data, positions[rows.indices], rows.indptr
-    if positions.min() < 0:
-        kept = np.flatnonzero(indices >= 0)
-        data, indices, indptr = data[kept], indices[kept], np.searchsorted(kept, indptr)
-    gathered = sparse.csr_matrix((data.astype(np.float64), indices, indptr.astype(np.int32)), (block.shape[0], n_genes))
-    return function(gathered, *per_row)
+def _check_coverage(source: Source, features: np.ndarray, measured: np.ndarray) -> None:
+    """Refuse a matrix that shares too few genes with a tree, or shares a few by chance."""
+    if 2 * measured.sum() >= len(features):
+        return
+    advice = source.mismatch_advice(features)
+    if advice or measured.sum() < _ENOUGH_GENES:
+        raise ValueError(
+            f"Only {measured.sum():,} of the tree's {len(features):,} genes are in this data "
+            f"(tree: {quoted(features[~measured][:2])}; data: {quoted(source.genes[:2])}). "
+            + (advice or "Start a tree on the genes that both have, by `mask_var=`.")
+        )
+
+
+def _check_samples(adata: AnnData, model_id: str | None) -> None:
+    if not are_samples(adata):
+        raise ValueError(
+            "The tree was made on samples, each a summary of its cells, and these rows are not such samples. "
+            "Pass the result of `cms.tl.aggregate_samples`."
+        )
+    if model_id not in {None, model_of_samples(adata)}:
+        raise ValueError(
+            "These samples were not aggregated from the CellMentor model whose factors the tree splits, so their "
+            "factors mean something else. Project their cells with that model, and aggregate them again. If that was "
+            "done, the record of it is gone: `anndata.concat` drops `uns` unless it is given `uns_merge='same'`."
+        )
+
+
+def _factor_columns(adata: AnnData, space: FeatureSpace, use_rep: str) -> Columns:
+    columns, model_id = representation(adata, use_rep)
+    names, slot = columns.genes, columns.source.slot
+    if model_id != space.params.model_id:
+        raise ValueError(
+            f"`{slot}` was not written by the CellMentor model whose factors the tree splits, so its columns "
+            "mean something else. Project these cells with that model. To keep both, give each fit or projection "
+            "its own `key_added=`; `cms.tl.apply_tree` finds such factors by `use_rep=`."
+        )
+    if len(names) != len(space.features):
+        raise ValueError(
+            f"`{slot}` has {len(names)} columns, but the tree was made on {len(space.features)}. "
+            "Compute it in the same way for both, or start a new tree with `cms.tl.vis_split`."
+        )
+    if np.isin(names, space.features).all():
+        return Columns.named(columns.source, space.features)
+    return columns

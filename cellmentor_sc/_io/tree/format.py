@@ -13,9 +13,9 @@ from ..._tree.divider import Divider
 from ..._tree.ppca import ProbabilisticPCA
 from ..._tree.scaling import Scaling
 from ..._tree.tree import Prune, Rename, Split, Tree
+from ..matrix.scale import AnyValues
 from ..stored import entries
 from ..stored.codec import Array, Custom, Entry, FieldError, Format, Record, Sizes
-from .values import Values
 
 N_COMPS = 10
 
@@ -24,9 +24,9 @@ N_COMPS = 10
 class Params:
     """Where the first cohort's values came from, and what they were. Unless stated, `values` is as `judged`."""
 
-    values: Values
+    values: AnyValues
     n_comps: int
-    judged: Values
+    judged: AnyValues
     row_maxima: np.ndarray
     masked: bool
     normalize: bool | None = None

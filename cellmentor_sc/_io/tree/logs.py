@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 from scipy import sparse
 
-from ..matrix.scale import LOG_SCALES
-from .format import FeatureSpace
-from .values import LOGS, MatrixSummary, Values
+from ..matrix.scale import LOGS, AnyValues, to_linear
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class ToLogs:
     With a `total`, each row is first scaled to sum to it over all the genes. `copies` counts each gene's columns.
     """
 
-    values: Values
+    values: AnyValues
     total: float | None
     copies: np.ndarray
     n_features: int
@@ -30,9 +27,14 @@ class ToLogs:
         """Marks the features that the data has."""
         return self.copies[: self.n_features] > 0
 
+    @property
+    def goes_linear(self) -> bool:
+        """Whether the log is taken here. Other values are left as they are."""
+        return self.values == "linear" or (self.total is not None and self.values in LOGS)
+
     def __call__(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
         """Convert a block, in place as far as possible."""
-        if self.values == "linear" or (self.total is not None and self.values in LOGS):
+        if self.goes_linear:
             block = self.linear(block)
             np.log1p(block.data, out=block.data)
         elif self.copies.max() > 1:
@@ -45,8 +47,7 @@ class ToLogs:
 
     def linear(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
         """Undo any log, sum repeated genes, and scale each row to the total."""
-        if self.values != "scaled" and (scale := LOG_SCALES[self.values]):
-            block.data = np.expm1(block.data * scale)
+        to_linear(block.data, self.values)
         if self.copies.max() > 1:
             block.sum_duplicates()
         if self.total is not None:
@@ -54,26 +55,3 @@ class ToLogs:
             sums = known @ np.ones(block.shape[1])
             block.data *= np.repeat(self.total / np.where(sums > 0, sums, 1), np.diff(block.indptr))
         return block
-
-
-def stated_values(values: Values, summary: MatrixSummary) -> Values:
-    """Refuse a `values=` that is unknown, or that the numbers rule out."""
-    if values not in get_args(Values):
-        raise ValueError(f"`values={values!r}` is not one of {', '.join(map(repr, get_args(Values)))}.")
-    if values == "linear" and summary.statistics.is_negative.any():
-        raise ValueError("`values='linear'`, but some values are negative and have no log. Pass `values='scaled'`.")
-    return values
-
-
-def later_values(summary: MatrixSummary, space: FeatureSpace) -> Values:
-    """Judge values that meet a tree after its start. Those that could be of the first cohort are read as it was."""
-    first, (found, are_counts) = space.params, summary.detect_scale()
-    if found == first.judged:
-        return first.values
-    if found == "scaled":
-        return found
-    if space.size_factors is not None:
-        # A log whose base does not show is taken to have the first cohort's.
-        return first.values if found == "log" and not are_counts and first.judged in LOGS else found
-    least, most = first.row_maxima
-    return first.values if least <= np.median(summary.statistics.maxima) <= most else found

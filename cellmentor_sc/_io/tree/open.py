@@ -21,9 +21,10 @@ from .. import slots
 from ..access import check_adata, check_writable, obs_column
 from ..stored import entries
 from .cache import Loaded, cached
+from .columns import find_columns
 from .format import TREE_FORMAT, StoredTree
 from .leaves import leaf_colors, write_leaves
-from .reader import find_columns, read_scaled, start_reading
+from .reader import read_scaled, start_reading
 
 FEWEST_ROWS = 3
 
@@ -60,11 +61,11 @@ class OpenTree:
         columns = find_columns(self.adata, self.space, self.space.params)
 
         def load() -> Loaded:
-            reading = start_reading(self.adata, self.space, self.space.params)
+            reading = start_reading(self.adata, self.space, columns)
             rows, measured = read_scaled(reading, self.space), reading.to_logs.measured
             if reading.was_scaled_since(self.space) or self.space.ppca.outside(rows, measured).mean() > 0.5:
                 raise ValueError(
-                    f"The values in `{columns.slot}` are no longer on the scale that the tree was started on. "
+                    f"The values in `{columns.source.slot}` are no longer on the scale that the tree was started on. "
                     "Put the earlier values back, or start again with `cms.tl.vis_split`."
                 )
             return Loaded(rows, measured)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -14,56 +15,57 @@ from ..._tree.pca import principal_components
 from ..._tree.ppca import fit_ppca
 from ..._tree.scaling import even_sample, fit_scaling, quantiles
 from ..matrix.blocks import stack
+from ..matrix.columns import Columns
+from ..matrix.scale import SCALED_ABOVE, AnyValues, are_counts, detect_scale
 from ..matrix.source import Source
 from .cache import Loaded, cached
-from .columns import Columns, gene_columns
 from .format import FeatureSpace, Params, SizeFactors
-from .logs import ToLogs, stated_values
+from .logs import ToLogs
 from .open import digest, pca_question
 from .reader import Reading
-from .values import LOGS, Values
+
+_GENES_DETECTED_IN_BULK = 8000
 
 
 def read_genes(
     adata: AnnData,
     source: Source,
     features: np.ndarray,
-    values: Values | None,
+    values: AnyValues | None,
     normalize: bool | None,
     n_jobs: int | None,
 ) -> tuple[Reading, SizeFactors | None]:
     """Decide how the genes become logs. Counts are normalised over all genes, also those that are no features."""
+    source.check_names()
     _check_width(features)
     genes = pd.unique(np.concatenate([features, source.genes[source.genes != ""]]))
-    columns = gene_columns(source, genes)
-    summary = columns.summary(n_jobs)
-    found, are_counts = summary.detect_scale()
+    columns = Columns.named(source, features if normalize is False else genes)
+    statistics = columns.statistics(n_jobs)
     if normalize is None:
-        normalize = are_counts and (values in {None, found} or {values, found} <= LOGS)
-    if not normalize and len(genes) > len(features):
-        columns = gene_columns(source, features)
-        summary = columns.summary(n_jobs)
-        found = summary.detect_scale()[0]
-    columns.check(summary, adata.obs_names)
-
-    values = stated_values(values or found, summary)
-    if normalize and (values == "scaled" or summary.statistics.is_negative.any()):
-        raise ValueError("`normalize=True`, but scaled or negative values have no total. Leave `normalize=` out.")
-    to_logs = ToLogs(values, summary.usual_total if normalize else None, columns.copies, len(features))
+        normalize = are_counts(detect_scale(statistics), values)
+    if not normalize and len(columns.genes) > len(features):
+        columns = Columns.named(source, features)
+        statistics = columns.statistics(n_jobs)
+    reading = replace(Reading.of(adata, columns, statistics, values), n_features=len(features))
     if not normalize:
-        return Reading(columns, summary, to_logs), None
-    sums = np.sum(list(columns.map(partial(_gene_sums, to_logs), n_jobs=n_jobs, task="Normalising")), axis=0)
-    return Reading(columns, summary, to_logs), SizeFactors(genes, sums / max(np.count_nonzero(summary.n_values), 1))
+        reading.report(adata)
+        return reading, None
+
+    if reading.scale.values == "scaled" or statistics.negative_share > SCALED_ABOVE:
+        raise ValueError("`normalize=True`, but scaled or negative values have no total. Leave `normalize=` out.")
+    # Bulk libraries detect most genes, and are scaled to a million by custom.
+    reading = replace(reading, total=1e6 if statistics.n_values.mean() >= _GENES_DETECTED_IN_BULK else 1e4)
+    reading.report(adata)
+    sums = columns.map_stored(partial(_gene_sums, reading.to_logs), n_jobs=n_jobs, description="Normalising")
+    return reading, SizeFactors(genes, reduce(np.add, sums) / max(int(np.count_nonzero(statistics.n_values)), 1))
 
 
-def read_representation(
-    adata: AnnData, columns: Columns, features: np.ndarray, values: Values, n_jobs: int | None
-) -> Reading:
+def read_representation(adata: AnnData, columns: Columns, values: AnyValues, n_jobs: int | None) -> Reading:
     """Check a matrix of `obsm`, which is never normalised."""
-    _check_width(features)
-    summary = columns.summary(n_jobs)
-    columns.check(summary, adata.obs_names)
-    return Reading(columns, summary, ToLogs(stated_values(values, summary), None, columns.copies, len(features)))
+    _check_width(columns.genes)
+    reading = Reading.of(adata, columns, columns.statistics(n_jobs), values)
+    reading.report(adata)
+    return reading
 
 
 def _check_width(features: np.ndarray) -> None:
@@ -86,12 +88,12 @@ def fit_space(
     n_jobs: int | None,
 ) -> FeatureSpace:
     """Scale the first cohort and sum it up. Its scaled rows and its PCA are kept for the calls that follow."""
-    logs = stack(list(reading.columns.map(reading.to_logs, n_jobs=n_jobs, task="Reading")))
+    logs = stack(list(reading.columns.map_stored(reading.to_logs, n_jobs=n_jobs, description="Reading")))
     scaling = fit_scaling(logs, limit)
     if not scaling.spread > 1e-9 * np.abs(scaling.centre).max():
-        raise ValueError(f"All rows of `{reading.columns.slot}` are the same, so there is nothing to split.")
+        raise ValueError(f"All rows of `{reading.columns.source.slot}` are the same, so there is nothing to split.")
     measured = reading.to_logs.measured
-    targets = scaling.of_table(quantiles(logs[even_sample(reading.summary.sizes)])).astype(np.float32)
+    targets = scaling.of_table(quantiles(logs[even_sample(reading.statistics.sizes)])).astype(np.float32)
     loaded = Loaded(scaling(logs, measured), measured)
     del logs
 

@@ -12,13 +12,14 @@ from ..._docs import shared_parameters
 from ..._io import slots
 from ..._io.access import check_adata, in_memory
 from ..._io.labels import read_labels
+from ..._io.matrix.cells import as_before
 from ..._io.matrix.sample import Seed, shuffled_cells
 from ..._io.matrix.scale import Values
 from ..._io.model.query import predicted
 from ..._io.model.results import checked_probabilities, factor_keys, factors_key, read_projection
 from ..._io.model.training import MAX_CELLS, learn, read_reference_columns
 from ..._io.stored import entries
-from ..._messages import logger, quoted
+from ..._messages import inform, quoted
 from ..._nmf.settings import resolve_settings
 from ..._transfer.projection import BlockProjector, Projected
 
@@ -73,9 +74,7 @@ def audit_labels(
         projection = read_projection(adata, key)
         classes, probabilities = projection.classes, checked_probabilities(adata, projection)
     else:
-        matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
-        if layer is None and use_raw is None:
-            matrix |= {name: params.get(name) for name in ("layer", "use_raw", "gene_symbols") if matrix[name] is None}
+        matrix = as_before(params, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, values=values)
         classes, probabilities = _out_of_fold(adata, label_key, params, matrix, np.random.default_rng(rng), n_jobs)
 
     known = pd.Index(classes).get_indexer(labels.names)
@@ -85,7 +84,7 @@ def audit_labels(
             "Rename them to match, or see how they relate with `cms.tl.compare_groups`."
         )
     if (known < 0).any():
-        logger.warning(f"Labels that the model does not know are not checked: {quoted(labels.names[known < 0])}.")
+        inform(f"Labels that the model does not know are not checked: {quoted(labels.names[known < 0])}.")
     given = np.append(known, -1)[labels.codes]
     own, highest = probabilities[np.arange(len(given)), given], probabilities.max(axis=1)
     cells = np.flatnonzero((given >= 0) & (own <= max_probability) & (own < highest))

@@ -20,7 +20,7 @@ from ..._io.model.query import predicted
 from ..._io.model.results import factor_slots
 from ..._io.model.training import MAX_CELLS, learn, read_reference_columns
 from ..._io.stored import entries
-from ..._messages import logger, warn
+from ..._messages import inform, warn
 from ..._nmf.init import Init
 from ..._nmf.settings import Flavor, resolve_settings
 from ..._transfer.projection import BlockProjector, Projected
@@ -146,7 +146,7 @@ def cellmentor(
     )
     fit = learned.fit
     if fit.ran_away:
-        report = logger.info if beta is None else warn
+        report = inform if beta is None else warn
         report(f"`beta` pushed the types apart without bound, so it was lowered to {fit.penalty_weights.beta:.3g}.")
 
     usage = Projected.joined(

@@ -9,7 +9,9 @@ from ..._docs import shared_parameters
 from ..._io import slots
 from ..._io.access import check_writable, commit, in_memory
 from ..._io.labels import read_batches
-from ..._io.matrix.cells import checked_map, unscaled_source
+from ..._io.matrix.cells import read_cells
+from ..._io.matrix.columns import Columns
+from ..._io.matrix.reader import choose_source
 from ..._io.matrix.scale import Values
 from ..._io.model.format import MODEL_FORMAT
 from ..._io.model.query import fill_residual_pcs, predicted
@@ -106,22 +108,14 @@ def project(
         raise ValueError(f"`min_confidence={min_confidence!r}` must be a number from 0 to 1.")
     batches = None if batch_key is None else read_batches(query, batch_key)
 
-    source = unscaled_source(
-        query,
-        lambda source: source.positions(whole.genes) >= 0,
-        layer=layer,
-        use_raw=use_raw,
-        gene_symbols=gene_symbols,
-    )
+    source = choose_source(query, whole.genes, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    source.check_names(whole.genes)
     measured = measured_genes(query, source, whole, model)
     with threads(n_jobs) as pool:
         fitted = whole.model.on_genes(measured, pool)
-    genes = whole.genes[measured]
-    cells, parts = checked_map(
+    cells, parts = read_cells(
         query,
-        source,
-        genes,
-        source.positions(genes),
+        Columns.named(source, whole.genes[measured]),
         BlockProjector(fitted.normalisation, fitted.basis),
         values=values,
         n_jobs=n_jobs,

@@ -14,14 +14,15 @@ from ..._docs import shared_parameters
 from ..._io import slots
 from ..._io.access import check_writable
 from ..._io.matrix.blocks import stack
+from ..._io.matrix.scale import AnyValues
 from ..._io.stored import entries
 from ..._io.stored.entries import StoredModel
+from ..._io.tree.columns import find_columns, params_for
 from ..._io.tree.format import TREE_FORMAT, FeatureSpace, StoredTree
 from ..._io.tree.leaves import check_key_free, leaf_colors, write_leaves
 from ..._io.tree.logs import ToLogs
-from ..._io.tree.reader import Reading, params_for, report_oddities, start_reading
-from ..._io.tree.values import Values
-from ..._messages import logger, quoted, warn
+from ..._io.tree.reader import Reading, start_reading
+from ..._messages import inform, quoted, warn
 from ..._tree.ppca import ProbabilisticPCA
 from ..._tree.routing import NOWHERE, Placement, place
 from ..._tree.scaling import QuantileMap, Scaling, even_sample, match_quantiles
@@ -36,7 +37,7 @@ def apply_tree(
     tree: AnnData | StoredModel,
     *,
     scaling: Literal["stored", "cohort"] | None = None,
-    values: Values | None = None,
+    values: AnyValues | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
@@ -93,10 +94,11 @@ def apply_tree(
 
     space = content.space
     params = params_for(new, space.params, layer, use_raw, gene_symbols, use_rep)
-    reading = start_reading(new, space, params, values=values, n_jobs=n_jobs)
+    reading = start_reading(new, space, find_columns(new, space, params, are_new=True), values=values, n_jobs=n_jobs)
+    reading.report(new)
     scale = _cohort_map(reading, space, n_jobs) if scaling == "cohort" else space.scaling
     placer = _Placer(reading.to_logs, scale, space.ppca, content.tree)
-    blocks = zip(*reading.columns.map(placer, n_jobs=n_jobs, task="Placing rows"), strict=True)
+    blocks = zip(*reading.columns.map_stored(placer, n_jobs=n_jobs, description="Placing rows"), strict=True)
     leaves, certainty, outside = map(np.concatenate, blocks)
     outside |= scaling != "cohort" and reading.was_scaled_since(space)
     if scaling is None and outside.mean() > 0.5:
@@ -108,7 +110,6 @@ def apply_tree(
         )
 
     measured = reading.to_logs.measured
-    report_oddities(reading)
     _report_coverage(content, measured)
     uns[slots.application(key_added)] = {
         "tree_id": space.id,
@@ -167,14 +168,14 @@ def _outline(step: object) -> object:
 
 
 def _cohort_map(reading: Reading, space: FeatureSpace, n_jobs: int | None) -> QuantileMap:
-    sizes = reading.summary.sizes
+    sizes = reading.statistics.sizes
     if len(sizes) < _ROWS_OF_A_COHORT:
         raise ValueError(
             f'`scaling="cohort"` needs {_ROWS_OF_A_COHORT} rows to learn their scale, and there are {len(sizes)}. '
             'Apply the tree to the whole cohort, or pass `scaling="stored"` if the rows are on the first one\'s scale.'
         )
     sampled = partial(_sampled_logs, reading.to_logs)
-    sample = stack(list(reading.columns.map(sampled, even_sample(sizes), n_jobs=n_jobs, task="Sampling")))
+    sample = stack(list(reading.columns.map_stored(sampled, even_sample(sizes), n_jobs=n_jobs, description="Sampling")))
     return match_quantiles(sample, space.quantiles)
 
 
@@ -187,7 +188,7 @@ def _report_coverage(content: StoredTree, measured: np.ndarray) -> None:
         return
     features = content.space.features
     found = f"{measured.sum():,} of the tree's {len(features):,} features were found"
-    logger.warning("%s. The others are predicted from them: %s.", found, quoted(features[~measured]))
+    inform(f"{found}. The others are predicted from them: {quoted(features[~measured])}.")
     weak = [
         node.name
         for node in content.tree.root.walk()

@@ -13,6 +13,7 @@ from ..._arguments import whole_number
 from ..._docs import shared_parameters
 from ..._io import slots
 from ..._io.access import check_writable, obs_column
+from ..._io.matrix.scale import AnyValues
 from ..._io.matrix.source import resolve_mask, resolve_source
 from ..._io.samples import BALANCED, are_samples, model_of_samples, only_shares
 from ..._io.survival_columns import read_survival
@@ -20,10 +21,7 @@ from ..._io.tree.columns import representation
 from ..._io.tree.format import N_COMPS, TREE_FORMAT, Params, StoredTree
 from ..._io.tree.leaves import check_key_free, leaf_colors, write_leaves
 from ..._io.tree.open import FEWEST_ROWS
-from ..._io.tree.reader import report_oddities
 from ..._io.tree.space import fit_space, read_genes, read_representation
-from ..._io.tree.values import Values
-from ..._messages import logger
 from ..._survival.coding import EventValue
 from ..._tree.routing import Placement
 from ..._tree.scaling import LIMIT
@@ -42,7 +40,7 @@ def vis_split(
     event_key: str | None = None,
     event_value: EventValue | None = None,
     patient_key: str | None = None,
-    values: Values | None = None,
+    values: AnyValues | None = None,
     normalize: bool | None = None,
     clip: float | None = LIMIT,
     n_comps: int = N_COMPS,
@@ -123,14 +121,14 @@ def vis_split(
                 f"`use_rep={use_rep!r}` takes the place of the genes, so `mask_var=`, `layer=`, `use_raw=`, "
                 "`gene_symbols=` and `normalize=` have nothing to act on. Leave them out."
             )
-        columns, features, model_id = representation(adata, use_rep)
-        reading = read_representation(adata, columns, features, values or "scaled", n_jobs)
+        columns, model_id = representation(adata, use_rep)
+        features, reading = columns.genes, read_representation(adata, columns, values or "scaled", n_jobs)
 
     params = Params(
-        reading.to_logs.values,
+        reading.scale.values,
         int(n_comps),
-        judged=reading.summary.detect_scale()[0] if use_rep is None and not on_samples else "scaled",
-        row_maxima=np.array([reading.summary.statistics.maxima.min(), reading.summary.statistics.maxima.max()]),
+        judged=reading.found.values if use_rep is None and not on_samples else "scaled",
+        row_maxima=np.array([reading.statistics.maxima.min(), reading.statistics.maxima.max()]),
         masked=mask_var is not None,
         normalize=normalize,
         layer=layer,
@@ -141,8 +139,6 @@ def vis_split(
         on_samples=on_samples,
     )
     space = fit_space(adata, reading, params, features, size_factors, np.inf if clip is None else float(clip), n_jobs)
-    logger.info("Started a tree on %d features of `%s`: %s values.", len(features), reading.columns.slot, params.values)
-    report_oddities(reading)
 
     tree = Tree()
     placement = Placement(np.full(adata.n_obs, tree.root.id), np.ones(adata.n_obs))

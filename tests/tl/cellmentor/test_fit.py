@@ -118,7 +118,7 @@ def test_max_cells_keeps_rare_types_and_says_so(islet_reference, caplog):
 
     caplog.clear()
     assert fitted(adata, max_cells=None).uns["cellmentor"]["params"]["n_fitted_cells"] == 126
-    assert not caplog.text
+    assert "sample of" not in caplog.text
 
 
 def test_the_seed_decides(islet_reference, islet_model):

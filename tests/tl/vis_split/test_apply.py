@@ -97,7 +97,7 @@ def test_raw_stands_in_for_a_scaled_x(cell_tree, bare, refused, caplog):
     refused(cms.tl.apply_tree, new, cell_tree, match="another scale")
     new.raw = logs
     assert_same_places(cms.tl.apply_tree(new, cell_tree, copy=True), cell_tree)
-    assert "`raw` is read instead" in caplog.text
+    assert "from `raw`, since `X` is scaled" in caplog.text
 
 
 def test_extra_columns_have_no_effect(cell_tree):
@@ -242,6 +242,6 @@ def test_a_view_spares_its_parent(grown, bare):
 @pytest.mark.parametrize("n_rows", [5, 12, 30])
 def test_a_small_cohort_with_many_genes_accepts_more_of_its_kind(n_rows):
     values = np.random.default_rng(0).normal(size=(n_rows + 20, 2000))
-    tree = cms.tl.vis_split(ad.AnnData(values[:n_rows]), copy=True)
-    placed = cms.tl.apply_tree(ad.AnnData(values[n_rows:]), tree, copy=True)
+    cohort = ad.AnnData(values, var={"var_names": [f"g{number}" for number in range(2000)]})
+    placed = cms.tl.apply_tree(cohort[n_rows:], cms.tl.vis_split(cohort[:n_rows], copy=True), copy=True)
     assert placed.uns["vis_split_application"]["share_outside"] == 0

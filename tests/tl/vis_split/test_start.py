@@ -97,7 +97,7 @@ def test_repeated_symbols_are_summed_and_blank_ones_left_out(cells, caplog):
     doubled.var["symbol"] = [*cells.var_names, "g0", None]
     doubled.var["symbol"] = doubled.var["symbol"].astype("category")
     np.testing.assert_allclose(scores(doubled, gene_symbols="symbol"), scores(cells), atol=1e-4)
-    assert "1 genes have several columns" in caplog.text
+    assert "same gene name: 1." in caplog.text
 
 
 def test_a_row_without_counts_is_kept_with_one_warning(cells):
@@ -151,9 +151,9 @@ def test_bad_settings_are_refused(grown, refused, options, words):
 @pytest.mark.parametrize(
     ("rows", "spoil", "words"),
     [
-        (slice(7, 9), lambda values: values - np.inf, "2 rows of `X` hold an infinite value, such as '7'"),
-        (slice(7, 8), lambda values: values * np.nan, "1 rows of `X` are mostly NaN, such as '7'"),
-        (slice(0, 398), np.log1p, "2 rows of `X` are on another scale .*, such as '398'"),
+        (slice(7, 9), lambda values: values - np.inf, "infinite values in 2 of 400 rows .such as '7'"),
+        (slice(7, 8), lambda values: values * np.nan, "mostly NaN in 1 of 400 rows .such as '7'"),
+        (slice(0, 398), np.log1p, "linear values in 2 of 400 rows .such as '398'"),
         (slice(None), lambda values: values[0], "are the same"),
     ],
 )

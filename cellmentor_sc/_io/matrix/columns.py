@@ -1,0 +1,94 @@
+"""The columns of a stored matrix, gathered under the names that a call wants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ..._runtime import kernel
+from .blocks import Block, csr_arrays, map_blocks
+from .row_statistics import RowStatistics
+from .source import Source
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A matrix, the unique names wanted from it, and for each of its columns the position among those, or -1."""
+
+    source: Source
+    genes: np.ndarray
+    positions: np.ndarray
+
+    @staticmethod
+    def named(source: Source, genes: np.ndarray) -> Columns:
+        """Match a matrix to some unique names."""
+        return Columns(source, genes, source.positions(genes))
+
+    @property
+    def copies(self) -> np.ndarray:
+        """The number of columns that each name has."""
+        return np.bincount(self.positions[self.positions >= 0], minlength=len(self.genes))
+
+    @property
+    def n_repeats(self) -> int:
+        """The number of columns that are merged into another of the same name."""
+        return int(np.maximum(self.copies - 1, 0).sum())
+
+    def on_genes(self, kept: np.ndarray) -> Self:
+        """Narrow the genes to those of a boolean mask."""
+        renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        return replace(self, genes=self.genes[kept], positions=renumbered[self.positions])
+
+    def statistics(self, n_jobs: int | None) -> RowStatistics:
+        """Look at every value once."""
+        describe = partial(RowStatistics.of, self.positions >= 0)
+        return RowStatistics.joined(map_blocks(self.source.matrix, describe, n_jobs=n_jobs, description="Checking"))
+
+    def map_stored(
+        self, function: Callable[..., R], *per_row: np.ndarray, n_jobs: int | None, description: str
+    ) -> Iterator[R]:
+        """Yield `function` of each block of the values as they are stored, in float64. It may change its block."""
+        work = partial(_on_gathered, function, self.positions, len(self.genes))
+        return map_blocks(self.source.matrix, work, *per_row, n_jobs=n_jobs, description=description)
+
+
+def gather(block: Block, positions: np.ndarray, n_genes: int, dtype: type) -> sparse.csr_matrix:
+    """Copy the wanted columns of a block, without zeros. Columns of one name are not merged yet."""
+    pointers, columns, data = csr_arrays(block)
+    values: np.ndarray = np.empty(len(data) + 1, dtype)
+    genes, ends = np.empty(len(data) + 1, np.int32), np.zeros_like(pointers)
+    n_kept = _keep_genes(pointers, columns, data, positions, values, genes, ends)
+    return sparse.csr_matrix((values[:n_kept].copy(), genes[:n_kept].copy(), ends), (block.shape[0], n_genes))
+
+
+def _on_gathered(function: Callable[..., R], positions: np.ndarray, n_genes: int, block: Block, *per_row: Any) -> R:
+    return function(gather(block, positions, n_genes, np.float64), *per_row)
+
+
+@kernel
+def _keep_genes(
+    pointers: np.ndarray,
+    columns: np.ndarray,
+    data: np.ndarray,
+    positions: np.ndarray,
+    kept_data: np.ndarray,
+    kept_columns: np.ndarray,
+    kept_pointers: np.ndarray,
+) -> int:
+    n_kept = 0
+    for row in range(len(pointers) - 1):
+        span = slice(pointers[row], pointers[row + 1])
+        genes, values = columns[span], data[span]
+        for at in range(len(genes)):
+            # Always written and only sometimes counted, since a branch here could not be foreseen.
+            kept_data[n_kept], kept_columns[n_kept] = values[at], positions[genes[at]]
+            n_kept += (positions[genes[at]] >= 0) & (values[at] != 0)
+        kept_pointers[row + 1] = n_kept
+    return n_kept
