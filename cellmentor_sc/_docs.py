@@ -29,7 +29,8 @@ values
     "key": """key
     The `key_added` of the model or projection, if there are several.""",
     "n_jobs": """n_jobs
-    The number of threads; by default one a core. The result does not depend on it.""",
+    The number of threads, on which the result does not depend. By default one a core, but no more than
+    `OMP_NUM_THREADS` or `SLURM_CPUS_PER_TASK`.""",
     "rng": """rng
     A seed or a generator.""",
     "copy": """copy

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import joblib
@@ -22,6 +24,7 @@ R = TypeVar("R")
 # Sums may be reordered, which is what lets them vectorise. NaN and inf keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _SECONDS_BEFORE_A_BAR = 3
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")
 
 
 def kernel(function: F) -> F:
@@ -36,16 +39,46 @@ def kernel(function: F) -> F:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Resolve `n_jobs`: `None` and -1 are every usable core, -2 all but one."""
+    """Resolve `n_jobs`: -1 is every usable core, -2 all but one, and `None` as many as the environment allows."""
     if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
         raise ValueError(f"`n_jobs={n_jobs!r}` is no number of threads. Pass one from 1 up, or None for all cores.")
-    n_jobs = n_jobs or -1
-    return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+    if n_jobs is not None:
+        return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+    # OpenMP may list a number for each level of nesting.
+    limits = (os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_LIMITS)
+    return min([joblib.cpu_count(), *(int(limit) for limit in limits if limit.isdecimal() and int(limit))])
 
 
 @cache
 def _native_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+class _ProcessLimit:
+    """Where BLAS has one limit for the whole process, the first call to come sets it, and the last to go restores it.
+
+    A passing thread does both, so that the limits which are each thread's own are left to each call.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_calls = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_calls:
+                with ThreadPoolExecutor(1) as passing:
+                    self._limit = passing.submit(_native_pools().limit, limits=1).result()
+            self._n_calls += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._n_calls -= 1
+            if not self._n_calls:
+                with ThreadPoolExecutor(1) as passing:
+                    passing.submit(self._limit.restore_original_limits).result()
+
+
+_PROCESS_LIMIT = _ProcessLimit()
 
 
 class Threads:
@@ -80,10 +113,9 @@ SERIAL = Threads()
 def threads(n_jobs: int | None) -> Iterator[Threads]:
     """Open a pool, with BLAS and OpenMP held at one thread while it is open."""
     size = thread_count(n_jobs)
-    # OpenMP's limit is each thread's own.
-    one_openmp_thread = partial(_native_pools().select(user_api="openmp").limit, limits=1)
-    pool = ThreadPoolExecutor(size, initializer=one_openmp_thread) if size > 1 else None
-    with _native_pools().limit(limits=1):
+    one_thread = partial(_native_pools().limit, limits=1)
+    pool = ThreadPoolExecutor(size, initializer=one_thread) if size > 1 else None
+    with _PROCESS_LIMIT, one_thread():
         try:
             yield Threads(pool, size)
         finally:

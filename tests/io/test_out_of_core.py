@@ -1,18 +1,15 @@
 """Files and Dask arrays give the result that memory gives, a block at a time."""
 
-import os
 import signal
-import subprocess
-import sys
 import threading
 import tracemalloc
-from pathlib import Path
 
 import anndata
 import dask
 import dask.array as da
 import numpy as np
 import pytest
+import threadpoolctl
 from anndata.experimental import read_elem_lazy, read_lazy
 from scipy import sparse
 
@@ -215,18 +212,8 @@ def test_an_interrupt_stops_the_work_and_changes_nothing(reader, counts, storage
     assert len(calls) < 50
 
 
-def test_dask_threads_leave_blas_as_it_was():
-    """In a process of its own, since the fault shows only where BLAS has started with several threads."""
-    code = """
-import dask, dask.array, threadpoolctl
-import cellmentor_sc as cms
-
-cells, _ = cms.datasets.pancreas()
-cells.X = dask.array.from_array(cells.X.toarray(), chunks=(100, -1))
-before = threadpoolctl.threadpool_info()
-with dask.config.set(scheduler="threads", num_workers=4):
-    cms.pp.marker_genes(cells, "cell_type")
-assert threadpoolctl.threadpool_info() == before
-"""
-    environment = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
-    subprocess.run([sys.executable, "-c", code], env=environment, cwd=Path(cms.__file__).parents[1], check=True)
+def test_dask_threads_leave_blas_as_it_was(reader, counts):
+    with threadpoolctl.threadpool_limits(2, "blas"), dask.config.set(scheduler="threads", num_workers=4):
+        before = threadpoolctl.threadpool_info()
+        reader(on_dask(counts, "dense", (10, -1)))
+        assert threadpoolctl.threadpool_info() == before

@@ -33,7 +33,6 @@ def map_blocks(
     if _is_dask(matrix) and not _is_cut_by_column(matrix):
         from .dask_blocks import map_chunks
 
-        # The limit on BLAS is the process's. Were it set by Dask's threads alone, the last might restore 1 for good.
         with threads(1):
             for results in map_chunks(matrix, partial(_map_chunk, function), per_row, description):
                 yield from results

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._messages import quoted
-from ..._runtime import threads
+from ..._runtime import thread_count, threads
 from ..._tree.divider import Divider
 from ..._tree.pca import Components, principal_components
 from ..._tree.routing import NOWHERE, Placement, below, carry_over, place
@@ -32,14 +32,14 @@ FEWEST_ROWS = 3
 class OpenTree:
     """The tree under `key`, and the rows of `adata` in it. `change` works on this object alone, until `save`."""
 
-    def __init__(self, adata: AnnData, key: str, content: StoredTree) -> None:
-        self.adata, self.key = adata, key
+    def __init__(self, adata: AnnData, key: str, content: StoredTree, n_jobs: int | None = 1) -> None:
+        self.adata, self.key, self.n_jobs = adata, key, thread_count(n_jobs)
         self.space, self.tree, self.survival = content.space, content.tree, content.survival
         self._saved = content.tree
 
     @classmethod
-    def find(cls, adata: AnnData, key: str | None) -> OpenTree:
-        """Open the tree under `key`, or else the default or the only one."""
+    def find(cls, adata: AnnData, key: str | None, n_jobs: int | None = 1) -> OpenTree:
+        """Open the tree under `key`, or else the default or the only one. A call without `n_jobs=` uses one thread."""
         check_adata(adata)
         if not entries.stored_keys(adata, entries.TREE) and slots.application(key or slots.TREE) in adata.uns:
             raise KeyError(
@@ -47,13 +47,13 @@ class OpenTree:
                 "Pass the AnnData that the tree was made on, or start one here with `cms.tl.vis_split`."
             )
         found = entries.find(adata, entries.TREE, key)
-        return cls(adata, found.key, TREE_FORMAT.decode(found.content))
+        return cls(adata, found.key, TREE_FORMAT.decode(found.content), n_jobs)
 
     @classmethod
-    def to_change(cls, adata: AnnData, key: str | None, *, copy: bool) -> OpenTree:
+    def to_change(cls, adata: AnnData, key: str | None, *, copy: bool, n_jobs: int | None = 1) -> OpenTree:
         """Open a tree, if `adata` could take a change to it."""
         check_writable(adata, copy=copy)
-        return cls.find(adata, key)
+        return cls.find(adata, key, n_jobs)
 
     @cached_property
     def loaded(self) -> Loaded:
@@ -61,8 +61,8 @@ class OpenTree:
         columns = find_columns(self.adata, self.space, self.space.params)
 
         def load() -> Loaded:
-            reading = start_reading(self.adata, self.space, columns)
-            rows, measured = read_scaled(reading, self.space), reading.to_logs.measured
+            reading = start_reading(self.adata, self.space, columns, n_jobs=self.n_jobs)
+            rows, measured = read_scaled(reading, self.space, self.n_jobs), reading.to_logs.measured
             if reading.was_scaled_since(self.space) or self.space.ppca.outside(rows, measured).mean() > 0.5:
                 raise ValueError(
                     f"The values in `{columns.source.slot}` are no longer on the scale that the tree was started on. "
@@ -70,7 +70,8 @@ class OpenTree:
                 )
             return Loaded(rows, measured)
 
-        return cached(self.adata, columns, self.space.id, load)
+        with threads(1):
+            return cached(self.adata, columns, self.space.id, load)
 
     @property
     def rows(self) -> Rows:
@@ -129,7 +130,7 @@ class OpenTree:
 
         def compute() -> Components:
             names, count = self.space.features[positions], self.space.params.n_comps
-            with threads(None):
+            with threads(1):
                 return principal_components(self.rows, members, positions, names, count)
 
         return self.loaded.remember(pca_question(members, positions), compute)

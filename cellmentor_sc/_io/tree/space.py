@@ -98,9 +98,10 @@ def fit_space(
     del logs
 
     rows, positions = loaded.rows, np.arange(len(features))
-    with threads(n_jobs):
+    with threads(1):
         root = principal_components(rows, rows.everyone, positions, features, params.n_comps)
+        ppca = fit_ppca(rows, root)
     loaded.remember(pca_question(rows.everyone, positions), lambda: root)
     space_id = digest(scaling.centre, np.array([scaling.spread, limit, params.n_comps]), features.astype(str))
     cached(adata, reading.columns, space_id, lambda: loaded)
-    return FeatureSpace(space_id, params, features, size_factors, scaling, targets, fit_ppca(rows, root))
+    return FeatureSpace(space_id, params, features, size_factors, scaling, targets, ppca)

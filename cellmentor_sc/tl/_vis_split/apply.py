@@ -71,8 +71,7 @@ def apply_tree(
         The tree's key in `tree`, if it has several.
     key_added
         The key of the result. By default, the tree's.
-    n_jobs
-        The number of threads. By default, one for each core.
+    {n_jobs}
     {copy}
 
     Returns

@@ -36,7 +36,14 @@ class NodePCA:
 
 
 @shared_parameters
-def node_pca(adata: AnnData, node: str, *, features: Sequence[str] | None = None, key: str | None = None) -> NodePCA:
+def node_pca(
+    adata: AnnData,
+    node: str,
+    *,
+    features: Sequence[str] | None = None,
+    key: str | None = None,
+    n_jobs: int | None = None,
+) -> NodePCA:
     """Compute the PCA of the rows in a node, on the tree's scaled values.
 
     Parameters
@@ -47,12 +54,13 @@ def node_pca(adata: AnnData, node: str, *, features: Sequence[str] | None = None
     features
         The features to use. By default, all of the tree's.
     {tree_key}
+    {n_jobs}
 
     Returns
     -------
     The scores, loadings and shares of variance. Nothing is written.
     """
-    opened = OpenTree.find(adata, key)
+    opened = OpenTree.find(adata, key, n_jobs)
     found = opened.tree.node(node)
     pca = opened.pca(found, features)
     names = [f"PC{number + 1}" for number in range(pca.count)]

@@ -49,7 +49,12 @@ class TreeRules:
 
 @shared_parameters
 def tree_rules(
-    adata: AnnData, *, max_rules: int | None = None, key: str | None = None, rng: int | np.random.Generator | None = 0
+    adata: AnnData,
+    *,
+    max_rules: int | None = None,
+    key: str | None = None,
+    n_jobs: int | None = None,
+    rng: int | np.random.Generator | None = 0,
 ) -> TreeRules:
     """Retell the tree as a few thresholds on its important features.
 
@@ -60,6 +65,7 @@ def tree_rules(
     max_rules
         The most rules to give. By default, twice the number of leaves.
     {tree_key}
+    {n_jobs}
     rng
         Seed or generator, which decides between features that do equally well.
 
@@ -67,7 +73,7 @@ def tree_rules(
     -------
     The rules, and how often they agree with the tree on held-out rows. Nothing is written.
     """
-    opened = OpenTree.find(adata, key)
+    opened = OpenTree.find(adata, key, n_jobs)
     root, space = opened.tree.root, opened.space
     if root.split is None:
         raise ValueError("The tree has no split to retell. Make one with `cms.tl.split_node` or `cms.tl.grow_tree`.")

@@ -23,6 +23,7 @@ def split_node(
     features: Sequence[str] | None = None,
     names: tuple[str, str] | None = None,
     key: str | None = None,
+    n_jobs: int | None = None,
     copy: bool = False,
 ) -> AnnData | None:
     """Divide a leaf in two by a straight line on its PCA plot.
@@ -41,13 +42,14 @@ def split_node(
     names
         The names of the new leaves. The first is on the left, looking from the first point to the second.
     {tree_key}
+    {n_jobs}
     {copy}
 
     Returns
     -------
     {tree_updates}
     """
-    opened = OpenTree.to_change(adata, key, copy=copy)
+    opened = OpenTree.to_change(adata, key, copy=copy, n_jobs=n_jobs)
     divide(opened, node, line, components, features, names)
     return opened.save(copy=copy)
 

@@ -86,8 +86,7 @@ def vis_split(
         The column of `var` that names the genes.
     key_added
         The key of the tree in `uns`, and of its leaves in `obs`. An earlier tree of that key is replaced.
-    n_jobs
-        The number of threads. By default, one for each core.
+    {n_jobs}
     {copy}
 
     Returns

@@ -10,7 +10,7 @@ from anndata import AnnData
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
 from ..._io.tree.open import FEWEST_ROWS, OpenTree
-from ..._messages import logger
+from ..._messages import inform
 from ..._tree.suggest import Cut, best_cut, smallest_side
 from ..._tree.tree import Node
 from .split import divide
@@ -51,6 +51,7 @@ def suggest_split(
     features: Sequence[str] | None = None,
     min_size: int | None = None,
     key: str | None = None,
+    n_jobs: int | None = None,
 ) -> SplitSuggestion:
     """Propose a line for a node: through its clearest gap, or across PC1 if the first four PCs show none.
 
@@ -64,12 +65,13 @@ def suggest_split(
     min_size
         The fewest rows on a side. By default 5% of the node, but at least 5 and at most 50.
     {tree_key}
+    {n_jobs}
 
     Returns
     -------
     The line, its components and its score. Nothing is written.
     """
-    opened = OpenTree.find(adata, key)
+    opened = OpenTree.find(adata, key, n_jobs)
     found = opened.tree.node(node)
     n_rows = len(opened.members(found))
     min_size = _min_size(min_size, n_rows)
@@ -90,6 +92,7 @@ def grow_tree(
     n_leaves: int | None = None,
     min_size: int | None = None,
     key: str | None = None,
+    n_jobs: int | None = None,
     copy: bool = False,
 ) -> AnnData | None:
     """Split the tree's leaves by suggested lines, the one that explains the most variance first.
@@ -106,13 +109,14 @@ def grow_tree(
     min_size
         The fewest rows in a new leaf. By default 5% of all rows, but at least 5 and at most 50.
     {tree_key}
+    {n_jobs}
     {copy}
 
     Returns
     -------
     {tree_updates}
     """
-    opened = OpenTree.to_change(adata, key, copy=copy)
+    opened = OpenTree.to_change(adata, key, copy=copy, n_jobs=n_jobs)
     min_size, n_now = _min_size(min_size, adata.n_obs), len(opened.tree.root.leaves())
     if n_leaves is not None and whole_number("n_leaves", n_leaves, most=_MOST_LEAVES) < n_now:
         raise ValueError(f"`n_leaves={n_leaves}`, but the tree has {n_now}. For fewer, use `cms.tl.prune_node`.")
@@ -125,14 +129,14 @@ def grow_tree(
             break
         name, cut = max(offers.items(), key=lambda offer: offer[1].gain)
         divide(opened, name, cut.line, cut.components)
-        logger.info("Split %r into %d and %d rows, with a gap score of %.2f.", name, *cut.sizes, cut.score)
+        inform(f"Split {name!r} into {cut.sizes[0]:,} and {cut.sizes[1]:,} rows, with a gap score of {cut.score:.2f}.")
     if n_leaves is not None and len(leaves) < n_leaves:
         raise ValueError(
             f"The tree reaches {len(leaves)} leaves of at least {min_size} rows, and not {n_leaves}. "
             "Lower `n_leaves=` or `min_size=`."
         )
     if n_leaves is None and len(leaves) == n_now:
-        logger.warning("No leaf has a clear gap, so none was split. To cut anyway, pass `n_leaves=`.")
+        inform("No leaf has a clear gap, so none was split. To cut anyway, pass `n_leaves=`.")
     return opened.save(copy=copy)
 
 
