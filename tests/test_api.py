@@ -32,6 +32,7 @@ PROMISED = {
     "tl.project_embedding": ("query reference", "basis"),
     "tl.label_clusters": ("adata groupby", ""),
     "tl.audit_labels": ("adata label_key", ""),
+    "tl.programs": ("adata label_key", "batch_key reference n_starts"),
     "write_model": ("adata path", "key"),
     "read_model": ("path", ""),
     "tl.vis_split": ("adata", "mask_var use_rep time_key event_key event_value patient_key"),

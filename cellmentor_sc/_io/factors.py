@@ -1,4 +1,4 @@
-"""Reading factors back, for tables and plots: their names, their genes and their usage."""
+"""Reading a model's factors or the programs back, for tables and plots: their names, their genes and their usage."""
 
 from __future__ import annotations
 
@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._arguments import chosen_key
 from .._messages import quoted
 from .._nmf.markers import gene_scores
 from . import slots
 from .access import check_adata, in_memory
 from .matrix.source import gene_names
 from .model.format import MODEL_FORMAT
-from .model.results import factors_key
+from .model.results import default_label_key, factor_keys, factors_key
+from .programs import programs_keys, programs_label_key, read_programs
 from .stored import entries
 from .stored.entries import StoredModel
 
@@ -31,6 +33,7 @@ class GeneScores:
     names: list[str]
     genes: np.ndarray
     scores: np.ndarray
+    are_programs: bool = False
 
     def top(self, chosen: np.ndarray, n_genes: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Return the best genes of some factors and their scores, both as factors x places."""
@@ -46,19 +49,53 @@ class Usage:
     key: str
     names: list[str]
     matrix: Any
+    id: str | None
+    are_programs: bool
+
+    def label_key(self, adata: AnnData) -> str:
+        """Return the column of `obs` with the types that go with this usage."""
+        return programs_label_key(adata, self.key) if self.are_programs else default_label_key(adata, self.key)
+
+
+def programs_key(adata: AnnData, key: str | None) -> str:
+    """Return `key` if it holds programs, or else the default or the only key that does."""
+    if not (keys := programs_keys(adata)):
+        raise KeyError(
+            "There are no programs in `uns`. Run `cms.tl.programs` first. If you did, they are gone, as after "
+            "`anndata.concat`: run it on the joined cells."
+        )
+    return chosen_key(key, keys, slots.PROGRAMS, "set of programs")
+
+
+def _means_programs(adata: AnnData, key: str | None) -> bool:
+    """Without a key, a model's factors come first."""
+    models = {*factor_keys(adata), *entries.stored_keys(adata, entries.MODEL)}
+    if key:
+        return key not in models and key in {slots.PROGRAMS, *programs_keys(adata)}
+    return not models and bool(programs_keys(adata))
 
 
 def read_usage(adata: AnnData, key: str | None) -> Usage:
     """Find the usage under `key`, or else the default or the only one."""
     check_adata(adata)
+    if _means_programs(adata, key):
+        key = programs_key(adata, key)
+        named, matrix = read_programs(adata, key), adata.obsm.get(slots.factors(key))
+        if matrix is None or matrix.shape[1] != len(named.names):
+            raise KeyError(f"`obsm[{slots.factors(key)!r}]` is gone or changed. Run `cms.tl.programs` again.")
+        return Usage(key, list(named.names), matrix, named.id, are_programs=True)
     key = factors_key(adata, key)
     matrix = adata.obsm[slots.factors(key)]
-    return Usage(key, entries.factor_names(adata, key) or [f"F{at + 1}" for at in range(matrix.shape[1])], matrix)
+    names = entries.factor_names(adata, key) or [f"F{at + 1}" for at in range(matrix.shape[1])]
+    return Usage(key, names, matrix, entries.factors_id(adata, key), are_programs=False)
 
 
 def read_gene_scores(source: AnnData | StoredModel, key: str | None) -> GeneScores:
-    """Score a model's own genes, or those of them that a projected query has."""
+    """Score the genes of programs or of a model, or those of a model's that a projected query has."""
     if isinstance(source, AnnData):
+        if _means_programs(source, key):
+            found = read_programs(source, programs_key(source, key))
+            return GeneScores(list(found.names), found.genes, found.programs.weights, are_programs=True)
         models = entries.stored_keys(source, entries.MODEL)
         if not models or (key and key not in models):
             return _projected_scores(source, factors_key(source, key))
@@ -93,12 +130,14 @@ def factor_positions(factors: Factors | None, names: list[str]) -> np.ndarray:
     """Find factors by their number from 1, the first word of their name, or all of it. `None` is all of them."""
     if factors is None:
         return np.arange(len(names))
+    if not names:
+        raise ValueError("No program was found, so `factors` has none to choose from. Leave it out.")
     known = {alias: at for at, name in enumerate(names) for alias in (at + 1, short_name(name), name)}
     wanted = [factors] if isinstance(factors, str | Integral | int) else list(factors)
     unknown = [factor for factor in wanted if factor not in known]
     if unknown or not wanted:
         raise ValueError(
-            f"`factors` has {quoted(unknown)}{', which the model lacks' if unknown else ''}. "
+            f"`factors` has {quoted(unknown)}{', which is none of them' if unknown else ''}. "
             f"Pass numbers from 1 to {len(names)}, or names such as {short_name(names[0])!r}."
         )
     return np.array([known[factor] for factor in wanted])

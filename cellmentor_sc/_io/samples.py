@@ -11,7 +11,7 @@ RECORD = "aggregate_samples"
 BALANCED = "balanced"
 N_CELLS = "n_cells"
 KIND = "kind"
-SHARE, FACTOR = "share", "factor"
+SHARE, FACTOR, SPARE, PROGRAM = "share", "factor", "spare", "program"
 
 
 def are_samples(adata: AnnData) -> bool:
@@ -20,7 +20,7 @@ def are_samples(adata: AnnData) -> bool:
 
 
 def model_of_samples(adata: AnnData) -> str | None:
-    """Return the id of the model whose factors were aggregated, or `None` if there is no record."""
+    """Return the id of the model or the programs whose usage was aggregated, or `None` if there is no record."""
     return in_memory(adata.uns.get(RECORD, {}).get("model_id"))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 MODEL = "cellmentor"
 TREE = "vis_split"
+PROGRAMS = "programs"
 MARKER_GENES = "cellmentor_gene"
 ORTHOLOG = "ortholog"
 RANK = "cellmentor_rank"

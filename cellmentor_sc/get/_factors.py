@@ -14,10 +14,11 @@ from .._io.stored.entries import StoredModel
 def factor_genes(
     adata: AnnData | StoredModel, factors: Factors | None = None, *, n_genes: int | None = 50, key: str | None = None
 ) -> pd.DataFrame:
-    """List the genes that characterise each factor, the best first.
+    """List the genes that characterise each factor or program, the best first.
 
     A gene scores by its weight in the factor, set against its weight in a typical cell, so genes that every cell
     expresses do not lead. A factor that is marked `(spare)` changes with the seed: do not interpret its genes.
+    In a program, a gene scores by how closely it follows the program within types.
 
     Parameters
     ----------
@@ -29,7 +30,8 @@ def factor_genes(
     n_genes
         The most genes for each factor. `None` lists all that score above zero.
     key
-        The `key_added` of the model or projection, if there are several.
+        `"programs"` for those of :func:`~cellmentor_sc.tl.programs`, or any other `key_added`. By default, a model's
+        factors if there are any.
 
     Returns
     -------
@@ -47,16 +49,17 @@ def factor_genes(
 
 
 def usage(adata: AnnData, factors: Factors | None = None, *, key: str | None = None) -> pd.DataFrame:
-    """Return how much each cell uses each factor, under their names.
+    """Return how much each cell uses each factor or program, under their names.
 
     Parameters
     ----------
     adata
-        A reference, or a projected query.
+        A reference, a projected query, or cells with programs.
     factors
         The factors to return, by number from 1, as `"F3"`, or by their whole names. By default, all.
     key
-        The `key_added` of the model or projection, if there are several.
+        `"programs"` for those of :func:`~cellmentor_sc.tl.programs`, or any other `key_added`. By default, a model's
+        factors if there are any.
 
     Returns
     -------

@@ -7,6 +7,7 @@ from ._description import describe_groups
 from ._diagnostics import loss_terms, rank_spectrum
 from ._factors import factor_genes, factors_by_type
 from ._hazard_ratios import hazard_ratios
+from ._programs import programs
 from ._survival import survival
 from ._vis_split import explore, split_heatmap, split_hierarchy, split_pca
 
@@ -20,6 +21,7 @@ __all__ = [
     "factors_by_type",
     "hazard_ratios",
     "loss_terms",
+    "programs",
     "rank_spectrum",
     "split_heatmap",
     "split_hierarchy",

@@ -22,8 +22,8 @@ def label_groups(axis: Axis, colors: Mapping[str, str], *, length: float, width:
         tick.tick1line.set_markeredgecolor(color)
 
 
-def shade(ax: Axes, shares: np.ndarray, meaning: str, *, turned: bool = True) -> None:
-    """Draw a table of values from 0 to 1, whose rows and columns are already named, with a colour bar beside it."""
+def shade(ax: Axes, shares: np.ndarray, meaning: str | None, *, turned: bool = True) -> None:
+    """Draw a table of values from 0 to 1, whose axes are already named, with a colour bar if it has a `meaning`."""
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     ax.set_frame_on(False)
     ax.grid(visible=False)
@@ -34,6 +34,8 @@ def shade(ax: Axes, shares: np.ndarray, meaning: str, *, turned: bool = True) ->
         label.set(
             rotation=45 if shares.shape[1] <= MOST_NUMBERED else 90, rotation_mode="anchor", ha="right", va="center"
         )
+    if meaning is None:
+        return
 
     width, height = ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
     length = min(1.5, height)

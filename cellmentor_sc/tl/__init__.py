@@ -2,6 +2,7 @@
 
 from ._cellmentor import audit_labels, cellmentor, label_clusters, project, project_embedding
 from ._groups import GroupComparison, SurvivalResult, aggregate_samples, compare_groups, describe_groups, survival
+from ._programs import programs
 from ._vis_split import (
     NodePCA,
     SplitSuggestion,
@@ -36,6 +37,7 @@ __all__ = [
     "grow_tree",
     "label_clusters",
     "node_pca",
+    "programs",
     "project",
     "project_embedding",
     "prune_node",

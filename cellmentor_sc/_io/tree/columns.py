@@ -14,6 +14,7 @@ from ..access import in_memory
 from ..matrix.columns import Columns
 from ..matrix.reader import choose_source
 from ..matrix.source import Source
+from ..programs import programs_keys, read_programs
 from ..samples import are_samples, model_of_samples
 from ..stored import entries
 from .format import FeatureSpace, Params
@@ -59,7 +60,7 @@ def params_for(
 
 
 def representation(adata: AnnData, use_rep: str) -> tuple[Columns, str | None]:
-    """Return a matrix of `obsm`, with a name for each column, and the id of the CellMentor model that wrote it."""
+    """Return a matrix of `obsm`, with a name for each column, and the id of the model or programs behind it."""
     if use_rep not in adata.obsm:
         raise KeyError(
             f"`use_rep={use_rep!r}` is not in `obsm`, which holds {quoted(adata.obsm)}. "
@@ -70,13 +71,18 @@ def representation(adata: AnnData, use_rep: str) -> tuple[Columns, str | None]:
     if hasattr(matrix, "columns"):
         frame = in_memory(matrix)
         matrix, names = frame.to_numpy(dtype=float), [str(name) for name in frame.columns]
-    if len(matrix.shape) != 2:
+    if len(matrix.shape) != 2 or not matrix.shape[1]:
         raise ValueError(f"`obsm[{use_rep!r}]` has the shape {matrix.shape}. Pass a matrix of rows x features.")
     width = matrix.shape[1]
-    names = names or entries.factor_names(adata, key) or []
+    if key in programs_keys(adata):
+        programs = read_programs(adata, key)
+        names = list(programs.names)
+        model_id: str | None = programs.id
+    else:
+        names = names or entries.factor_names(adata, key) or []
+        model_id = entries.factors_id(adata, key) or entries.factors_id(adata, key.removesuffix("_lda"))
     if len(set(names)) != width:
         names = [f"{key} {number + 1}" for number in range(width)]
-    model_id = entries.factors_id(adata, key) or entries.factors_id(adata, key.removesuffix("_lda"))
     source = Source(matrix, np.array(names, dtype=object), pd.DataFrame(index=names), f"obsm[{use_rep!r}]")
     return Columns(source, source.genes, np.arange(width)), model_id
 

@@ -1,4 +1,4 @@
-"""From cells to samples: the share of each type, and the mean usage of each factor."""
+"""From cells to samples: the share of each type, and the mean usage of each program or factor."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ..._arguments import whole_number
 from ..._io import slots
 from ..._io.access import check_adata, obs_column, table
-from ..._io.model.results import default_label_key, factors_key, mean_usage
-from ..._io.samples import BALANCED, FACTOR, KIND, N_CELLS, RECORD, SHARE
-from ..._io.stored import entries
+from ..._io.factors import Usage, are_spare, programs_key, read_usage
+from ..._io.model.results import factor_keys, mean_usage
+from ..._io.programs import adjusted_usage, programs_keys
+from ..._io.samples import BALANCED, FACTOR, KIND, N_CELLS, PROGRAM, RECORD, SHARE, SPARE
 from ..._messages import quoted, warn
 
 
@@ -25,21 +27,22 @@ def aggregate_samples(
     key: str | None = None,
     n_jobs: int | None = None,
 ) -> AnnData:
-    """Turn cells into one row for each sample, ready for :func:`vis_split` and :func:`survival`.
+    """Turn cells into one row a sample, for :func:`describe_groups`, :func:`vis_split` and :func:`survival`.
 
     Parameters
     ----------
     adata
-        Cells that :func:`project` or :func:`cellmentor` has run on. Their `X` is not read.
+        Cells with labels, and perhaps with :func:`programs` or a model's factors. Their `X` is not read.
     sample_key
         The column of `obs` that names each cell's sample or patient.
     label_key
-        The column of `obs` with the cell types. By default, the projected labels, with `"Unknown"` as a type of its
-        own, or a reference's given labels.
+        The column of `obs` with the cell types. By default, the one that the programs were given, or the projected
+        labels, or a reference's given labels. `"Unknown"` counts as a type.
     min_cells
         Samples with fewer cells are left out, with a warning.
     key
-        The model whose factors and labels to use, if there are several.
+        The `key_added` of the programs or the model whose usage to add. By default, the programs if there are any,
+        and else a model's factors.
     n_jobs
         Threads; by default one a core.
 
@@ -47,43 +50,68 @@ def aggregate_samples(
     -------
     A new AnnData, indexed by sample, with:
 
-    `X` (samples x (types + factors))
-        The share of the sample's cells of each type, and then their mean usage of each factor.
-    `layers["balanced"]` (samples x (types + factors))
-        The same, with each sample's usage divided by its sum, so that the factors add up to 1 as the types do.
-        A tree reads this layer.
-    `var["kind"]` (types + factors)
-        `"share"` or `"factor"`.
+    `X` (samples x features)
+        The share of the sample's cells of each type, and then their mean usage of each program or factor. That of a
+        program is adjusted for the sample's mix of types.
+    `layers["balanced"]` (samples x features)
+        The same, but with a model's factors scaled to add up to 1 in each sample, as the types do. A tree reads this.
+    `var["kind"]` (features)
+        `"share"`, `"program"`, `"factor"` for a type's own factor, or `"spare"` for one that changes with the seed.
     `obs` (samples)
         `n_cells`, and each column of the cells' `obs` that has one value in each sample.
     `uns["aggregate_samples"]`
-        `params`, and the `model_id` of the factors.
+        `params`, and the `model_id` of the programs or factors.
     """
     check_adata(adata)
-    key = factors_key(adata, key)
-    label_key = label_key or default_label_key(adata, key)
-    samples = _samples(obs_column(adata, sample_key, "sample_key"), min_cells)
+    usage = _usage(adata, key)
+    label_key = label_key or (usage.label_key(adata) if usage else _projected_labels(adata))
+    samples = _samples(obs_column(adata, sample_key, "sample_key"), whole_number("min_cells", min_cells, least=0))
     shares = _type_shares(samples, _types(adata, label_key))
-    usage = mean_usage(samples, adata.obsm[slots.factors(key)], n_jobs)
-    factors = entries.factor_names(adata, key) or [f"F{number + 1}" for number in range(usage.shape[1])]
-    # Usage has the model's own unit, in which it would drown the shares in a PCA.
-    relative_usage = usage / np.maximum(usage.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-
-    kinds = pd.Categorical([SHARE] * shares.shape[1] + [FACTOR] * len(factors), categories=[SHARE, FACTOR])
-    record: dict[str, Any] = {"params": {"sample_key": sample_key, "label_key": label_key, "key": key}}
-    if (model_id := entries.factors_id(adata, key)) is not None:
-        record["model_id"] = model_id
+    record: dict[str, Any] = {"params": {"sample_key": sample_key, "label_key": label_key}}
+    names, kinds = [*shares.columns], [SHARE] * shares.shape[1]
+    means = balanced = np.empty((len(shares), 0))
+    if usage and usage.names:
+        names += usage.names
+        record["params"]["key"] = usage.key
+        if usage.id is not None:
+            record["model_id"] = usage.id
+        if usage.are_programs:
+            kinds += [PROGRAM] * len(usage.names)
+            means = balanced = adjusted_usage(adata, usage.key, samples, n_jobs)
+        else:
+            kinds += [SPARE if is_spare else FACTOR for is_spare in are_spare(usage.names)]
+            means = mean_usage(samples, usage.matrix, n_jobs)
+            # A factor has the model's own unit, in which it would drown the shares in a PCA.
+            balanced = means / np.maximum(means.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     return AnnData(
-        np.hstack([shares.to_numpy(), usage]),
+        np.hstack([shares.to_numpy(), means]),
         obs=_sample_annotations(table(adata.obs), samples),
-        var=pd.DataFrame({KIND: kinds}, index=[*shares.columns, *factors]),
-        layers={BALANCED: np.hstack([shares.to_numpy(), relative_usage])},
+        var=pd.DataFrame({KIND: pd.Categorical(kinds, list(dict.fromkeys(kinds)))}, index=names),
+        layers={BALANCED: np.hstack([shares.to_numpy(), balanced])},
         uns={RECORD: record},
     )
 
 
+def _usage(adata: AnnData, key: str | None) -> Usage | None:
+    """Return the usage under `key`, or else the programs', or else a model's if there is one."""
+    if key is None and programs_keys(adata):
+        key = programs_key(adata, None)
+    elif key is None and slots.factors(slots.PROGRAMS) in adata.obsm and slots.PROGRAMS not in factor_keys(adata):
+        warn(
+            "`obsm['X_programs']` is left out, since its record in `uns` is gone, as after `anndata.concat`. "
+            "Run `cms.tl.programs` on the joined cells."
+        )
+    return read_usage(adata, key) if key or factor_keys(adata) else None
+
+
+def _projected_labels(adata: AnnData) -> str:
+    if slots.label(slots.MODEL) not in adata.obs.columns:
+        raise KeyError("Pass the column with the cell types as `label_key=`, or run `cms.tl.project` first.")
+    return slots.label(slots.MODEL)
+
+
 def _samples(column: pd.Series, min_cells: int) -> pd.Categorical:
-    """Return each cell's sample, or a gap if it is left out."""
+    """Return each cell's sample, or a missing value if it is left out."""
     samples = pd.Categorical(column).remove_unused_categories()
     sizes = samples.value_counts()
     small = sizes.index[sizes < min_cells]

@@ -85,10 +85,11 @@ def test_names_show_as_typed(query, plot, own_axes):
 
 
 def test_genes_show_as_typed(reference):
-    name = reference.uns["cellmentor"]["factor_names"][0]
+    name = reference.uns["cellmentor"]["factor_names"][2]
     assert "$" in name
     assert name in written(cms.pl.factors_by_type(reference, ax=plt.figure().add_subplot(), show=False))
-    assert set(name.split()) <= set(written(cms.pl.factor_genes(reference, show=False)))
+    genes = cms.get.factor_genes(reference, name, n_genes=3)["target"]
+    assert {name, *genes} <= set(written(cms.pl.factor_genes(reference, show=False)))
 
 
 @pytest.mark.parametrize("plot", BY_GROUP)

@@ -116,3 +116,11 @@ def test_what_is_missing_is_named(cells):
         cms.tl.aggregate_samples(cells, "patient", min_cells=9999)
     with pytest.raises(KeyError, match=r"cms\.tl\.project"):
         cms.tl.aggregate_samples(cms.datasets.simulate_cohort(5), "subtype")
+
+
+def test_labels_alone_give_the_shares(cells):
+    expected = cms.tl.aggregate_samples(cells, "patient").to_df()[TYPES]
+    bare = ad.AnnData(obs=cells.obs.rename(columns={"cellmentor_label": "kind"}))
+    samples = cms.tl.aggregate_samples(bare, "patient", label_key="kind")
+    pd.testing.assert_frame_equal(samples.to_df(), expected)
+    assert samples.uns["aggregate_samples"] == {"params": {"sample_key": "patient", "label_key": "kind"}}

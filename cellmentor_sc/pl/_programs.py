@@ -1,0 +1,97 @@
+"""The plot of gene programs: each one's genes, and its usage by type and by condition."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from .._io.access import check_adata
+from .._io.factors import Factors, factor_positions, programs_key
+from .._io.programs import adjusted_usage, read_programs
+from ._factors import UsageView, draw_genes, draw_usage, genes_view, group_codes, over_highest, say_none, usage_view
+from ._figure import MUTED, finish, panels, styled, text_inches
+
+_ROW_INCHES = 0.22
+_STABILITY_INCHES = 0.6
+
+
+@styled
+def programs(
+    adata: AnnData,
+    groupby: str | None = None,
+    *,
+    factors: Factors | None = None,
+    n_genes: int = 6,
+    key: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> dict[str, Axes] | None:
+    """Plot each program's top genes and stability, and how much each type and each condition uses it.
+
+    A square is a mean usage, as a share of the highest in its row of that panel. The means by `groupby` are adjusted
+    for each group's mix of types. They pool cells: to test a difference, use
+    :func:`~cellmentor_sc.tl.aggregate_samples` and :func:`~cellmentor_sc.tl.describe_groups`.
+
+    Parameters
+    ----------
+    adata
+        Cells that :func:`~cellmentor_sc.tl.programs` has run on.
+    groupby
+        A column of `obs`, such as the condition or the donor. Cells with a missing value there are left out.
+    factors
+        The programs to show, by number from 1, as `"P3"`, or by their whole names. By default, all.
+    n_genes
+        The number of genes for each program, at most 50.
+    key
+        The `key_added` of the programs, if there are several sets.
+    ax
+        Axes to draw in the place of.
+    show
+        Whether to show the figure.
+
+    Returns
+    -------
+    The axes `"genes"`, `"stability"`, `"types"` and, with `groupby`, `"groups"`, unless the figure is shown. Writes
+    `uns["<column>_colors"]` (groups) for the types and `groupby` if it is missing.
+    """
+    check_adata(adata)
+    key = programs_key(adata, key)
+    named, genes = read_programs(adata, key), genes_view(adata, factors, n_genes, key)
+    if not genes.factors:
+        return finish({"genes": say_none(ax)}, show)
+    chosen = factor_positions(factors, list(named.names))
+    views = {"types": usage_view(adata, None, list(chosen + 1), None, key)}
+    if groupby is not None:
+        groups, colors = group_codes(adata, groupby)
+        means = adjusted_usage(adata, key, groups, None).T[chosen]
+        views["groups"] = replace(views["types"], groupby=groupby, colors=colors, usage=over_highest(means))
+
+    widths = [
+        (genes.genes.shape[1] + genes.margin) * genes.place_inches,
+        _STABILITY_INCHES,
+        *(max(0.8, view.inches) for view in views.values()),
+    ]
+    height = max(0.6, len(chosen) * _ROW_INCHES) + max(map(_label_inches, views.values())) + 0.75
+    drawn = panels(ax, (sum(widths) + 1.4, height), [["genes", "stability", *views]], width_ratios=widths)
+    draw_genes(drawn["genes"], genes, len(chosen))
+    drawn["genes"].set_title("Top genes")
+    _draw_stability(drawn["stability"], list(named.stability[chosen]))
+    for name, view in views.items():
+        drawn[name].set_yticks([])
+        draw_usage(drawn[name], view, "of highest" if name == list(views)[-1] else None)
+    drawn["types"].set_title("Mean usage")
+    return finish(drawn, show)
+
+
+def _label_inches(view: UsageView) -> float:
+    return text_inches(view.colors) * (0.75 if len(view.colors) <= 30 else 1)
+
+
+def _draw_stability(ax: Axes, shares: list[float]) -> None:
+    for row, share in enumerate(shares):
+        ax.text(0.5, row, f"{share:.0%}", ha="center", va="center_baseline", fontsize=7.5, color=MUTED)
+    ax.set_ylim(len(shares) - 0.5, -0.5)
+    ax.set_axis_off()
+    ax.set_title("Stability", loc="center")
