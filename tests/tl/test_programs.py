@@ -226,7 +226,7 @@ def test_cells_are_split_on_named_programs(found, tissue, refuses):
     cms.tl.vis_split(found, use_rep="X_programs")
     assert list(cms.tl.node_pca(found, "root").loadings.index) == list(found.uns["programs"]["names"])
     cms.tl.grow_tree(found, n_leaves=2)
-    other = cms.tl.programs(tissue.active_cells(), "kind", copy=True)
+    other = cms.tl.programs(tissue.active_cells(600), "kind", copy=True)
     with refuses(other, "reference="):
         cms.tl.apply_tree(other, found)
     cms.tl.programs(other, "kind", reference=found)

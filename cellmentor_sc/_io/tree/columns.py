@@ -108,9 +108,10 @@ def _check_samples(adata: AnnData, model_id: str | None) -> None:
         )
     if model_id not in {None, model_of_samples(adata)}:
         raise ValueError(
-            "These samples were not aggregated from the CellMentor model whose factors the tree splits, so their "
-            "factors mean something else. Project their cells with that model, and aggregate them again. If that was "
-            "done, the record of it is gone: `anndata.concat` drops `uns` unless it is given `uns_merge='same'`."
+            "These samples were not aggregated from the CellMentor model or the programs that the tree splits, so "
+            "their features mean something else. Project their cells with that model, or score them by "
+            "`cms.tl.programs(..., reference=)`, and aggregate them again. If that was done, the record of it is "
+            "gone: `anndata.concat` drops `uns` unless it is given `uns_merge='same'`."
         )
 
 
@@ -119,9 +120,10 @@ def _factor_columns(adata: AnnData, space: FeatureSpace, use_rep: str) -> Column
     names, slot = columns.genes, columns.source.slot
     if model_id != space.params.model_id:
         raise ValueError(
-            f"`{slot}` was not written by the CellMentor model whose factors the tree splits, so its columns "
-            "mean something else. Project these cells with that model. To keep both, give each fit or projection "
-            "its own `key_added=`; `cms.tl.apply_tree` finds such factors by `use_rep=`."
+            f"`{slot}` was not written by the CellMentor model or the programs that the tree splits, so its columns "
+            "mean something else. Project these cells with that model, or score them by "
+            "`cms.tl.programs(..., reference=)`. To keep both, give each its own `key_added=`; `cms.tl.apply_tree` "
+            "finds them by `use_rep=`."
         )
     if len(names) != len(space.features):
         raise ValueError(
