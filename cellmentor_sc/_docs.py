@@ -10,7 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PARAMETERS = {
     "label_key": """label_key
-    The column of `obs` with the cell types. Cells with a gap or `"Unknown"` there are not learned from.""",
+    The column of `obs` with the cell types. Cells with a missing value or `"Unknown"` there are not learned from.""",
     "include": """include
     Your own markers, to add to the genes that are chosen.""",
     "reference_batch_key": """batch_key

@@ -69,6 +69,13 @@ def in_memory(value: Any) -> Any:
     return deepcopy(value)
 
 
+def recorded(**params: Any) -> dict[str, Any]:
+    """Return arguments as `uns` can store them: without those that are `None` or empty, and with lists as arrays."""
+    stored = {name: "Generator" if isinstance(value, np.random.Generator) else value for name, value in params.items()}
+    stored |= {name: in_memory(np.asarray(value)) for name, value in stored.items() if np.ndim(value)}
+    return {name: value for name, value in stored.items() if value is not None and np.size(value)}
+
+
 def commit(adata: AnnData, *, copy: bool = False, **slots: Mapping[str, Any]) -> AnnData | None:
     """Write finished results, by position, as in `commit(adata, obs={...}, uns={...})`.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from colorsys import hls_to_rgb
 
 import numpy as np
@@ -12,6 +12,7 @@ from matplotlib.colors import to_hex
 
 from . import slots
 from .access import in_memory, obs_column
+from .labels import as_groups, group_name, stored_categories
 
 MISSING = "#bbbbbb"
 # Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers.
@@ -28,10 +29,12 @@ def palette(n_colors: int) -> list[str]:
     return [_SAFE[index] if index < len(_SAFE) else _spare(index) for index in range(n_colors)]
 
 
-def default_colors(names: Sequence[str]) -> np.ndarray:
-    """Return a colour for each name, and grey for "Unknown", as `uns` stores them."""
-    fresh = iter(palette(len(names)))
-    return np.array([MISSING if name == slots.UNKNOWN else next(fresh) for name in names], dtype=object)
+def default_colors(names: Sequence[str], chosen: Mapping[str, str] | None = None) -> np.ndarray:
+    """Return a colour for each name, as `uns` stores them: the `chosen` one, grey for "Unknown", or else a new one."""
+    known = {**(chosen or {}), slots.UNKNOWN: MISSING}
+    taken = {known[name] for name in names if name in known}
+    fresh = (color for color in palette(len(names)) if color not in taken)
+    return np.array([known[name] if name in known else next(fresh) for name in names], dtype=object)
 
 
 def _spare(index: int) -> str:
@@ -40,18 +43,32 @@ def _spare(index: int) -> str:
 
 
 def categories(adata: AnnData, key: str, argument: str = "color") -> pd.Categorical:
-    """Return an `obs` column as categories with text names, in the order that `uns["<key>_colors"]` follows."""
-    values = pd.Categorical(obs_column(adata, key, argument))
-    return values.rename_categories([str(name) for name in values.categories])
+    """Return any `obs` column as categories with text names, in the order of `category_colors`."""
+    return as_groups(obs_column(adata, key, argument))
+
+
+def stored_colors(adata: AnnData, key: str, argument: str = "color") -> dict[str, str]:
+    """Return the colours that `uns` has for an `obs` column, by the names that `read_groups` gives, or none."""
+    values = stored_categories(obs_column(adata, key, argument)).categories
+    colors = in_memory(adata.uns.get(slots.colors(key), ()))
+    return _by_name(values, colors) if len(colors) >= len(values) else {}
 
 
 def category_colors(adata: AnnData, key: str, argument: str = "color") -> dict[str, str]:
     """Return a colour for each category of an `obs` column: those in `uns`, or new ones, which are stored there."""
-    names = list(categories(adata, key, argument).categories)
-    colors = in_memory(adata.uns.get(slots.colors(key), ()))
-    if len(colors) < len(names):
-        colors = default_colors(names)
-        # A plot must not turn a view into a copy, nor write to its parent.
-        if not adata.is_view and "/" not in key:
-            adata.uns[slots.colors(key)] = colors
-    return {name: to_hex(color) for name, color in zip(names, colors, strict=False)}
+    if stored := stored_colors(adata, key, argument):
+        return stored
+    values = stored_categories(obs_column(adata, key, argument)).categories
+    colors = default_colors([str(value) for value in values])
+    # A plot must not turn a view into a copy, nor write to its parent.
+    if not adata.is_view and "/" not in key:
+        adata.uns[slots.colors(key)] = colors
+    return _by_name(values, colors)
+
+
+def _by_name(values: pd.Index, colors: np.ndarray) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for value, color in zip(values, colors, strict=False):
+        if (name := group_name(value)) is not None:
+            named.setdefault(name, to_hex(color))
+    return named

@@ -14,7 +14,7 @@ from scipy import sparse
 from .._group_tests.table import GroupedValues
 from .._messages import counted, quoted
 from .access import check_adata, obs_column
-from .colors import categories
+from .labels import read_groups
 from .matrix.blocks import Block, map_blocks
 from .matrix.source import Source, resolve_source
 from .patients import ONE_ROW_EACH, Patients, look_like_cells, read_patients
@@ -77,7 +77,7 @@ def read_group_values(
 
 
 def _groups(adata: AnnData, groupby: str) -> pd.Categorical:
-    groups = categories(adata, groupby, "groupby").remove_unused_categories()
+    groups = read_groups(adata, groupby, "groupby")
     if not 2 <= len(groups.categories) <= MOST_GROUPS:
         raise ValueError(
             f"`obs[{groupby!r}]` has {counted(len(groups.categories), 'different value')}, and 2 to {MOST_GROUPS} "
@@ -166,7 +166,7 @@ def _features_by_unit(source: Source, features: list[str], units: np.ndarray) ->
     chooser = sparse.csr_matrix((np.ones(len(columns)), (columns, positions[columns])), (len(positions), len(features)))
     sums, counts = np.zeros((2, units.max() + 1, len(features)))
     are_whole, largest = True, 0.0
-    blocks = map_blocks(source.matrix, partial(_sum_block, chooser), units, n_jobs=None, description="Reading features")
+    blocks = map_blocks(source.matrix, partial(_sum_block, chooser), units, n_jobs=1, description="Reading features")
     for block_sums, block_counts, block_is_whole, block_largest in blocks:
         sums[block_sums.index] += block_sums.to_numpy()
         counts[block_sums.index] += block_counts.to_numpy()

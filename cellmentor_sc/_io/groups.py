@@ -10,8 +10,8 @@ from anndata import AnnData
 
 from .._nmf.classes import Classes
 from .access import check_adata, obs_column
-from .colors import categories, category_colors
-from .labels import MOST_TYPES
+from .colors import category_colors
+from .labels import MOST_TYPES, group_name, read_groups
 
 _MOST_GROUPS = 2000
 
@@ -27,19 +27,14 @@ class CellGroups:
 
 def cell_groups(adata: AnnData, groupby: str) -> CellGroups:
     """Read a column of `obs`, in which "Unknown" is a group like any other."""
-    groups = categories(adata, groupby, "groupby")
-    codes = groups.codes[groups.notna()]
-    in_use = np.bincount(codes, minlength=len(groups.categories)) > 0
-    if not 0 < in_use.sum() <= MOST_TYPES:
-        raise ValueError(
-            f"`obs[{groupby!r}]` has {in_use.sum():,} different values, and this plot takes 1 to {MOST_TYPES}. "
-            "Pass a column of cell types or clusters as `groupby`."
-        )
+    groups = read_groups(adata, groupby, "groupby", most=MOST_TYPES)
+    if groups.isna().all():
+        raise ValueError(f"`obs[{groupby!r}]` has only missing values. Pass a column of groups as `groupby`.")
     colors = category_colors(adata, groupby, "groupby")
     return CellGroups(
-        {name: colors[name] for name in groups.categories[in_use]},
+        {name: colors[name] for name in groups.categories},
         groups.notna(),
-        Classes((np.cumsum(in_use) - 1)[codes], int(in_use.sum())),
+        Classes(groups.codes[groups.notna()].astype(np.int64), len(groups.categories)),
     )
 
 
@@ -70,13 +65,13 @@ def cross_tabulate(adata: AnnData, key_a: str, key_b: str, most_groups: int = _M
     from sklearn import metrics
 
     check_adata(adata)
-    a, b = _groups(adata, key_a, "key_a", most_groups), _groups(adata, key_b, "key_b", most_groups)
+    a, b = read_groups(adata, key_a, "key_a", most=most_groups), read_groups(adata, key_b, "key_b", most=most_groups)
     in_both = a.notna() & b.notna()
     if not in_both.any():
         raise ValueError(f"No row has a group in both `obs[{key_a!r}]` and `obs[{key_b!r}]`. Pass other columns.")
     a, b = a[in_both].remove_unused_categories(), b[in_both].remove_unused_categories()
     table = pd.DataFrame(
-        metrics.cluster.contingency_matrix(a.codes, b.codes), a.categories.rename(key_a), b.categories.rename(key_b)
+        metrics.cluster.contingency_matrix(a.codes, b.codes), _as_given(adata, key_a, a), _as_given(adata, key_b, b)
     )
     return GroupComparison(
         float(metrics.adjusted_rand_score(a.codes, b.codes)),
@@ -86,11 +81,7 @@ def cross_tabulate(adata: AnnData, key_a: str, key_b: str, most_groups: int = _M
     )
 
 
-def _groups(adata: AnnData, key: str, argument: str, most_groups: int) -> pd.Categorical:
-    groups = pd.Categorical(obs_column(adata, key, argument)).remove_unused_categories()
-    if len(groups.categories) > most_groups:
-        raise ValueError(
-            f"`obs[{key!r}]` has {len(groups.categories):,} different values, and at most {most_groups:,} fit in "
-            f"this table. Pass a column of groups as `{argument}`; `pandas.qcut` makes one from a measurement."
-        )
-    return groups
+def _as_given(adata: AnnData, key: str, groups: pd.Categorical) -> pd.Index:
+    """Return the names of the groups, with numbers as numbers, so that a table is looked up as `obs` is."""
+    given = {group_name(value): value for value in obs_column(adata, key, "key").unique() if not isinstance(value, str)}
+    return pd.Index([given.get(name, name) for name in groups.categories], name=key)

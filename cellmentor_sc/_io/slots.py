@@ -8,6 +8,8 @@ PROGRAMS = "programs"
 MARKER_GENES = "cellmentor_gene"
 ORTHOLOG = "ortholog"
 RANK = "cellmentor_rank"
+# In `uns`: the slots that were written under other names than the default ones.
+WRITTEN = "cellmentor_written"
 UNKNOWN = "Unknown"
 # Follows the number in the name of a factor that is no type's own.
 SPARE = "(spare)"

@@ -20,6 +20,7 @@ from .._survival.risk_sets import FROM_THE_START, FollowUp
 from .._survival.wording import EXPLORATORY
 from . import slots
 from .access import check_adata, obs_column
+from .labels import read_groups
 from .patients import Patients, read_patients
 from .stored import entries
 from .variables import Keys, key_list, without_missing_marks
@@ -140,7 +141,7 @@ def read_grouped_survival(
     check_adata(adata)
     if max_time is not None and (isinstance(max_time, bool) or not isinstance(max_time, Real) or not max_time > 0):
         raise ValueError(f"`max_time={max_time!r}` must be a number above 0, in the unit of the times.")
-    groups = pd.Categorical(obs_column(adata, groupby, "groupby"))
+    groups = read_groups(adata, groupby, "groupby")
     given = {"time_key": time_key, "event_key": event_key, "event_value": event_value, "patient_key": patient_key}
     keys = _with_tree_defaults(adata, groupby, key, given)
     columns = read_survival(adata, **keys)
@@ -170,7 +171,7 @@ def read_grouped_survival(
     is_timedelta = obs_column(adata, keys["time_key"], "time_key").dtype.kind == "m"
     return GroupedSurvival(
         follow_up[rows],
-        pd.Series(groups.rename_categories([str(name) for name in groups.categories]), name=groupby),
+        pd.Series(groups, name=groupby),
         rows,
         columns.patients,
         keys,

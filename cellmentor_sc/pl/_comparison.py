@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from .._io.access import obs_column
 from .._io.colors import category_colors
 from .._io.groups import cross_tabulate
+from .._io.labels import group_name
 from .._messages import counted
 from ._figure import LETTER_INCHES, axes, finish, styled, text_inches
 from ._table import MOST_NUMBERED, label_groups, number, shade
@@ -43,8 +44,8 @@ def comparison_view(adata: AnnData, key_a: str, key_b: str) -> ComparisonView:
     return ComparisonView(
         counts,
         counts / counts.sum(axis=1, keepdims=True),
-        {str(name): colors_a[str(name)] for name in table.index},
-        {str(name): colors_b[str(name)] for name in table.columns},
+        {name: colors_a[name] for name in map(str, map(group_name, table.index))},
+        {name: colors_b[name] for name in map(str, map(group_name, table.columns))},
         headline,
     )
 

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from .._docs import shared_parameters
 from .._io import slots
-from .._io.access import check_writable, commit
+from .._io.access import check_writable
 from .._io.matrix.sample import Sample, Seed, masked_genes, named_genes, shuffled_cells
 from .._io.matrix.scale import Values
 from .._io.matrix.source import var_positions
 from .._io.model.training import MAX_CELLS, find_markers, read_reference_columns, training_cells
+from .._io.ownership import check_ours, commit_ours
 from .._nmf.settings import Flavor, resolve_settings
 
 
@@ -69,7 +70,7 @@ def marker_genes(
         Whether the gene is a marker.
     """
     check_writable(adata, copy=copy)
-    slots.check_key(key_added)
+    check_ours(adata, var=[slots.check_key(key_added)])
     settings = resolve_settings(flavor)
     columns = read_reference_columns(adata, label_key, batch_key)
     sample = shuffled_cells(
@@ -86,4 +87,4 @@ def marker_genes(
     training = training_cells(Sample(candidates, sample.rows), columns, max_cells)
     markers = candidates.genes[find_markers(training, settings.markers, n_jobs).any(axis=0)]
     is_marker = var_positions(adata, np.union1d(markers, included), gene_symbols) >= 0
-    return commit(adata, copy=copy, var={key_added: is_marker})
+    return commit_ours(adata, copy=copy, var={key_added: is_marker})

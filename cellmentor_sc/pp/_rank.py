@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._docs import shared_parameters
 from .._io import slots
-from .._io.access import check_writable, commit
+from .._io.access import check_writable, commit, recorded
 from .._io.matrix.sample import Seed, masked_genes, shuffled_cells
 from .._io.matrix.scale import Values
 from .._io.model.format import rank_entry
@@ -77,4 +77,5 @@ def estimate_rank(
     linear = sample.read(masked_genes(adata, sample.cells, mask_var), n_jobs)
     with threads(n_jobs) as pool:
         estimate = rank.estimate_rank(linear, pool)
-    return commit(adata, copy=copy, uns={key_added: {**rank_entry(estimate), "params": sample.cells.params()}})
+    params = recorded(mask_var=mask_var, rng=rng, gene_symbols=gene_symbols, **sample.cells.params())
+    return commit(adata, copy=copy, uns={key_added: {**rank_entry(estimate), "params": params}})

@@ -1,13 +1,17 @@
 """Labels and cell names as users have them."""
 
+import re
+
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
+from cellmentor_sc._io.colors import category_colors, default_colors, stored_colors
+from cellmentor_sc._io.labels import read_groups, read_labels
 
-ODD_NAMES = ["CD4+/CD25 T Reg", "γδ T", "$x$", "<b>", " a\\b "]
+ODD_NAMES = ["CD4+/CD25 T Reg", "γδ T", "$x$", "<b>", "a\\b"]
 
 learners = pytest.mark.parametrize("reader", ["marker_genes", "cellmentor", "audit_labels"], indirect=True)
 
@@ -19,24 +23,43 @@ def relabelled(adata, cells, label, dtype=object):
     return adata
 
 
+def labels_of(values):
+    labels = read_labels(anndata.AnnData(obs=pd.DataFrame({"kind": values}).rename(index=str)), "kind")
+    return [labels.names[code] if code >= 0 else None for code in labels.codes], list(labels.names)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+@pytest.mark.parametrize("missing", [None, np.nan, "Unknown", "unknown ", "nan", "None", "<NA>", "", " ", "NA"])
+def test_what_is_no_label(missing, dtype):
+    assert labels_of(pd.Series(["b", missing, "a"], dtype=dtype)) == (["b", None, "a"], ["a", "b"])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float64", "Int64", "category", str])
+def test_the_missing_integer_of_r_is_no_label_and_is_counted(dtype, caplog):
+    values = pd.Series([10, -(2**31), 2, -(2**31)]).astype(dtype)
+    assert labels_of(values) == (["10", None, "2", None], ["2", "10"])
+    assert re.search(r"`obs\['kind'\]` has '-2147483648(.0)?' in 2 rows, read as a missing value", caplog.text)
+
+
+def test_stray_spaces_make_no_type_and_letter_case_gets_a_warning(caplog):
+    assert labels_of(["beta", "beta ", "\tbeta\xa0", "Na"]) == (["beta"] * 3 + ["Na"], ["beta", "Na"])
+    assert "differ only in spaces" in caplog.text
+    with pytest.warns(UserWarning, match="only in letter case: 'Beta', 'beta'"):
+        assert labels_of(["beta", "Beta", "alpha"])[0] == ["beta", "Beta", "alpha"]
+
+
 @learners
-@pytest.mark.parametrize(
-    ("gap", "dtype"), [(np.nan, "category"), (None, object), (pd.NA, "string"), ("Unknown", object), ("nan", object)]
-)
-def test_unlabelled_cells_are_not_learned_from(reader, counts, gap, dtype):
+def test_an_untidy_column_teaches_what_a_tidy_one_does(reader, counts):
     without = reader(counts[:-10].copy())
-    found = reader(relabelled(counts, slice(-10, None), gap, dtype))
+    labels = counts.obs["cell_type"].astype(object) + np.resize(["", " "], 150)
+    labels.iloc[-10:] = np.resize([None, "NA", "Unknown"], 10)
+    counts.obs["cell_type"] = labels.astype("category").cat.add_categories(["gone"])
+    found = reader(counts)
     if reader.name == "cellmentor":
         assert list(counts.uns["cellmentor"]["classes"]) == ["acinar", "alpha", "beta", "delta", "ductal"]
         assert found[-10:].to_numpy().any(axis=1).all()
         found = found[:-10] / found[:-10].to_numpy().max()
     reader.assert_same(found, without)
-
-
-@learners
-def test_integer_labels(reader, counts, expected):
-    counts.obs["cell_type"] = counts.obs["cell_type"].cat.codes
-    reader.assert_same(reader(counts), expected)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "Int64"])
@@ -50,13 +73,7 @@ def test_integer_labels_with_a_gap_keep_their_names(counts, islet_query, dtype):
     assert len(cms.tl.audit_labels(islet_query, "cell_type")) > 80
 
 
-@learners
-def test_unused_categories(reader, counts, expected):
-    counts.obs["cell_type"] = counts.obs["cell_type"].cat.add_categories(["gone"])
-    reader.assert_same(reader(counts), expected)
-
-
-@learners
+@pytest.mark.parametrize("reader", ["cellmentor"], indirect=True)
 def test_tiny_types_are_named(reader, counts, caplog):
     reader(relabelled(relabelled(counts, [60], "single"), [61, 62], "pair"))
     assert "only one or two cells, too few to learn well: 'pair', 'single'" in caplog.text
@@ -123,6 +140,58 @@ def test_too_many_types_are_refused(reader, counts, refuses):
     adata.obs["cell_type"] = adata.obs_names
     with refuses(adata, "600 different values.*limit is 500"):
         reader(adata)
+
+
+GROUPINGS = {
+    "fit": lambda cells, model: cms.tl.cellmentor(cells, "cell_type", batch_key="odd", key_added="second"),
+    "marker_genes": lambda cells, model: cms.pp.marker_genes(cells, "cell_type", batch_key="odd"),
+    "project": lambda cells, model: cms.tl.project(cells, model, batch_key="odd"),
+    "label_clusters": lambda cells, model: cms.tl.label_clusters(cells, "odd"),
+    "compare_groups": lambda cells, model: cms.tl.compare_groups(cells, "cell_type", "odd"),
+    "describe_groups": lambda cells, model: cms.tl.describe_groups(cells, "odd", "cell_type"),
+    "survival": lambda cells, model: cms.tl.survival(cells, "odd", time_key="time", event_key="event"),
+    "plot": lambda cells, model: cms.pl.confidence(cells, groupby="odd"),
+}
+
+
+@pytest.mark.parametrize("call", GROUPINGS)
+def test_barcodes_and_measurements_are_no_groups(islet_projected, islet_model, call, seed, refuses):
+    cells, rng = islet_projected, np.random.default_rng(seed)
+    cells.obs["time"], cells.obs["event"] = np.arange(100.0), np.arange(100) % 2
+    for column, words in (
+        (cells.obs_names, "barcodes"),
+        (pd.Categorical(cells.obs_names), "barcodes"),
+        (rng.random(100).astype("float32"), "measurements"),
+        (rng.poisson(100, 100) + np.arange(100) // 4, "measurements"),
+    ):
+        cells.obs["odd"] = column
+        with refuses(cells, f"`obs..?'odd.?'.` has .* different values.*{words}"):
+            GROUPINGS[call](cells, islet_model)
+
+
+@pytest.mark.parametrize(
+    ("values", "n_groups"),
+    [(np.arange(1000) % 200, 200), (np.resize([0.5, 1.5], 1000), 2), (np.arange(6), 6), (np.arange(9) > 3, 2)],
+)
+def test_numbered_donors_and_doses_are_groups(values, n_groups):
+    adata = anndata.AnnData(obs=pd.DataFrame({"group": values}).rename(index=str))
+    assert len(read_groups(adata, "group", "groupby").categories) == n_groups
+
+
+def test_groups_keep_their_colours_when_they_are_saved(tmp_path):
+    adata = anndata.AnnData(obs=pd.DataFrame({"group": ["10", "2", "NA", "2 "] * 2}).rename(index=str))
+    assert stored_colors(adata, "group") == {}
+    before = category_colors(adata, "group")
+    adata.write_h5ad(tmp_path / "groups.h5ad")
+    assert stored_colors(anndata.read_h5ad(tmp_path / "groups.h5ad"), "group") == before
+    assert list(before) == ["2", "10"]
+
+
+def test_chosen_colours_are_kept_and_not_given_twice():
+    first = default_colors(["a"])[0]
+    colors = default_colors(["a", "b", "Unknown"], {"b": first, "Unknown": "#ff0000"})
+    assert colors[1] == first != colors[0]
+    assert colors[2] == default_colors(["Unknown"])[0]
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])

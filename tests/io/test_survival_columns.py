@@ -180,7 +180,7 @@ def test_among_several_trees_groupby_or_key_chooses(headline, cohort):
         ({"time_key": "os_month"}, KeyError, "Did you mean 'os_months'"),
         ({"event_key": None}, ValueError, "needs both"),
         ({"event_key": "os_months"}, ValueError, "are both"),
-        ({"groupby": "os_months"}, ValueError, "at most 50 groups"),
+        ({"groupby": "os_months"}, ValueError, "holds measurements"),
         ({"groupby": "empty"}, ValueError, "is empty"),
         ({"time_key": "empty"}, ValueError, "No row has"),
     ],

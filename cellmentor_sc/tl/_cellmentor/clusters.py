@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from ..._docs import shared_parameters
 from ..._io import slots
-from ..._io.access import check_writable, commit, obs_column
-from ..._io.colors import default_colors
+from ..._io.access import check_writable
+from ..._io.colors import default_colors, stored_colors
+from ..._io.labels import read_groups
 from ..._io.model.results import checked_probabilities, labels_or_unknown, read_projection
+from ..._io.ownership import commit_ours
 from ..._nmf.classes import Classes
 
 
@@ -41,12 +42,13 @@ def label_clusters(
     `obs["cellmentor_cluster_label"]` (cells)
         The label of each cell's cluster.
     `uns["cellmentor_cluster_label_colors"]` (categories)
-        The colours that the projected labels have by default.
+        The colours that the projected labels have.
     """
     check_writable(adata, copy=copy)
     projection = read_projection(adata, key)
     column = slots.check_key(slots.cluster_label(projection.key) if key_added is None else key_added)
-    codes, names = pd.factorize(obs_column(adata, groupby, "groupby"))
+    groups = read_groups(adata, groupby, "groupby")
+    codes, names = groups.codes.astype(np.int64), groups.categories
     loose = np.flatnonzero(codes < 0)
     codes[loose] = len(names) + np.arange(len(loose))
     clusters = Classes(codes, len(names) + len(loose))
@@ -54,5 +56,5 @@ def label_clusters(
     votes = clusters.sums(checked_probabilities(adata, projection), projection.is_known.astype(np.float32))
     is_known = 2 * np.bincount(codes, projection.is_known) >= clusters.sizes
     labels = labels_or_unknown(votes.argmax(axis=1)[codes], is_known[codes], projection.classes)
-    colors = default_colors(labels.categories)
-    return commit(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): colors})
+    colors = default_colors(labels.categories, stored_colors(adata, slots.label(projection.key)))
+    return commit_ours(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): colors})

@@ -8,8 +8,9 @@ from anndata import AnnData
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
 from ..._io import slots
-from ..._io.access import check_adata, check_writable, commit
+from ..._io.access import check_adata, check_writable
 from ..._io.model.results import factor_keys, factors_key
+from ..._io.ownership import check_ours, commit_ours
 from ..._io.stored import entries
 from ..._messages import quoted
 from ..._runtime import threads
@@ -46,7 +47,7 @@ def project_embedding(
     key
         The `key_added` of the query's projection, if there are several.
     key_added
-        The entry of `obsm` to write; by default the one that the reference has.
+        The entry of `obsm` to write; by default the one that the reference has. The query's own layout is not replaced.
     {n_jobs}
     {copy}
 
@@ -68,6 +69,7 @@ def project_embedding(
         )
     target = slots.check_key(name if key_added is None else key_added)
     key = factors_key(query, key)
+    check_ours(query, obsm=[target])
     reference_key = _key_of_same_model(reference, entries.factors_id(query, key))
     has_views = slots.discriminant(key) in query.obsm and slots.discriminant(reference_key) in reference.obsm
     space = slots.discriminant if has_views else slots.factors
@@ -78,7 +80,7 @@ def project_embedding(
         raise ValueError(f"`reference.obsm[{name!r}]` has NaN for every cell. Make the layout again.")
     with threads(n_jobs) as pool:
         places = place(cells, landmarks[is_placed], layout[is_placed], n_neighbors, pool)
-    return commit(query, copy=copy, obsm={target: places})
+    return commit_ours(query, copy=copy, obsm={target: places})
 
 
 def _key_of_same_model(reference: AnnData, model_id: str | None) -> str:

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from ..._docs import shared_parameters
 from ..._io import slots
-from ..._io.access import check_writable, commit
+from ..._io.access import check_writable, recorded
 from ..._io.matrix.sample import Seed, shuffled_cells
 from ..._io.matrix.scale import Values
 from ..._io.model.format import MODEL_FORMAT, rank_entry
 from ..._io.model.query import predicted
 from ..._io.model.results import factor_slots
 from ..._io.model.training import MAX_CELLS, learn, read_reference_columns
+from ..._io.ownership import check_ours, commit_ours, is_ours
 from ..._io.stored import entries
 from ..._messages import inform, warn
 from ..._nmf.init import Init
@@ -114,7 +115,8 @@ def cellmentor(
     check_writable(adata, copy=copy)
     entries.check_free(adata, key_added, entries.MODEL)
     columns = read_reference_columns(adata, label_key, batch_key)
-    if label_key in slots.projection_columns(key_added):
+    check_ours(adata, obsm=[slots.factors(key_added), slots.discriminant(key_added)], varm=[key_added])
+    if label_key in slots.projection_columns(key_added) and is_ours(adata, "obs", label_key):
         raise ValueError(
             f"This fit would replace the projection that `obs[{label_key!r}]` belongs to. Pass another `key_added=`."
         )
@@ -165,6 +167,10 @@ def cellmentor(
         "use_raw": use_raw,
         "gene_symbols": gene_symbols,
         "flavor": flavor,
+        "mask_var": mask_var,
+        "include": [include] if isinstance(include, str) else list(include),
+        "max_cells": max_cells,
+        "rng": rng,
         "n_factors": fit.model.basis.shape[1],
         **fit.penalty_weights._asdict(),
         "weights": settings.weights,
@@ -179,9 +185,9 @@ def cellmentor(
         **MODEL_FORMAT.encode(learned.model),
         **_evidence(fit),
         "class_sizes": learned.training.classes.sizes,
-        "params": {name: value for name, value in params.items() if value is not None},
+        "params": recorded(**params),
     }
-    return commit(adata, copy=copy, **written)
+    return commit_ours(adata, copy=copy, **written)
 
 
 def _evidence(fit: Fit) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from ..._docs import shared_parameters
 from ..._io import slots
-from ..._io.access import check_writable, commit, in_memory
+from ..._io.access import check_writable, in_memory, recorded
 from ..._io.labels import read_batches
 from ..._io.matrix.cells import read_cells
 from ..._io.matrix.columns import Columns
@@ -17,6 +17,7 @@ from ..._io.model.format import MODEL_FORMAT
 from ..._io.model.query import fill_residual_pcs, predicted
 from ..._io.model.results import add_label_slots, factor_slots, labels_or_unknown
 from ..._io.model.suitability import measured_genes, warn_of_poor_fit
+from ..._io.ownership import check_ours, commit_ours
 from ..._io.stored import entries
 from ..._io.stored.entries import StoredModel
 from ..._runtime import threads
@@ -102,6 +103,7 @@ def project(
     whole = MODEL_FORMAT.decode(found.content)
     key_added = slots.check_key(found.key if key_added is None else key_added)
     _check_slots_free(query, key_added, whole.id)
+    check_ours(query, obs=[slots.label(key_added)], obsm=[slots.factors(key_added)])
     if not isinstance(novelty_threshold, int | float | np.number) or np.isnan(novelty_threshold):
         raise ValueError(f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` for none.")
     if not isinstance(min_confidence, int | float | np.number) or not 0 <= min_confidence <= 1:
@@ -147,9 +149,9 @@ def project(
         "values": cells.scale.values,
         "coverage": float(measured.mean()),
         "missing_genes": whole.genes[~measured],
-        "params": {name: value for name, value in params.items() if value is not None} | cells.params(),
+        "params": recorded(**params, **cells.params()),
     }
-    return commit(query, copy=copy, **written)
+    return commit_ours(query, copy=copy, **written)
 
 
 def _check_order(query: AnnData, model: AnnData | StoredModel) -> None:

@@ -149,7 +149,7 @@ def test_raw_counts_get_a_warning(cohort):
         ({"keys": []}, "takes 1 to 2,000"),
         ({"keys": [1]}, "list of names"),
         ({"keys": "name"}, "200 categories"),
-        ({"groupby": "os_months"}, "2 to 50 groups"),
+        ({"groupby": "os_months"}, "holds measurements"),
         ({"keys": "subtype", "patient_key": "who"}, "differs between the rows.*aggregate_samples"),
     ],
 )
