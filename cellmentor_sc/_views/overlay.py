@@ -27,6 +27,10 @@ class Overlay:
         """The number of rows in each class."""
         return np.bincount(self.codes, minlength=len(self.names)).tolist()
 
+    def among(self, rows: np.ndarray) -> Overlay:
+        """Return the classes of some of the rows."""
+        return _occurring(self.names, self.colors, self.codes[rows])
+
     @classmethod
     def of_sides(cls, on_the_left: np.ndarray) -> Overlay:
         """Return the two sides of a line."""
@@ -53,5 +57,6 @@ def classes_overlay(adata: AnnData, key: str, members: np.ndarray) -> Overlay:
 
 
 def _occurring(names: list[str], colors: list[str], codes: np.ndarray) -> Overlay:
-    used, codes = np.unique(codes, return_inverse=True)
-    return Overlay([names[code] for code in used], [colors[code] for code in used], codes)
+    occurs = np.bincount(codes, minlength=len(names)) > 0
+    used = np.flatnonzero(occurs)
+    return Overlay([names[code] for code in used], [colors[code] for code in used], (np.cumsum(occurs) - 1)[codes])

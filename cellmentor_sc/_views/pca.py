@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from .._io.tree.open import OpenTree
+from .._io.tree.genes import summed_z_scores
+from .._io.tree.open import OpenTree, digest
 from .._tree.divider import as_components
 from .._tree.tree import Node
 from .spacing import ring_labels
@@ -72,33 +74,50 @@ def projection_view(
     if made is not None and (components is None or tuple(components) == tuple(made.components)):
         if not len(members):
             raise ValueError(f"{node.name!r} holds none of these rows. Choose another node.")
-        numbers, used, line = made.components.tolist(), made.features, made.line
+        numbers, used, centre, line = made.components.tolist(), made.features, made.centre, made.line
         loadings, ratios = made.loadings, made.variance_ratio
-        directions = np.zeros((len(opened.space.features), 2))
-        directions[used] = loadings
-        points = opened.rows.project(members, directions) - made.centre @ loadings
     else:
         pca = opened.pca(node, features)
         numbers = as_components((1, 2) if components is None else components, pca.count)
-        used, pair = pca.features, np.subtract(numbers, 1)
-        loadings, ratios, points = pca.loadings[:, pair], pca.variance_ratio[pair], pca.scores[:, pair]
+        used, centre, pair = pca.features, pca.centre, np.subtract(numbers, 1)
+        loadings, ratios = pca.loadings[:, pair], pca.variance_ratio[pair]
 
-    def strip(axis: int) -> Strip:
-        top = np.argsort(-np.abs(loadings[:, axis]), kind="stable")[:n_features]
-        top = top[np.argsort(-loadings[top, axis], kind="stable")]
-        low, high, means, counts = _binned(points[:, axis], opened.rows.columns(members, used[top]))
-        names = list(opened.space.features[used[top]])
-        return Strip(numbers[axis], float(ratios[axis]), low, high, names, loadings[top, axis], means, counts)
+    def project() -> ProjectionView:
+        directions = np.zeros((len(opened.space.features), 2))
+        directions[used] = loadings
+        points = opened.rows.project(members, directions) - centre @ loadings
+        tops = [_strongest(loadings[:, axis], n_features) for axis in (0, 1)]
+        either = np.union1d(*tops)
+        values = opened.rows.columns(members, used[either])
 
-    arrows = _arrows(opened.space.features[used], loadings)
-    return ProjectionView(members, points, strip(0), strip(1), arrows, len(used), line)
+        def strip(axis: int) -> Strip:
+            top, (low, high, means, counts) = tops[axis], _binned(points[:, axis], values)
+            names, means = list(opened.space.features[used[top]]), means[np.searchsorted(either, top)]
+            return Strip(numbers[axis], float(ratios[axis]), low, high, names, loadings[top, axis], means, counts)
+
+        arrows = _arrows(opened.space.features[used], loadings)
+        return ProjectionView(members, points, strip(0), strip(1), arrows, len(used), None)
+
+    # A leaf that has just been split, or renamed, is the same picture again.
+    question = ("projection", digest(members, used.astype(int), centre, loadings), *numbers, n_features)
+    return replace(opened.loaded.remember(question, project), line=line)
 
 
 def feature_mean(opened: OpenTree, members: np.ndarray, features: Sequence[str] | str) -> np.ndarray:
-    """Return each row's mean over some features, on the tree's scale."""
-    weights = np.zeros(len(opened.space.features))
-    weights[opened.feature_positions(features)] = 1
-    return opened.rows.project(members, weights / weights.sum())
+    """Return each row's mean over some features, on the tree's scale. A gene outside the tree gives its z-score."""
+    names = [features] if isinstance(features, str) else list(dict.fromkeys(features))
+    outside = [name for name in names if name not in opened.feature_index]
+    total = summed_z_scores(opened, outside)[members]
+    if len(outside) < len(names) or not names:
+        weights = np.zeros(len(opened.space.features))
+        weights[opened.feature_positions([name for name in names if name in opened.feature_index])] = 1
+        total += opened.rows.project(members, weights)
+    return total / len(names)
+
+
+def _strongest(loadings: np.ndarray, count: int) -> np.ndarray:
+    top = np.argsort(-np.abs(loadings), kind="stable")[:count]
+    return top[np.argsort(-loadings[top], kind="stable")]
 
 
 def _binned(scores: np.ndarray, values: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray]:
@@ -106,7 +125,8 @@ def _binned(scores: np.ndarray, values: np.ndarray) -> tuple[float, float, np.nd
     low, high = float(scores.min() - margin), float(scores.max() + margin)
     bins = ((scores - low) / (high - low) * _BINS).astype(int)
     counts = np.bincount(bins, minlength=_BINS)
-    sums = np.array([np.bincount(bins, column, minlength=_BINS) for column in values.T])
+    in_bin = sparse.csc_matrix((np.ones(len(bins)), bins, np.arange(len(bins) + 1)), (_BINS, len(bins)))
+    sums = (in_bin @ values).T
     return low, high, sums / np.where(counts > 0, counts, np.nan), counts
 
 

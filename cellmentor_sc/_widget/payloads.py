@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -11,50 +11,68 @@ from anndata import AnnData
 
 from .._io.access import table
 from .._io.colors import palette
+from .._io.tree.code import replay, variable_name
 from .._io.tree.open import OpenTree
-from .._tree.tree import Node
-from .._views.heatmap import HeatmapView
+from .._tree.tree import Prune, Rename, Split, Step
+from .._views.heatmap import EXPRESSION_LIMIT, EXPRESSION_STOPS, HeatmapView
 from .._views.hierarchy import hierarchy_view
-from .._views.overlay import MOST_CLASSES, Overlay
-from .._views.pca import projection_view
+from .._views.overlay import MOST_CLASSES, Overlay, classes_overlay, leaves_overlay
+from .._views.pca import feature_mean, projection_view
 from .._views.survival import survival_view
+from .focus import Focus, history_stamp, node_stamp, plane_stamp
 
 _MOST_COLUMNS = 400
 _MOST_NUMBERED_CLASSES = 12
+_FIRST_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class Focus:
-    """What the PCA view is set to. `lineage` holds the ids of the node and of its ancestors, in case it is removed."""
+def packed(views: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[str, str, str]], list[bytes]]:
+    """Take the arrays out of some views. Return the rest, the view, field and type of each array, and their bytes."""
+    fields_of = ((name, view) for name, view in views.items() if isinstance(view, dict))
+    found = [(name, key) for name, view in fields_of for key, value in view.items() if isinstance(value, np.ndarray)]
+    arrays = [views[name].pop(key) for name, key in found]
+    places = [(name, key, array.dtype.name) for (name, key), array in zip(found, arrays, strict=True)]
+    return views, places, [array.tobytes() for array in arrays]
 
-    lineage: tuple[int, ...]
-    components: tuple[int, int] = (1, 2)
-    features: tuple[str, ...] | None = None
 
-    @classmethod
-    def on(cls, opened: OpenTree, node: Node) -> Focus:
-        """Show a leaf on its first two PCs, and an inner node as it was split."""
-        lineage = tuple(above.id for above in node.lineage())
-        if node.split is None:
-            return cls(lineage)
-        made, names = node.split.divider, opened.space.features
-        features = tuple(names[made.features]) if len(made.features) < len(names) else None
-        return cls(lineage, tuple(made.components.tolist()), features)
+def scale(opened: OpenTree) -> dict[str, Any]:
+    """Return the colours of scaled values, the value at which those end, and the one at which the tree clips."""
+    return {"stops": EXPRESSION_STOPS, "limit": EXPRESSION_LIMIT, "clip": _plain(opened.space.scaling.limit)}
 
-    def node(self, opened: OpenTree) -> Node:
-        """Return the node or, if it is gone, its nearest ancestor."""
-        nodes = {node.id: node for node in opened.tree.root.walk()}
-        return next(nodes[number] for number in self.lineage if number in nodes)
+
+def code(opened: OpenTree) -> str:
+    """Return the calls that replay the tree, on the variable that holds the AnnData."""
+    name = variable_name(opened.adata)
+    return replay(opened, name) if name else f"# First set `adata` to the AnnData of this tree.\n{replay(opened)}"
 
 
 def overview(opened: OpenTree) -> dict[str, Any]:
     """Return the Sankey diagram, and what the controls offer."""
-    tree = opened.tree
+    view, nodes = asdict(hierarchy_view(opened)), {node.name: node for node in opened.tree.root.walk()}
+    for bar in view["bars"]:
+        node = nodes[bar["name"]]
+        bar |= {"id": node.id, "parent": node.parent and node.parent.id}
+    columns = [name for name in _classifications(opened.adata) if name != opened.key]
+    return {**view, "history": history(opened), "classifications": columns}
+
+
+def history(opened: OpenTree) -> dict[str, Any]:
+    """Return what Undo would take back and what Redo would make again, in words."""
+
+    def label(step: Step) -> str:
+        match step:
+            case Split():
+                return f"split of {step.node}"
+            case Prune():
+                return f"pruning of {step.node}"
+            case Rename():
+                return f"renaming of {step.node} to {step.name}"
+
+    steps, position = opened.tree.steps, opened.tree.position
     return {
-        **asdict(hierarchy_view(opened)),
-        "canUndo": tree.position > 0,
-        "canRedo": tree.position < len(tree.steps),
-        "classifications": [name for name in _classifications(opened.adata) if name != opened.key],
+        "undo": label(steps[position - 1]) if position else None,
+        "redo": label(steps[position]) if position < len(steps) else None,
+        "stamp": history_stamp(opened),
     }
 
 
@@ -78,15 +96,20 @@ def heatmap(view: HeatmapView, start: int, stop: int) -> dict[str, Any]:
         "leaves": _plain(view.leaves),
         "splits": _plain(view.splits),
         "edges": edges.tolist(),
-        "firstRows": view.order[edges[:-1]].tolist(),
-        "means": _floats(means),
+        "means": means.astype(np.float32),
     }
 
 
 def plot(opened: OpenTree, focus: Focus) -> dict[str, Any]:
     """Return the PCA view, or the reason why the node has none."""
     node = focus.node(opened)
-    about = {"node": node.name, "isLeaf": node.split is None, "size": len(opened.members(node))}
+    basis = {
+        "node": node.id,
+        "rows": node_stamp(opened, node),
+        "components": list(focus.components),
+        "features": focus.features and list(focus.features),
+    }
+    about = {"name": node.name, "isLeaf": node.split is None, "size": len(opened.members(node)), "basis": basis}
     try:
         ratios = opened.pca(node, focus.features).variance_ratio
         as_made = focus == Focus.on(opened, node)
@@ -95,28 +118,47 @@ def plot(opened: OpenTree, focus: Focus) -> dict[str, Any]:
         return {**about, "problem": words(error)}
     return {
         **about,
-        "points": _floats(view.points),
-        "members": view.members.astype("<u4").tobytes(),
+        "basis": {**basis, "plane": plane_stamp(view.points)},
+        "points": view.points.astype(np.float32),
         "x": {**_plain(view.x), "title": view.x.title},
         "y": {**_plain(view.y), "title": view.y.title},
         "loadings": _plain(view.loadings),
         "line": _plain(view.line),
         "varianceRatios": ratios.tolist(),
-        "features": focus.features and list(focus.features),
-        "nextNames": list(opened.tree.free_names()),
+        "sideNames": [child.name for child in node.children] or list(opened.tree.free_names()),
         "nextColors": [opened.colors().get(node.id), palette(opened.tree.root.free_color() + 1)[-1]],
     }
 
 
-def classes(overlay: Overlay) -> dict[str, Any]:
-    """Return the colouring of the points by class."""
-    codes = overlay.codes.astype("<u2").tobytes()
-    return {"names": overlay.names, "colors": overlay.colors, "sizes": overlay.sizes, "codes": codes}
+def leaves(opened: OpenTree, members: np.ndarray) -> dict[str, Any]:
+    """Return the colouring of the points by leaf."""
+    return _coloring(leaves_overlay(opened, members))
 
 
-def means(features: list[str], values: np.ndarray) -> dict[str, Any]:
+def classes(opened: OpenTree, members: np.ndarray, column: str) -> dict[str, Any]:
+    """Return the colouring of the points by a column of `obs`, and the mix of its classes in each leaf."""
+    everyone = classes_overlay(opened.adata, column, np.arange(opened.adata.n_obs))
+    mixes = {leaf.id: everyone.among(opened.members(leaf)) for leaf in opened.tree.root.leaves()}
+    counted = {str(leaf): list(zip(mix.names, mix.colors, mix.sizes, strict=True)) for leaf, mix in mixes.items()}
+    return {**_coloring(everyone.among(members)), "column": column, "mixes": counted}
+
+
+def means(opened: OpenTree, members: np.ndarray, features: list[str]) -> dict[str, Any]:
     """Return the colouring of the points by their mean over the selected features."""
-    return {"features": list(features), "means": _floats(values)}
+    return {"features": features, "means": feature_mean(opened, members, features).astype(np.float32)}
+
+
+def selection(opened: OpenTree, names: list[str]) -> dict[str, Any]:
+    """Return the selected names, and those of them that are the tree's and so can make a PCA."""
+    return {"names": names, "inTree": [name for name in names if name in opened.feature_index]}
+
+
+def reading(opened: OpenTree, rows: np.ndarray, features: list[str], values: np.ndarray) -> dict[str, Any]:
+    """Return who some rows are, and the mean of each feature's known `values`, which are rows x `features`."""
+    title = str(opened.adata.obs_names[rows[0]]) if len(rows) == 1 else f"Mean of {len(rows):,} rows"
+    frame = pd.DataFrame(values, dtype=float)
+    columns = zip(features, frame.mean().tolist(), frame.isna().sum().tolist(), strict=True)
+    return {"title": title, "values": [(name, _plain(mean), n_missing) for name, mean, n_missing in columns]}
 
 
 def words(error: Exception) -> str:
@@ -128,7 +170,9 @@ def _classifications(adata: AnnData) -> list[str]:
     def is_one(column: pd.Series) -> bool:
         if column.dtype == object and pd.api.types.infer_dtype(column) not in {"string", "boolean", "integer"}:
             return False
-        return 0 < column.nunique() <= (_MOST_NUMBERED_CLASSES if column.dtype.kind == "f" else MOST_CLASSES)
+        most = _MOST_NUMBERED_CLASSES if column.dtype.kind == "f" else MOST_CLASSES
+        # The first rows rule out a column of measurements, without counting a million values.
+        return column.iloc[:_FIRST_ROWS].nunique() <= most and 0 < column.nunique() <= most
 
     columns = table(adata.obs).items()
     return [
@@ -136,8 +180,9 @@ def _classifications(adata: AnnData) -> list[str]:
     ]
 
 
-def _floats(values: np.ndarray) -> bytes:
-    return values.astype("<f4").tobytes()
+def _coloring(overlay: Overlay) -> dict[str, Any]:
+    codes = overlay.codes.astype(np.uint16)
+    return {"names": overlay.names, "colors": overlay.colors, "sizes": overlay.sizes, "codes": codes}
 
 
 def _plain(value: Any) -> Any:

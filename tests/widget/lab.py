@@ -12,15 +12,18 @@ from pathlib import Path
 
 import nbformat
 from jupyter_client import BlockingKernelClient
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 import cellmentor_sc
 
 SECONDS = 120
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET_BROWSER += ["--disable-gpu", "--no-first-run"]
+FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 SETTINGS = {
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none"},
+    "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }
 
 
@@ -29,14 +32,14 @@ def find_browser():
 
 
 @contextmanager
-def open_notebook(folder, cells, size=(1280, 1300)):
+def open_notebook(folder, cells, size=(1280, 1100), pixel_ratio=1):
     """Run `cells` in a new notebook. Every request that is not to the server is blocked."""
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, folder / "explore.ipynb")
     with serve(folder) as (address, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET_BROWSER)
-        page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+        page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=pixel_ratio)
         page.set_default_timeout(1000 * SECONDS)
         page.route(lambda url: not url.startswith(address), lambda route: route.abort())
         page.goto(f"{address}lab/tree/explore.ipynb?token={token}")
@@ -51,7 +54,7 @@ def open_notebook(folder, cells, size=(1280, 1300)):
 @contextmanager
 def serve(folder):
     for name, values in SETTINGS.items():
-        path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path = folder / "settings" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps(values))
     private = (
@@ -71,16 +74,16 @@ def serve(folder):
         command = [sys.executable, "-m", "jupyterlab", *options]
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
         try:
-            yield runtime_file(folder, "jpserver-*.json")["url"], token
+            yield awaited_file(folder, "JUPYTER_RUNTIME_DIR/jpserver-*.json")["url"], token
         finally:
             server.terminate()
             server.wait(SECONDS)
 
 
-def runtime_file(folder, pattern):
+def awaited_file(folder, pattern):
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline:
-        for path in (folder / "JUPYTER_RUNTIME_DIR").glob(pattern):
+        for path in folder.glob(pattern):
             if text := path.read_text():
                 return json.loads(text)
         time.sleep(0.1)
@@ -91,12 +94,12 @@ class Lab:
     """The page, and a second connection to its kernel."""
 
     def __init__(self, page, folder):
-        self.page = page
+        self.page, self.folder = page, folder
         page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )
         self.kernel = BlockingKernelClient()
-        self.kernel.load_connection_info(runtime_file(folder, "kernel-*.json"))
+        self.kernel.load_connection_info(awaited_file(folder, "JUPYTER_RUNTIME_DIR/kernel-*.json"))
         self.kernel.start_channels()
         self.errors = []
         page.on("pageerror", lambda error: self.errors.append(error.stack))
@@ -108,6 +111,10 @@ class Lab:
             "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})", [name, arguments]
         )
 
+    def run_cell(self, number):
+        self.page.evaluate("(number) => (jupyterapp.shell.currentWidget.content.activeCellIndex = number)", number)
+        self.command("notebook:run-cell")
+
     def python(self, expression, setup=""):
         """Run `setup` in the kernel, and return the value of `expression`, which must be JSON."""
         asked = {"value": f"__import__('IPython').display.JSON([{expression}])"}
@@ -116,8 +123,27 @@ class Lab:
         assert answer["status"] == "ok", answer
         return answer["data"]["application/json"][0]
 
-    def widget(self, number=0):
-        return Widget(self.page, self.page.locator(".cms-explorer").nth(number))
+    @contextmanager
+    def busy(self, then=""):
+        """Keep the kernel in a cell for the length of the block. The cell ends with the code `then`."""
+        ended = self.folder / "ended"
+        ended.unlink(missing_ok=True)
+        wait = "import os, pathlib, time\npathlib.Path('started').write_text('1')\n"
+        wait += "while not os.path.exists('ended'): time.sleep(0.02)\nos.remove('started')\n"
+        self.kernel.execute(wait + then)
+        awaited_file(self.folder, "started")
+        try:
+            yield
+        finally:
+            ended.touch()
+
+    def set_theme(self, shade):
+        self.command("apputils:change-theme", theme=f"JupyterLab {shade}")
+        self.page.locator(f"body[data-jp-theme-name='JupyterLab {shade}']").wait_for(state="attached")
+        self.page.locator("#jupyterlab-splash").wait_for(state="detached")
+
+    def widget(self, cell=0):
+        return Widget(self.page, self.page.locator(".jp-Cell").nth(cell).locator(".cms-explorer"))
 
 
 class Widget:
@@ -126,10 +152,12 @@ class Widget:
     def __init__(self, page, root):
         self.page, self.root = page, root
         self.settle()
-        root.scroll_into_view_if_needed()
+        root.evaluate("(root) => root.scrollIntoView()")
+        self.settle()
 
     def settle(self):
-        expect(self.root).to_have_attribute("aria-busy", "false", timeout=1000 * SECONDS)
+        self.root.and_(self.page.locator("[aria-busy=false]")).wait_for(state="attached")
+        self.page.evaluate(FRAMES)
 
     def click(self, name):
         self.root.get_by_role("button", name=name, exact=True).click()
@@ -156,12 +184,35 @@ class Widget:
         self.page.mouse.down()
         self.page.mouse.move(*stop, steps=steps)
         self.page.mouse.up()
-        self.page.evaluate("new Promise(requestAnimationFrame)")
+        self.page.evaluate(FRAMES)
+
+    def hover(self, selector, point):
+        """The lines of the tooltip there, once Python has said who it is."""
+        self.page.mouse.move(*self.place(selector, point))
+        tooltip = self.root.get_by_role("tooltip")
+        tooltip.filter(has_not_text="…").wait_for()
+        return tooltip.inner_text().replace("−", "-").splitlines()
+
+    def find(self, text):
+        field = self.root.get_by_label("Find a feature")
+        field.fill(text)
+        field.press("Enter")
+        self.settle()
+
+    def choose(self, menu, option):
+        self.root.get_by_label(menu).select_option(option)
+        self.settle()
 
     def counts(self):
         return [int(text.replace(",", "")) for text in self.root.locator(".cms-side output").all_inner_texts()]
 
-    def confirm(self, *names):
+    def names(self):
+        return self.root.locator(".cms-side input").evaluate_all("(fields) => fields.map((field) => field.value)")
+
+    def name_sides(self, *names):
         for field, name in zip(self.root.locator(".cms-side input").all(), names, strict=False):
             field.fill(name)
+
+    def confirm(self, *names):
+        self.name_sides(*names)
         self.click("Split")

@@ -1,30 +1,43 @@
-"""The widget in real JupyterLab. One notebook serves all tests, and each starts from a new tree."""
+"""The widget in real JupyterLab. One notebook serves all tests, and each starts from a new tree in a new widget."""
 
+import json
+
+import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 
 pytestmark = pytest.mark.xdist_group("browser")
 
 CELLS = [
     """
-import anndata, cellmentor_sc as cms
+import gc
+import anndata, numpy as np, cellmentor_sc as cms
 from sklearn.metrics import adjusted_rand_score
 
-other = cms.datasets.simulate_cohort(80, rng=1)
+cohort, other = cms.datasets.simulate_cohort(), cms.datasets.simulate_cohort(80, rng=1)
 other.var_names = ["<b>bold</b>", *other.var_names[1:]]
+cms.tl.vis_split(cohort)
 cms.tl.vis_split(other)
 cms.tl.split_node(other, "root", ((0, 0), (0, 1)), names=("<img src=x>", "$x$"))
-adata = cms.datasets.simulate_cohort()
-cms.tl.vis_split(adata)
-explorer = cms.pl.explore(adata)
-explorer
 """,
-    "cms.pl.explore(other)",
+    "explorer = cms.pl.explore(cohort)\nexplorer",
+    "cms.pl.explore(other.copy())",
 ]
-START = """
-adata._init_as_actual({})
-cms.tl.vis_split(adata, time_key="os_months", event_key="os_event")
-explorer.selection = []
-"""
+START = "cms.tl.vis_split(cohort, time_key='os_months', event_key='os_event')"
+ACROSS = ((0.1, 0.45), (0.9, 0.45))
+UPRIGHT = ((0.45, 0.9), (0.45, 0.1))
+# Each colour that is solid somewhere among the points, and how many pixels have it.
+PAINTED = """(frame) => {
+  const counts = {};
+  for (const canvas of frame.querySelectorAll("canvas")) {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    for (let at = 0; at < data.length; at += 4) {
+      const color = data.slice(at, at + 3).join();
+      if (data[at + 3] > 220) counts[color] = (counts[color] ?? 0) + 1;
+    }
+  }
+  return Object.entries(counts).map(([color, count]) => [...color.split(",").map(Number), count]);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -42,36 +55,49 @@ def expect():
 
 
 @pytest.fixture
-def start(lab, expect):
-    def on(source):
-        n_rows = lab.python("adata.n_obs", START.format(source))
-        widget = lab.widget()
-        expect(widget.root.locator(".cms-node")).to_have_text([f"root · {n_rows}"])
-        # The answer comes after every update from the lines above, so none of those can disturb a gesture.
-        widget.open_node("root")
-        return widget
+def start(lab):
+    def on(source="cms.datasets.simulate_cohort()", before="", after=""):
+        lab.python("None", f"cohort = {source}\n{before}\n{START}\n{after}")
+        lab.run_cell(1)
+        return lab.widget(1)
 
     yield on
-    assert not lab.errors
+    errors, lab.errors[:] = lab.errors[:], []
+    assert not errors
 
 
 @pytest.fixture
 def widget(start):
-    return start("cms.datasets.simulate_cohort()")
+    return start()
 
 
 def sizes(lab):
-    return lab.python("adata.obs['vis_split'].value_counts().to_dict()")
+    return lab.python("cohort.obs['vis_split'].value_counts().to_dict()")
+
+
+def hover_over(lab, widget, row):
+    scores = np.array(lab.python("cms.tl.node_pca(cohort, 'root').scores[:, :2].tolist()"))
+    across, up = (0.05 + (scores[row] - scores.min(axis=0)) / np.ptp(scores, axis=0)) / 1.1
+    return widget.hover(".cms-frame", (across, 1 - up))
+
+
+def painted(widget):
+    return np.array(widget.root.locator(".cms-frame").evaluate(PAINTED))
+
+
+def pixels_of(widget, color):
+    found = painted(widget)
+    return found[np.abs(found[:, :3] - 255 * np.array(to_rgb(color))).max(axis=1) < 6, 3].sum()
 
 
 def check_replay(lab, widget):
     widget.click("Python code")
     code = widget.root.locator(".cms-code pre").inner_text()
     widget.click("Python code")
-    replay = (
-        f"fresh = anndata.AnnData(adata.X, adata.obs.filter(like='os_'), adata.var); exec({code!r}, dict(adata=fresh))"
+    fresh = "fresh = anndata.AnnData(cohort.X, cohort.obs.filter(like='os_'), cohort.var)"
+    assert lab.python(
+        "fresh.obs['vis_split'].equals(cohort.obs['vis_split'])", f"{fresh}; exec({code!r}, dict(cohort=fresh))"
     )
-    assert lab.python("fresh.obs['vis_split'].equals(adata.obs['vis_split'])", replay)
 
 
 def walk(lab, widget, expect, genes, lines):
@@ -99,18 +125,17 @@ def walk(lab, widget, expect, genes, lines):
     made = sizes(lab)
     assert len(made) == 4
 
-    widget.click("Undo")
+    widget.click("Undo split of luminal")
     assert set(sizes(lab)) == {"amplified", "second", "luminal"}
-    widget.click("Redo")
+    widget.click("Redo split of luminal")
     assert sizes(lab) == made
     assert "features=[" in lab.python("explorer.code")
     check_replay(lab, widget)
-    return lab.python("adjusted_rand_score(adata.obs['vis_split'], adata.obs['subtype'])")
+    return lab.python("adjusted_rand_score(cohort.obs['vis_split'], cohort.obs['subtype'])")
 
 
 def test_the_case_study_on_a_simulated_cohort(lab, widget, expect):
-    lines = [((0.1, 0.45), (0.9, 0.45)), ((0.45, 0.9), (0.45, 0.1))]
-    assert walk(lab, widget, expect, ["AMPLICON1", "AMPLICON2", "AMPLICON3"], lines) > 0.9
+    assert walk(lab, widget, expect, ["AMPLICON1", "AMPLICON2", "AMPLICON3"], [ACROSS, UPRIGHT]) > 0.9
 
 
 def test_the_case_study_on_tcga(lab, start, expect, real_data):
@@ -119,8 +144,188 @@ def test_the_case_study_on_tcga(lab, start, expect, real_data):
     assert walk(lab, widget, expect, ["ERBB2", "GRB7", "CDC6"], lines) > 0.5
 
 
+def test_names_stay_with_their_patients(lab, widget, expect):
+    widget.drag(*ACROSS)
+    widget.name_sides("lost", "too")
+    widget.click("Cancel")
+    widget.drag(*ACROSS[::-1])
+    assert widget.names() == ["", ""]
+
+    widget.name_sides("few", "many")
+    widget.drag((0.1, 0.5), (0.9, 0.42))
+    few, many = widget.counts()
+    assert (widget.names(), few < many) == (["few", "many"], True)
+    upper, lower = (widget.root.locator(".cms-side-name", has_text=name).bounding_box() for name in widget.names())
+    assert upper["y"] < lower["y"]
+
+    # The same patients lie above a gentle slope and right of a steep one, so the fields change places.
+    widget.drag((0.05, 0.25), (0.95, 0.75))
+    assert widget.names() == ["few", "many"]
+    widget.drag((0.75, 0.95), (0.25, 0.05))
+    assert widget.names() == ["many", "few"]
+    expect(widget.root.get_by_label("Name of the right side")).to_have_value("few")
+
+    widget.drag((0.9, 0.42), (0.1, 0.5))
+    widget.click("Split")
+    assert sizes(lab) == {"few": few, "many": many}
+
+
+def test_a_split_is_made_on_the_plane_that_was_shown_or_not_at_all(lab, widget, expect):
+    split = widget.root.get_by_role("button", name="Split", exact=True)
+    with lab.busy():
+        widget.root.get_by_label("PC on the y axis").select_option("4")
+        widget.drag(*ACROSS)
+        upper, lower = widget.counts()
+        split.click()
+    widget.settle()
+    assert sizes(lab) == {"A": upper, "B": lower}
+    expect(widget.root.locator(".cms-frame .cms-title")).to_contain_text(["PC1", "PC2"])
+
+    # After this cell there is a "B" again, with other patients.
+    widget.open_node("B")
+    with lab.busy("cms.tl.undo(cohort); cms.tl.split_node(cohort, 'root', ((0, 0), (0, 1)))"):
+        widget.drag(*UPRIGHT)
+        split.click()
+    widget.settle()
+    expect(widget.root.get_by_role("alert")).to_contain_text("nothing was done")
+    assert set(sizes(lab)) == {"A", "B"}
+
+
+def test_undo_drops_only_an_unconfirmed_line_and_says_what_it_takes_back(lab, start, expect):
+    widget = start(after="cms.tl.grow_tree(cohort, n_leaves=3)")
+    before = sizes(lab)
+    widget.open_node("A")
+    widget.drag(*UPRIGHT)
+    expect(widget.root.locator(".cms-step").first).to_have_text("Undo line")
+    widget.page.keyboard.press("Control+z")
+    widget.settle()
+    expect(widget.root.locator(".cms-side").first).to_be_hidden()
+    expect(widget.root.locator(".cms-step")).to_have_text(["Undo split of B", "Redo"])
+    assert sizes(lab) == before
+
+    widget.page.keyboard.press("Control+z")
+    expect(widget.root.get_by_role("alert")).to_have_text("Undid the split of B.")
+    expect(widget.root.locator(".cms-step")).to_have_text(["Undo split of root", "Redo split of B"])
+    assert widget.page.locator(".jp-Cell").count() == len(CELLS)
+
+
+def test_renaming_spares_the_work_in_hand(lab, widget, expect):
+    name, alert = widget.root.get_by_label("Node name"), widget.root.get_by_role("alert", include_hidden=True)
+    name.fill("everyone")
+    widget.click("Suggest a line")
+    widget.name_sides("high", "low")
+    counts = widget.counts()
+    name.fill("all")
+    name.press("Enter")
+    widget.settle()
+    assert (widget.names(), widget.counts()) == (["high", "low"], counts)
+    name.fill("patients")
+    widget.click("Split")
+    assert sizes(lab) == dict(zip(["high", "low"], counts, strict=True))
+    expect(alert).to_be_empty()
+
+    name.fill("high")
+    name.press("Enter")
+    expect(alert).to_contain_text("'high' would stand for two nodes")
+    expect(name).to_have_value("patients")
+    name.fill("mistake")
+    name.press("Escape")
+    name.blur()
+    widget.settle()
+    expect(name).to_have_value("patients")
+
+    name.fill("whole")
+    widget.click("Prune")
+    assert sizes(lab) == {"whole": 600}
+    check_replay(lab, widget)
+
+
+def test_a_saved_notebook_holds_no_patient(lab, widget):
+    widget.drag(*ACROSS)
+    widget.confirm()
+    widget.find("CYCLE1")
+    assert hover_over(lab, widget, 0)[0].startswith("SIM-0")
+    lab.command("docmanager:save")
+    notebook = json.loads((lab.folder / "explore.ipynb").read_text())
+    models = notebook["metadata"]["widgets"]["application/vnd.jupyter.widget-state+json"]["state"]
+    saved = models[lab.python("explorer.model_id")]
+    assert not saved.get("buffers")
+    assert len(json.dumps({**saved["state"], "_esm": "", "_css": ""})) < 1000
+    assert "SIM-0" not in json.dumps(notebook)
+
+
+def test_the_plot_its_controls_and_a_message_fit_1280_by_720(lab, start, expect, request):
+    usual = lab.page.viewport_size
+    request.addfinalizer(lambda: lab.page.set_viewport_size(usual))
+    request.addfinalizer(lambda: lab.page.evaluate("jupyterapp.shell.collapseLeft()"))
+    lab.page.set_viewport_size({"width": 1280, "height": 720})
+    lab.page.evaluate("jupyterapp.shell.expandLeft()")
+    widget = start()
+    assert widget.root.bounding_box()["width"] < 900
+    widget.drag((0.02, 0.01), (0.5, 0.01))
+    widget.click("Split")
+    expect(widget.root.get_by_role("alert")).to_contain_text("on one side of the line")
+    parts = ".cms-message, .cms-toolbar, .cms-hierarchy, .cms-pca > header, .cms-selection, .cms-split-bar, .cms-frame"
+    for part in widget.root.locator(f"{parts}, .cms-frame .cms-title").all():
+        expect(part).to_be_in_viewport(ratio=0.97)
+    frame = widget.root.locator(".cms-frame").bounding_box()
+    assert min(frame["width"], frame["height"]) > 250
+
+
+def test_a_colour_means_one_thing(lab, start):
+    widget = start(after="cms.tl.grow_tree(cohort, n_leaves=3)")
+
+    def hues(selector):
+        read = "(marks) => marks.flatMap((mark) => ['fill', 'stroke'].map((part) => getComputedStyle(mark)[part]))"
+        found = widget.root.locator(selector).evaluate_all(read)
+        return {color for color in found if color.startswith("rgb(") and np.ptp(json.loads(f"[{color[4:-1]}]")) > 30}
+
+    leaves = ".cms-overviews svg :not(.cms-mix, .cms-brush)"
+    assert len(hues(leaves)) == 3
+    widget.choose("Colour by", "subtype")
+    widget.open_node("A")
+    widget.drag(*UPRIGHT)
+    assert not hues(f"{leaves}, .cms-tint")
+    colors = lab.python("list(cohort.uns['subtype_colors'])")
+    assert hues(".cms-mix") == {f"rgb{tuple(round(255 * part) for part in to_rgb(color))}" for color in colors}
+    dashes = "(curves) => new Set(curves.map((curve) => curve.style.strokeDasharray)).size"
+    assert widget.root.locator(".cms-leaf-curve .cms-curve").evaluate_all(dashes) == 3
+
+
+def test_numbers_are_the_users_own_or_are_labelled(lab, start, expect):
+    # Of 21 patients, the eleventh dies on day 2,455.
+    change = """
+cohort.X[:, 0] += 0.3
+cohort.X[3, 0], cohort.X[5, 0] = 113, np.nan
+cohort.obs["os_months"], cohort.obs["os_event"] = np.arange(2445, 2466), 1
+"""
+    widget = start("cms.datasets.simulate_cohort(21)", before=change)
+    expect(widget.root.locator(".cms-survival tr").last).to_contain_text("2,455")
+    gene, patients, values = lab.python(
+        "[cohort.var_names[0], list(cohort.obs_names), np.nan_to_num(cohort.X[:, 0]).tolist()]"
+    )
+    label = widget.part("heatmap", gene)
+    label.click()
+    widget.settle()
+    row, cells = label.bounding_box(), widget.root.locator(".cms-heatmap .cms-surface").bounding_box()
+    down = (row["y"] + row["height"] / 2 - cells["y"]) / cells["height"]
+    hovers = [widget.hover(".cms-heatmap .cms-surface", ((column + 0.5) / 21, down)) for column in range(21)]
+    said = {patient: (own.removeprefix(f"{gene}: "), scaled) for patient, own, scaled, _ in hovers}
+    assert said.pop(patients[3]) == ("113", "Scaled: +5.00 (clipped)")
+    assert said.pop(patients[5]) == ("missing", "Scaled: 0.00")
+    expected = {patient: value for patient, value in zip(patients, values, strict=True) if patient in said}
+    assert {patient: float(own) for patient, (own, _) in said.items()} == pytest.approx(expected, rel=1e-3)
+    assert len(said) == 19
+
+    assert hover_over(lab, widget, 3)[:3] == [patients[3], f"{gene}: 113", "Scaled: +5.00 (clipped)"]
+
+
 def test_a_divider_moves_by_its_middle_its_ends_and_the_keys(lab, widget, expect):
-    widget.drag((0.1, 0.7), (0.9, 0.7))
+    widget.click("Suggest a line")
+    suggested = widget.counts()
+    for key in ["Shift+ArrowDown", "Shift+ArrowRight"] * 6:
+        widget.page.keyboard.press(key)
+    assert widget.counts() != suggested
     widget.page.keyboard.press("Escape")
     expect(widget.root.locator(".cms-side").first).to_be_hidden()
     expect(widget.root).to_be_focused()
@@ -133,7 +338,6 @@ def test_a_divider_moves_by_its_middle_its_ends_and_the_keys(lab, widget, expect
     counts.append(widget.counts()[0])
     for _ in range(5):
         widget.page.keyboard.press("Shift+ArrowDown")
-    widget.page.evaluate("new Promise(requestAnimationFrame)")
     counts.append(widget.counts()[0])
     assert counts == sorted(set(counts))
 
@@ -141,56 +345,93 @@ def test_a_divider_moves_by_its_middle_its_ends_and_the_keys(lab, widget, expect
     widget.settle()
     assert sizes(lab)["A"] == counts[-1]
     expect(widget.root).to_be_focused()
-    widget.page.keyboard.press("Control+z")
+
+
+def test_a_double_click_splits_once_however_soon_python_answers(lab, widget, expect):
+    widget.drag(*ACROSS)
+    with lab.busy():
+        widget.root.get_by_role("button", name="Split", exact=True).dblclick()
+        widget.page.keyboard.press("Enter")
     widget.settle()
-    assert sizes(lab) == {"root": 600}
-    assert widget.page.locator(".jp-Cell").count() == len(CELLS)
-
-
-def test_python_and_the_widget_change_one_tree(lab, widget, expect):
-    lab.python("None", "cms.tl.grow_tree(adata, n_leaves=3)")
-    expect(widget.root.locator(".cms-node")).to_have_count(5)
-    widget.open_node("B")
-    name = widget.root.get_by_label("Node name")
-    name.fill("A")
-    name.press("Enter")
-    expect(widget.root.get_by_role("alert")).to_contain_text("'A' would stand for two nodes")
-    expect(name).to_have_value("B")
-    name.fill("others")
-    name.press("Enter")
+    widget.page.mouse.move(*widget.place(".cms-split-bar button:text-is('Prune')", (0.5, 0.5)))
+    widget.page.mouse.down(click_count=2)
+    widget.page.mouse.up(click_count=2)
     widget.settle()
-    widget.click("Prune")
-    assert set(sizes(lab)) == {"A", "others"}
-    check_replay(lab, widget)
+    expect(widget.root.locator(".cms-message")).to_be_hidden()
+    assert set(sizes(lab)) == {"A", "B"}
 
 
-def test_axes_overlays_search_and_hover(lab, widget, expect):
-    widget.root.get_by_label("PC on the x axis").select_option("2")
-    expect(widget.root.locator(".cms-title")).to_contain_text(["PC2", "PC1"])
-    widget.root.get_by_label("Colour by").select_option("subtype")
-    expect(widget.root.locator(".cms-legend")).to_contain_text("indolent")
-    widget.page.mouse.move(*widget.place(".cms-frame", (0.2, 0.22)))
-    expect(widget.root.get_by_role("tooltip")).to_contain_text("SIM-0")
+def test_every_node_of_14_leaves_is_named_and_the_open_one_is_in_view(lab, widget, expect):
+    lab.python("None", "for name in 'root', *'ABCDEFGHIJKL': cms.tl.split_node(cohort, name, ((0, 0), (0, 1)))")
+    expect(widget.root.locator(".cms-node")).to_have_count(27)
+    inner = [text.split(" · ")[0] for text in widget.root.locator(".cms-node text", has_text=" · ").all_text_contents()]
+    assert {"root", *"ABCDEFGHIJKL"} <= set(inner)
+    assert widget.root.locator(".cms-leaves button").count() == 14
+    widget.root.locator(".cms-leaves button[data-name=Z]").click()
+    expect(widget.part("hierarchy", "L")).to_be_in_viewport(ratio=0.99)
+    widget.drag(*UPRIGHT)
+    widget.confirm()
+    expect(widget.part("hierarchy", "Z")).to_be_in_viewport(ratio=0.99)
+    expect(widget.part("hierarchy", "Z")).to_have_attribute("aria-pressed", "true")
 
-    search = widget.root.get_by_label("Find a feature")
-    search.fill("cycle1, TP53")
-    search.press("Enter")
+
+def test_axes_search_and_a_long_selection(lab, widget, expect):
+    widget.choose("PC on the x axis", "2")
+    expect(widget.root.locator(".cms-frame .cms-title")).to_contain_text(["PC2", "PC1"])
+    genes = lab.python("list(cohort.var_names[:14])")
+    widget.find(repr([*map(str.lower, genes), "TP53"]))
+    widget.root.get_by_label("Find a feature").blur()
+    widget.settle()
     expect(widget.root.get_by_role("alert")).to_contain_text("no feature named TP53")
-    expect(widget.root.locator(".cms-legend")).to_contain_text("CYCLE1")
-    assert widget.root.locator(".cms-loadings .cms-label:not(.cms-greyed)").all_text_contents() in ([], ["CYCLE1"])
+    for gene in genes:
+        expect(widget.root.get_by_role("button", name=f"Deselect {gene}", exact=True)).to_be_in_viewport(ratio=0.99)
+    widget.click(f"Deselect {genes[-1]}")
+    assert lab.python("explorer.selection") == genes[:-1]
 
 
-def test_the_heatmap_zooms_down_to_single_rows(lab, widget, expect):
+def test_a_rare_class_in_a_crowd_is_seen_highlighted_and_zoomed_to(lab, start, expect):
+    rare = "cohort.obs['kind'] = ['rare'] * 6 + ['usual'] * 5994; cohort.uns['kind_colors'] = ['#ff0000', '#0000ff']"
+    widget = start("cms.datasets.simulate_cohort(6000)", before=rare)
+    widget.choose("Colour by", "kind")
+    assert pixels_of(widget, "red") > 20
+    assert pixels_of(widget, "blue") > 1000
+    widget.click("rare 6")
+    widget.page.mouse.move(0, 0)
+    widget.settle()
+    assert (pixels_of(widget, "red") > 20, pixels_of(widget, "blue")) == (True, 0)
+
+    ticks = widget.root.locator(".cms-frame .cms-tick")
+    whole = ticks.all_text_contents()
+    widget.page.mouse.dblclick(*widget.place(".cms-frame", (0.3, 0.7)))
+    widget.settle()
+    assert ticks.all_text_contents() != whole
+    widget.drag(*UPRIGHT)
+    left, right = widget.counts()
+    widget.confirm()
+    assert sizes(lab) == {"A": left, "B": right}
+
+
+def test_expression_stands_out_from_either_theme(lab, widget, expect, request):
+    def contrast(paper):
+        linear = (np.vstack([painted(widget)[:, :3] / 255, to_rgb(paper)]) ** 2.2) @ [0.2126, 0.7152, 0.0722] + 0.05
+        return np.maximum(linear[:-1] / linear[-1], linear[-1] / linear[:-1]).min()
+
+    widget.find("AMPLICON1")
+    assert contrast("white") > 2
+    ramp = widget.root.locator(".cms-legend .cms-ramp")
+    on_light = ramp.get_attribute("style")
+    request.addfinalizer(lambda: lab.set_theme("Light"))
+    lab.set_theme("Dark")
+    expect(ramp).not_to_have_attribute("style", on_light)
+    assert contrast("#111111") > 3
+
+
+def test_the_heatmap_zooms_down_to_single_rows(widget, expect):
+    assert widget.hover(".cms-heatmap .cms-body", (0.6, 0.3))[0].startswith(("Mean of 2 rows", "SIM-0"))
     widget.drag((0.5, 0.3), (0.53, 0.3), ".cms-heatmap .cms-body")
     widget.settle()
-    widget.page.mouse.move(*widget.place(".cms-heatmap .cms-body", (0.6, 0.3)))
-    patient, reading, _ = widget.root.get_by_role("tooltip").inner_text().splitlines()
-    gene, shown = reading.replace("−", "-").split(": ")
-    scaling = "adata.uns['vis_split']['scaling']"
-    value = lab.python(
-        f"float(((adata.to_df() - {scaling}['centre']) / {scaling}['spread']).loc[{patient!r}, {gene!r}])"
-    )
-    assert float(shown) == pytest.approx(value, abs=0.006)
+    expect(widget.root.locator(".cms-heatmap footer")).to_contain_text("of 600")
+    assert widget.hover(".cms-heatmap .cms-body", (0.6, 0.3))[0].startswith("SIM-0")
     widget.click("Show all rows")
     expect(widget.root.locator(".cms-heatmap footer")).to_contain_text("Drag to zoom")
 
@@ -198,10 +439,31 @@ def test_the_heatmap_zooms_down_to_single_rows(lab, widget, expect):
 def test_a_second_widget_stands_apart_and_shows_names_as_text(lab, widget, expect):
     widget.click("Suggest a line")
     widget.confirm()
-    second = lab.widget(1)
+    lab.python("gc.collect()")
+    second = lab.widget(2)
     expect(second.root.locator(".cms-node")).to_contain_text(["root", "<img src=x>", "$x$"])
     expect(second.root.locator(".cms-survival")).to_be_hidden()
     second.part("heatmap", "<b>bold</b>").click()
     expect(second.root.locator(".cms-chips")).to_have_text("<b>bold</b> ×")
     assert second.root.locator("img, b, mjx-container").count() == 0
     assert (lab.python("explorer.selection"), set(sizes(lab))) == ([], {"A", "B"})
+
+
+def test_data_is_let_go_with_its_variable_or_its_output(lab, widget, expect):
+    count = "sum(isinstance(thing, anndata.AnnData) for thing in gc.get_objects())"
+    before = lab.python(count, "gc.collect()")
+    lab.run_cell(2)
+    lab.widget(2)
+    assert lab.python(count, "del cohort; gc.collect()") == before - 1
+    widget.click("Suggest a line")
+    expect(widget.root.get_by_role("alert")).to_contain_text("deleted or replaced")
+
+
+def test_a_restart_is_told(lab, widget, expect):
+    """The last test, as it ends the kernel."""
+    with lab.busy():
+        widget.root.get_by_role("button", name="Suggest a line").click()
+        lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel().then(() => {})")
+    expect(widget.root.locator(".cms-notice")).to_contain_text("kernel was restarted")
+    expect(widget.root.locator(".cms-content")).to_have_attribute("inert", "")
+    expect(widget.root).to_have_attribute("aria-busy", "false")

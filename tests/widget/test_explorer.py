@@ -1,117 +1,263 @@
 """The widget's Python half, sent the messages that the browser would send."""
 
+import gc
 import json
+import sys
+import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
+from scipy import sparse, stats
 
 import cellmentor_sc as cms
 
 LINE = [[0.5, -1], [0.5, 1]]
 
 
+class Page:
+    """Stands in for the browser, and keeps the views that it is sent."""
+
+    def __init__(self, adata):
+        self.widget, self.views, self.reply = cms.pl.explore(adata), {}, {}
+        self.widget.send = self.hear
+        self.act("appear")
+
+    def __getitem__(self, name):
+        return self.views[name]
+
+    def hear(self, message, buffers):
+        # The browser takes no NaN.
+        self.reply = json.loads(json.dumps(message, allow_nan=False))
+        self.views |= self.reply["views"]
+        for (view, field, kind), buffer in zip(self.reply["arrays"], buffers, strict=True):
+            self.views[view][field] = np.frombuffer(buffer, kind)
+
+    def act(self, action, **details):
+        """Make a gesture on what is shown, and return its error."""
+        if "plot" in self.views:
+            seen = self["overview"]["history"]["stamp"] if action in {"undo", "redo"} else self["plot"]["basis"]
+            details.setdefault("on", seen)
+        self.widget._handle_custom_msg({"action": action, "ticket": 1, **details}, [])
+        return self.reply.get("error")
+
+    def open(self, name):
+        return self.act("open", node=next(bar["id"] for bar in self["overview"]["bars"] if bar["name"] == name))
+
+    def split(self, line=LINE, names=("x", "y"), **details):
+        return self.act("split", line=line, names=list(names), **details)
+
+
 @pytest.fixture
-def cohort():
-    adata = cms.datasets.simulate_cohort(200)
+def cohort(seed):
+    adata = cms.datasets.simulate_cohort(200, rng=seed)
     cms.tl.vis_split(adata, time_key="os_months", event_key="os_event")
     return adata
 
 
-def act(widget, action, **details):
-    widget._handle_custom_msg({"action": action, "ticket": widget._answered + 1, **details}, [])
-    # The browser takes no NaN.
-    json.dumps(widget.get_state(), default=len, allow_nan=False)
-    return widget._error
-
-
 def test_a_split_uses_the_axes_and_features_in_view(cohort):
     genes = list(cohort.var_names[:30])
-    expected = cms.tl.split_node(cohort, "root", LINE, components=(3, 2), features=genes, copy=True)
-    widget = cms.pl.explore(cohort)
-    act(widget, "pca", features=genes)
-    act(widget, "axes", components=[3, 2])
-    assert not act(widget, "split", node="root", line=LINE, names=["A", "B"])
+    expected = cms.tl.split_node(cohort, "root", LINE, components=(3, 2), features=genes, names=("x", "y"), copy=True)
+    page = Page(cohort)
+    page.act("pca", features=genes)
+    page.act("axes", components=[3, 2])
+    seen = page["plot"]["basis"]
+    page.act("pca", features=None)
+    assert not page.split(on=seen)
     assert cohort.obs.equals(expected.obs)
-    assert widget.code == cms.tl.tree_code(expected)
-    assert widget._plot["line"] == LINE
+    assert page.widget.code.endswith(cms.tl.tree_code(expected))
+    assert page["plot"]["line"] == LINE
 
 
-def test_an_error_is_shown_in_words_until_the_next_gesture(cohort):
-    widget = cms.pl.explore(cohort)
-    assert act(widget, "show", node="x").startswith("The tree has no node")
-    assert "two features" in act(widget, "pca", features=["CYCLE1"])
-    assert "one side" in act(widget, "split", node="root", line=[[99, 0], [99, 1]], names=["A", "B"])
+def _split_otherwise(adata):
+    cms.tl.undo(adata)
+    cms.tl.split_node(adata, "root", ((0, 0), (1, 0)))
+
+
+def _change_values(adata):
+    adata.X[:, :5] = adata.X[::-1, :5].copy()
+
+
+def _drop_rows(adata):
+    adata._inplace_subset_obs(np.arange(200) % 10 > 0)
+
+
+@pytest.mark.parametrize(
+    ("node", "action", "meanwhile"),
+    [
+        ("B", "split", _split_otherwise),
+        ("B", "split", _change_values),
+        ("B", "split", _drop_rows),
+        ("B", "rename", _split_otherwise),
+        ("B", "suggest", cms.tl.undo),
+        ("root", "prune", lambda adata: cms.tl.split_node(adata, "A", ((0, 0), (0, 1)))),
+        ("root", "undo", lambda adata: cms.tl.rename_node(adata, "A", "kept")),
+        ("root", "undo", _split_otherwise),
+    ],
+)
+def test_a_gesture_on_an_outdated_picture_changes_nothing(cohort, unchanged, node, action, meanwhile):
+    cms.tl.split_node(cohort, "root", LINE)
+    page = Page(cohort)
+    page.open(node)
+    seen = page["overview"]["history"]["stamp"] if action == "undo" else page["plot"]["basis"]
+    meanwhile(cohort)
+    with unchanged(cohort, ("obs", "uns")):
+        assert "nothing was done" in page.act(action, on=seen, line=LINE, names=["x", "y"], name="x")
+    assert page["overview"]["bars"][0]["size"] == cohort.n_obs
+
+
+def test_a_change_in_another_branch_leaves_a_picture_valid(cohort):
+    cms.tl.split_node(cohort, "root", LINE)
+    page = Page(cohort)
+    page.open("B")
+    seen = page["plot"]["basis"]
+    cms.tl.split_node(cohort, "A", ((0, 0), (0, 1)))
+    assert page["plot"]["basis"] == seen
+    assert not page.split()
+
+
+def test_an_error_is_sent_in_words(cohort):
+    page = Page(cohort)
+    assert "two features" in page.act("pca", features=["CYCLE1"])
+    assert "one side" in page.split([[99, 0], [99, 1]])
     assert set(cohort.obs["vis_split"]) == {"root"}
-    assert not act(widget, "suggest", node="root")
+    assert not page.act("suggest")
+    assert page.reply["plane"] == page["plot"]["basis"]["plane"]
 
 
 def test_follows_python_and_falls_back_on_a_node_that_remains(cohort):
-    widget, other = cms.pl.explore(cohort), cms.pl.explore(cohort.copy())
+    page, other = Page(cohort), Page(cohort.copy())
     cms.tl.grow_tree(cohort, n_leaves=3)
-    act(widget, "show", node="D")
+    page.open("D")
     cms.tl.rename_node(cohort, "D", "deep")
-    assert widget._plot["node"] == "deep"
+    assert (page["plot"]["name"], page["overview"]["history"]["undo"]) == ("deep", "renaming of D to deep")
     cms.tl.prune_node(cohort, "root")
-    assert (widget._plot["node"], len(widget._survival["curves"])) == ("root", 1)
-    assert not other._overview["canUndo"]
+    assert (page["plot"]["name"], len(page["survival"]["curves"])) == ("root", 1)
+    assert not other["overview"]["history"]["undo"]
 
 
-def test_a_new_tree_on_other_genes_resets_the_selection(cohort):
-    widget = cms.pl.explore(cohort)
-    widget.selection = ["CYCLE1", "NOISE1"]
-    act(widget, "pca", features=widget.selection)
-    cms.tl.vis_split(cohort, mask_var=np.arange(60) < 50)
-    assert (widget.selection, widget._plot["features"], widget._survival, widget._error) == (["CYCLE1"], None, {}, "")
+@pytest.mark.parametrize("form", [list, tuple, pd.Index, np.array, pd.Series, dict.fromkeys])
+def test_the_selection_takes_any_collection_of_names(cohort, form):
+    page = Page(cohort)
+    page.widget.selection = form(["NOISE1", "CYCLE1"])
+    assert page.widget.selection == page["selection"]["names"] == page["paint"]["features"] == ["NOISE1", "CYCLE1"]
     with pytest.raises(KeyError, match="no feature 'TP53'"):
-        widget.selection = ["TP53"]
+        page.widget.selection = "TP53"
+    assert page.widget.selection == ["NOISE1", "CYCLE1"]
 
 
-def test_a_widget_that_is_no_longer_shown_waits(cohort):
-    widget = cms.pl.explore(cohort)
-    act(widget, "shown", change=1)
-    act(widget, "shown", change=-1)
+def test_a_new_tree_on_other_genes_resets_the_pca(cohort):
+    page = Page(cohort)
+    page.act("pca", features=["CYCLE1", "NOISE1"])
+    cms.tl.vis_split(cohort, mask_var=np.arange(60) < 50)
+    assert (page["plot"]["basis"]["features"], page["survival"], page.reply.get("error")) == (None, {}, None)
+
+
+def test_a_widget_that_is_no_longer_shown_waits(cohort, monkeypatch):
+    monkeypatch.setattr(sys.modules["__main__"], "tumours", cohort, raising=False)
+    page = Page(cohort)
+    page.act("vanish")
     cms.tl.grow_tree(cohort, n_leaves=2)
-    assert widget._overview["depth"] == 0
-    act(widget, "shown", change=1)
-    assert widget._overview["depth"] == 1
+    assert page["overview"]["depth"] == 0
+    page.act("appear")
+    assert page["overview"]["depth"] == 1
+
+
+def test_the_code_acts_on_the_variable_of_the_notebook(cohort, monkeypatch):
+    cms.tl.vis_split(cohort, mask_var=np.arange(60) < 50)
+    page = Page(cohort)
+    page.split()
+    assert page["code"].startswith("# First set `adata`")
+    monkeypatch.setattr(sys.modules["__main__"], "tumours", cohort, raising=False)
+    fresh = AnnData(cohort.X, cohort.obs[[]], cohort.var)
+    exec(page.widget.code, {"tumours": fresh})
+    assert fresh.obs["vis_split"].equals(cohort.obs["vis_split"])
+
+
+def test_a_closed_widget_lets_its_data_go(cohort):
+    copy = cohort.copy()
+    page, reference = Page(copy), weakref.ref(copy)
+    del copy
+    gc.collect()
+    assert not page.split()
+    page.widget.close()
+    gc.collect()
+    assert reference() is None
 
 
 def test_a_tiny_node_and_lost_survival_columns_are_explained(cohort):
     edge = np.sort(cms.tl.node_pca(cohort, "root").scores[:, 0])[:2].mean()
     cms.tl.split_node(cohort, "root", ((edge, 0), (edge, 1)))
     del cohort.obs["os_event"]
-    widget = cms.pl.explore(cohort)
-    assert not act(widget, "show", node="A")
-    assert "holds 1 rows" in widget._plot["problem"]
-    assert "os_event" in widget._survival["problem"]
+    page = Page(cohort)
+    assert not page.open("A")
+    assert "holds 1 rows" in page["plot"]["problem"]
+    assert "os_event" in page["survival"]["problem"]
 
 
 def test_more_leaves_than_survival_compares_are_explained_until_they_are_fewer(cohort):
     cms.tl.grow_tree(cohort, n_leaves=50, min_size=1)
-    widget = cms.pl.explore(cohort)
-    largest = cohort.obs["vis_split"].value_counts().idxmax()
-    act(widget, "show", node=largest)
-    assert not act(widget, "split", node=largest, line=[[0, 0], [0, 1]], names=["left", "right"])
-    assert "at most 50 groups" in widget._survival["problem"]
-    assert len(widget._overview["ribbons"]) == 51
-    act(widget, "undo")
-    assert len(widget._survival["curves"]) == 50
+    page = Page(cohort)
+    page.open(cohort.obs["vis_split"].value_counts().idxmax())
+    assert not page.split([[0, 0], [0, 1]])
+    assert "at most 50 groups" in page["survival"]["problem"]
+    assert len(page["overview"]["ribbons"]) == 51
+    page.act("undo")
+    assert len(page["survival"]["curves"]) == 50
 
 
 def test_a_gesture_on_a_view_spares_its_parent(cohort):
     view = cohort[:100]
-    widget = cms.pl.explore(view)
-    assert not act(widget, "split", node="root", line=LINE, names=["A", "B"])
-    assert (set(view.obs["vis_split"]), widget._overview["depth"]) == ({"A", "B"}, 1)
+    page = Page(view)
+    assert not page.split()
+    assert (set(view.obs["vis_split"]), page["overview"]["depth"]) == ({"x", "y"}, 1)
     assert list(cms.tl.tree_nodes(cohort).index) == ["root"]
 
 
-def test_an_overlay_has_a_class_for_missing_labels(cohort):
+def test_a_column_has_a_class_for_missing_labels_and_a_mix_in_each_leaf(cohort):
     cohort.obs["site"] = ["x", None] * 100
-    widget = cms.pl.explore(cohort)
-    act(widget, "overlay", column="site")
-    assert (widget._paint["names"], widget._paint["sizes"]) == (["x", "(missing)"], [100, 100])
+    page = Page(cohort)
+    page.split()
+    page.act("color", column="site")
+    assert (page["paint"]["names"], page["paint"]["sizes"]) == (["x", "(missing)"], [100, 100])
+    counts = pd.crosstab(cohort.obs["vis_split"], cohort.obs["site"].isna())
+    assert [[size for *_, size in mix] for mix in page["paint"]["mixes"].values()] == counts.to_numpy().tolist()
+
+
+def test_a_run_of_rows_is_read_as_the_mean_of_its_known_values(cohort):
+    cohort.X[0, 0] = np.nan
+    page = Page(cohort)
+    page.act("inspect", view="plot", start=0, stop=3, features=[cohort.var_names[0]])
+    assert page.reply["title"] == "Mean of 3 rows"
+    assert page.reply["values"] == [[cohort.var_names[0], pytest.approx(cohort.X[1:3, 0].mean()), 1]]
+
+
+@pytest.mark.parametrize("where", ["mask_var", "raw", "factors", "csc", "file"])
+def test_a_gene_outside_the_tree_colours_the_points(islet_reference, tmp_path, where):
+    adata, options = islet_reference, {"mask_var": np.arange(600) < 100}
+    gene, counts = adata.var_names[-1], adata.X.toarray()
+    if where == "raw":
+        adata.raw = adata.copy()
+        adata, options = adata[:, :100].copy(), {"use_raw": False}
+    elif where == "factors":
+        adata.obsm["X_first"], options = np.log1p(counts[:, :5]), {"use_rep": "X_first"}
+    elif where == "csc":
+        adata.X = sparse.csc_matrix(adata.X)
+    elif where == "file":
+        adata.write_h5ad(tmp_path / "cells.h5ad")
+        adata = read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    cms.tl.vis_split(adata, **options)
+    page = Page(adata)
+    assert not page.act("find", text=gene.lower())
+    assert page["selection"] == {"names": [gene], "inTree": []}
+    logs = np.log1p(1e4 * counts[:, -1] / counts.sum(axis=1))
+    np.testing.assert_allclose(page["paint"]["means"], stats.zscore(logs, ddof=1).clip(-5, 5), atol=1e-4)
+
+    row, feature = int(counts[:, -1].argmax()), page["names"][0]
+    page.act("inspect", view="plot", start=row, stop=row + 1, features=[gene, feature])
+    first = np.log1p(counts[row, 0]) if where == "factors" else counts[row, 0]
+    assert page.reply["values"] == [[gene, counts[row, -1], 0], [feature, pytest.approx(first), 0]]
 
 
 def test_needs_a_tree():

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from anndata import AnnData
 
 from ..._tree.scaling import LIMIT
 from ..._tree.tree import Prune, Rename, Split, Step
@@ -14,13 +16,19 @@ from .format import N_COMPS
 from .open import OpenTree
 
 
-def replay(opened: OpenTree) -> str:
-    """Return the code of `tree_code`."""
-    calls = [_start_call(opened), *(_step_call(opened, step) for step in opened.tree.done)]
+def variable_name(adata: AnnData) -> str | None:
+    """Return the name that an object has in the notebook or script, other than IPython's `_` and `_1`."""
+    variables = dict(vars(sys.modules["__main__"]))
+    return next((name for name, value in variables.items() if value is adata and not name.startswith("_")), None)
+
+
+def replay(opened: OpenTree, variable: str = "adata") -> str:
+    """Return the code of `tree_code`, which acts on a `variable`."""
+    calls = [_start_call(opened, variable), *(_step_call(opened, step, variable) for step in opened.tree.done)]
     return "\n".join(["import cellmentor_sc as cms", "", *calls, ""])
 
 
-def _start_call(opened: OpenTree) -> str:
+def _start_call(opened: OpenTree, variable: str) -> str:
     space, params = opened.space, opened.space.params
     options: dict[str, Any] = {
         **{name: np.asarray(value).tolist() for name, value in sorted(opened.survival.items())},
@@ -29,17 +37,17 @@ def _start_call(opened: OpenTree) -> str:
         "n_comps": None if params.n_comps == N_COMPS else params.n_comps,
         "key_added": None if opened.key == slots.TREE else opened.key,
     }
-    words = ["adata", *_keywords(options)]
+    words = [variable, *_keywords(options)]
     if space.scaling.limit != LIMIT:
         words.append(f"clip={space.scaling.limit if np.isfinite(space.scaling.limit) else None}")
     if params.masked:
-        var = "adata.raw.var" if params.use_raw else "adata.var"
+        var = f"{variable}.raw.var" if params.use_raw else f"{variable}.var"
         genes = f"{var}.index" if params.gene_symbols is None else f"{var}[{params.gene_symbols!r}]"
         words.append(f"mask_var={genes}.isin({space.features.tolist()!r})")
     return f"cms.tl.vis_split({', '.join(words)})"
 
 
-def _step_call(opened: OpenTree, step: Step) -> str:
+def _step_call(opened: OpenTree, step: Step, variable: str) -> str:
     options: dict[str, Any] = {}
     given: tuple[Any, ...]
     match step:
@@ -54,7 +62,7 @@ def _step_call(opened: OpenTree, step: Step) -> str:
         case Rename():
             function, given = "rename_node", (step.node, step.name)
     options["key"] = None if opened.key == slots.TREE else opened.key
-    return f"cms.tl.{function}({', '.join(['adata', *map(repr, given), *_keywords(options)])})"
+    return f"cms.tl.{function}({', '.join([variable, *map(repr, given), *_keywords(options)])})"
 
 
 def _keywords(options: dict[str, Any]) -> Iterator[str]:

@@ -12,8 +12,9 @@ class Divider {
     this.stroke = svg("line", { class: "cms-line" });
     this.grip = svg("line", { class: "cms-grip", ...this.#moves([0, 1], "Divider") });
     this.ends = [0, 1].map((end) => svg("circle", { class: "cms-end-point", r: 6, ...this.#moves([end], `Divider end ${end + 1}`) }));
+    this.labels = [0, 1].map(() => svg("text", { class: "cms-side-name" }));
     this.controls = svg("g", {}, this.grip, this.ends);
-    this.element = svg("g", { class: "cms-divider" }, this.tints, this.stroke, this.controls);
+    this.element = svg("g", { class: "cms-divider" }, this.tints, this.stroke, this.labels, this.controls);
   }
 
   /** @param {?Line} line */
@@ -24,51 +25,77 @@ class Divider {
 
   /** Start a new line at a `pointerdown` on the plot. */
   begin(press) {
-    if (!this.editable) return;
-    const focus = () => this.grip.focus({ preventScroll: true });
-    drag(press, this.frame, (from, to) => this.#setPixels([from, to]), focus);
+    drag(press, this.frame, (from, to) => this.#setPixels([from, to]), this.focus);
   }
 
-  /** Mark each point 0 if it is on the left of the line and 1 if not, and count both. */
+  /** Give the line the keyboard. */
+  focus = () => this.grip.focus({ preventScroll: true });
+
+  /** Whether the line parts left from right, more than top from bottom. */
+  get isUpright() {
+    const [[x1, y1], [x2, y2]] = this.#pixels(this.line);
+    return Math.abs(y2 - y1) > Math.abs(x2 - x1);
+  }
+
+  /** The line as Python takes it. However it was drawn, its first side is then the left or the upper one. */
+  get directed() {
+    const [from, to] = this.line;
+    const axis = this.isUpright ? 1 : 0;
+    return !this.editable || to[axis] > from[axis] ? [from, to] : [to, from];
+  }
+
+  /** Mark each point 0 if it is on the first side and 1 if not, and count both. */
   sides(points, codes) {
-    const [[x1, y1], [x2, y2]] = this.line;
-    let right = 0;
+    const [[x1, y1], [x2, y2]] = this.directed;
+    const [dx, dy] = [x2 - x1, y2 - y1];
+    let second = 0;
     for (let n = 0; n < codes.length; n++) {
-      right += codes[n] = (x2 - x1) * (points[2 * n + 1] - y1) - (y2 - y1) * (points[2 * n] - x1) > 0 ? 0 : 1;
+      second += codes[n] = +(dx * (points[2 * n + 1] - y1) <= dy * (points[2 * n] - x1));
     }
-    return [codes.length - right, right];
+    return [codes.length - second, second];
   }
 
-  /** @param {string[]} [colors] To tint the left and the right side. */
-  draw(colors) {
+  /** @param {string[]} names Of the first and the second side. @param {?string[]} colors To tint them. */
+  draw(names, colors) {
     this.element.style.visibility = this.line ? "" : "hidden";
     this.controls.style.visibility = this.editable ? "" : "hidden";
     if (!this.line) return;
-    const [from, to] = this.#pixels();
-    const reach = 4000 / Math.hypot(to[0] - from[0], to[1] - from[1]);
-    const [dx, dy] = [(to[0] - from[0]) * reach, (to[1] - from[1]) * reach];
-    const ends = { x1: from[0] - dx, y1: from[1] - dy, x2: from[0] + dx, y2: from[1] + dy };
-    fill(this.stroke, ends);
-    fill(this.grip, ends);
-    [from, to].forEach(([cx, cy], end) => fill(this.ends[end], { cx, cy }));
-    // On a screen, y points down, so the left of (dx, dy) is (dy, -dx).
+    this.#handles().forEach(([cx, cy], end) => fill(this.ends[end], { cx, cy }));
+    const { along, first, last, length } = this.#chord(this.directed);
+    const [[x1, y1], [x2, y2]] = [along(first - 4000 / length), along(last + 4000 / length)];
+    [this.stroke, this.grip].forEach((line) => fill(line, { x1, y1, x2, y2 }));
+    const [left, top] = along(first + (last - first) * (this.isUpright ? 0.88 : 0.2));
     [1, -1].forEach((sign, side) => {
-      const { x1, y1, x2, y2 } = ends;
-      const points = [x1, y1, x2, y2, x2 + sign * dy, y2 - sign * dx, x1 + sign * dy, y1 - sign * dx];
-      fill(this.tints[side], { points, fill: colors?.[side] ?? "none" });
+      // On a screen, y points down, so the left of (dx, dy) is (dy, -dx).
+      const [outX, outY] = [sign * (y2 - y1), sign * (x1 - x2)];
+      fill(this.tints[side], { points: [x1, y1, x2, y2, x2 + outX, y2 + outY, x1 + outX, y1 + outY], fill: colors?.[side] ?? "none" });
+      const [text, step] = [fitted(names[side], 150, this.frame, 13), 13 / Math.hypot(outX, outY)];
+      const width = textWidth(text, this.frame, 13);
+      const x = clamp(left + step * outX - (outX < -1 ? width : 0), 3, this.frame.clientWidth - width - 3);
+      refill(fill(this.labels[side], { x, y: clamp(top + step * outY, 9, this.frame.clientHeight - 9), display: first < last ? "inline" : "none" }), text);
     });
   }
 
-  /** The ends in pixels. One that lies beyond the plot is slid along the line into it, where it can be taken. */
-  #pixels() {
-    const [from, to] = this.line.map(([x, y]) => [this.x(x), this.y(y)]);
-    let [first, last] = [0, 1];
-    [this.frame.clientWidth, this.frame.clientHeight].forEach((size, axis) => {
-      const crossings = [7, size - 7].map((edge) => (edge - from[axis]) / (to[axis] - from[axis]));
-      [first, last] = [Math.max(first, Math.min(...crossings)), Math.min(last, Math.max(...crossings))];
-    });
+  #pixels(line) {
+    return line.map(([x, y]) => [this.x(x), this.y(y)]);
+  }
+
+  /** Where a line enters and leaves the plot, with its own two points at 0 and 1 `along` it. */
+  #chord(line) {
+    const [from, to] = this.#pixels(line);
+    const crossings = [this.frame.clientWidth, this.frame.clientHeight].map((size, axis) =>
+      [7, size - 7].map((edge) => clamp((edge - from[axis]) / (to[axis] - from[axis] || 1e-9), -1e4, 1e4)),
+    );
+    const [first, last] = [Math.max(...crossings.map((pair) => Math.min(...pair))), Math.min(...crossings.map((pair) => Math.max(...pair)))];
     const along = (share) => from.map((start, axis) => start + share * (to[axis] - start));
-    return first < last ? [along(first), along(last)] : [from, to];
+    return { along, length: Math.hypot(to[0] - from[0], to[1] - from[1]), ...(first < last ? { first, last } : { first: 0, last: 0 }) };
+  }
+
+  /** The ends in pixels. One that lies beyond the plot is slid along the line into it, where it can be taken. */
+  #handles() {
+    const { along, first, last } = this.#chord(this.line);
+    const [start, stop] = [Math.max(first, 0), Math.min(last, 1)];
+    return (start < stop ? [start, stop] : first < last ? [first, last] : [0, 1]).map(along);
   }
 
   /** Rounded well below a pixel, so that the replayed call is short. */
@@ -84,13 +111,13 @@ class Divider {
   #moves(moved, label) {
     const shift = (start, dx, dy) => this.#setPixels(start.map(([x, y], end) => (moved.includes(end) ? [x + dx, y + dy] : [x, y])));
     const onpointerdown = (press) => {
-      const start = this.#pixels();
+      const start = this.#handles();
       drag(press, this.frame, (from, to) => shift(start, to[0] - from[0], to[1] - from[1]));
     };
     const onkeydown = (event) => {
       const step = event.shiftKey ? 10 : 2;
       const arrow = { ArrowLeft: [-step, 0], ArrowRight: [step, 0], ArrowUp: [0, -step], ArrowDown: [0, step] }[event.key];
-      if (arrow) shift(this.#pixels(), ...arrow);
+      if (arrow) shift(this.#handles(), ...arrow);
       else if (event.key === "Enter") this.onconfirm();
       else if (event.key === "Escape") this.set(null);
       else return;

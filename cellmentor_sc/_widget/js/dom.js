@@ -37,6 +37,16 @@ function button(label, onclick, attributes = {}) {
   return html("button", { type: "button", onclick, ...attributes }, label);
 }
 
+/** A small button with a sign on it. */
+function iconButton(sign, title, onclick) {
+  return button(sign, onclick, { class: "cms-icon", title, "aria-label": title });
+}
+
+/** Ignore the second click of a double click, which may land on a button that has just taken another's place. */
+function singleClick(action) {
+  return (event) => event.detail < 2 && action();
+}
+
 /** The attributes that make an SVG shape a button, for mouse and keyboard. */
 function pressable(name, pressed, action) {
   const onkeydown = (event) => {
@@ -47,14 +57,15 @@ function pressable(name, pressed, action) {
   return { role: "button", tabindex: 0, "data-name": name, "aria-pressed": String(pressed), onclick: action, onkeydown };
 }
 
-/** The attributes that run `action` when a text field is left changed, or gets Enter. */
-function onCommit(action) {
+/** The attributes that `commit` a text field when it is left changed or gets Enter, and `cancel` at Escape. */
+function editing(commit, cancel) {
   const onkeydown = (event) => {
-    if (event.key !== "Enter") return;
+    const action = { Enter: commit, Escape: cancel }[event.key];
+    if (!action || event.isComposing) return;
     event.preventDefault();
     action();
   };
-  return { onkeydown, onchange: action };
+  return { type: "text", spellcheck: "false", onkeydown, onchange: commit };
 }
 
 /** A titled box. */
@@ -65,6 +76,13 @@ function panel(name, title, extras, ...body) {
 
 function swatch(color) {
   return html("span", { class: "cms-swatch", style: { background: color } });
+}
+
+/** Scroll a box, and nothing around it, until one of its parts is in view with some `room` below. */
+function reveal(box, part, room = 0) {
+  if (!part) return;
+  const [outer, inner] = [box, part].map((element) => element.getBoundingClientRect());
+  box.scrollTop += Math.min(inner.top - outer.top - 3, Math.max(0, inner.bottom + room - outer.bottom + 3));
 }
 
 /** The pointer's place inside an element. @returns {Point} */
@@ -104,33 +122,4 @@ function sizeCanvas(canvas, width, height) {
   const context = canvas.getContext("2d");
   context.scale(ratio, ratio);
   return context;
-}
-
-/** Copy bytes from Python into a typed array; they may not be aligned for one where they are. */
-function typed(Type, bytes) {
-  return new Type(bytes.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.byteLength));
-}
-
-/** One small box of text that follows the pointer. */
-class Tooltip {
-  element = html("div", { class: "cms-tooltip", role: "tooltip", hidden: "" });
-
-  /** @param {MouseEvent} event @param {string} title */
-  show(event, title, ...lines) {
-    const { element } = this;
-    refill(element, html("strong", {}, title), lines.map((line) => line && html("div", {}, line)));
-    element.hidden = false;
-    const [x, y] = pointer(event, element.parentElement);
-    const left = x + 14 + element.offsetWidth > element.parentElement.clientWidth ? x - 10 - element.offsetWidth : x + 14;
-    Object.assign(element.style, { left: `${left}px`, top: `${Math.max(0, y - element.offsetHeight - 6)}px` });
-  }
-
-  hide = () => {
-    this.element.hidden = true;
-  };
-
-  /** The attributes that give a shape a tooltip. */
-  on(title, ...lines) {
-    return { onpointermove: (event) => this.show(event, title, ...lines), onpointerleave: this.hide };
-  }
 }

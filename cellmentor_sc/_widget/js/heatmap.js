@@ -2,25 +2,24 @@
 
 /** @param {App} app @returns {View} */
 function heatmapView(app) {
-  const HEADER = 10;
+  const HEADER = 15;
   const FEWEST_ROWS = 8;
   const canvas = html("canvas");
   const marks = svg("svg");
   const header = svg("svg", { class: "cms-leaf-bands", height: HEADER });
   const brush = svg("rect", { class: "cms-brush", y: 0, height: "100%", width: 0 });
   const body = html("div", { class: "cms-body cms-scrolls" }, canvas, marks);
-  const caption = html("span", { class: "cms-caption" });
-  const tool = (label, title, action) => button(label, action, { class: "cms-icon", title, "aria-label": title });
+  const footer = html("footer");
   const tools = {
-    left: tool("‹", "Pan left", () => zoomBy(1, -0.5)),
-    right: tool("›", "Pan right", () => zoomBy(1, 0.5)),
-    in: tool("+", "Zoom in", () => zoomBy(0.4, 0)),
-    out: tool("−", "Zoom out", () => zoomBy(2.5, 0)),
-    all: tool("All", "Show all rows", () => zoomTo(0, data.nRows)),
+    left: iconButton("‹", "Pan left", () => zoomBy(1, -0.5)),
+    right: iconButton("›", "Pan right", () => zoomBy(1, 0.5)),
+    in: iconButton("+", "Zoom in", () => zoomBy(0.4, 0)),
+    out: iconButton("−", "Zoom out", () => zoomBy(2.5, 0)),
+    all: iconButton("All", "Show all rows", () => zoomTo(0, data.nRows)),
   };
   /** @type {Heatmap} */
   let data;
-  let means, x, gutter, rowHeight;
+  let x, gutter, rowHeight;
 
   function zoomTo(from, to) {
     const span = clamp(Math.round(to - from), Math.min(FEWEST_ROWS, data.nRows), data.nRows);
@@ -45,33 +44,33 @@ function heatmapView(app) {
   function onpointermove(event) {
     const [left, top] = pointer(event, marks);
     const row = x.invert(left);
-    const column = clamp(data.edges.findLastIndex((edge) => edge <= row), 0, data.firstRows.length - 1);
+    const column = clamp(data.edges.findLastIndex((edge) => edge <= row), 0, data.edges.length - 2);
     const feature = clamp(Math.floor(top / rowHeight), 0, data.features.length - 1);
-    const count = data.edges[column + 1] - data.edges[column];
-    const who = count === 1 ? app.rowName(data.firstRows[column]) : `Mean of ${formatCount(count)} rows`;
-    const value = formatSigned(means[column * data.features.length + feature]);
-    const leaf = data.leaves.findLast((band) => band.start <= data.edges[column]);
-    app.tooltip.show(event, who, `${data.features[feature]}: ${value}`, leaf.name);
+    const [start, stop] = data.edges.slice(column, column + 2);
+    const scaled = app.get("colors").cells.describe(data.means[column * data.features.length + feature]);
+    const leaf = data.leaves.findLast((band) => band.start <= start);
+    app.tooltip.inspect(event, { view: "heatmap", start, stop, features: [data.features[feature]] }, scaled, leaf.name);
   }
 
   function paintCells(width, height) {
     const context = sizeCanvas(canvas, width - gutter, height);
+    const scale = app.get("colors").cells;
     const snap = (place) => Math.round(place * window.devicePixelRatio) / window.devicePixelRatio;
     const lefts = data.edges.map((edge) => snap(x(edge) - gutter));
     data.features.forEach((_, feature) => {
       const top = snap(feature * rowHeight);
       const tall = snap((feature + 1) * rowHeight) - top;
-      data.firstRows.forEach((_, column) => {
-        context.fillStyle = app.scale.color(means[column * data.features.length + feature]);
+      data.edges.slice(1).forEach((_, column) => {
+        context.fillStyle = scale.color(data.means[column * data.features.length + feature]);
         context.fillRect(lefts[column], top, lefts[column + 1] - lefts[column], tall);
       });
     });
   }
 
   function draw() {
-    data = app.get("_heatmap");
-    means = typed(Float32Array, data.means);
+    data = app.get("heatmap");
     const [start, stop] = [data.edges[0], data.edges.at(-1)];
+    drawControls(start, stop);
     rowHeight = clamp(body.clientHeight / data.features.length, 10.5, 28);
     const height = Math.floor(rowHeight * data.features.length);
     // The height comes first, because a scroll bar takes some of the width.
@@ -86,7 +85,9 @@ function heatmapView(app) {
     const leafBand = (band) => {
       const left = x(Math.max(band.start, start)) + (band.start > start);
       const size = { x: left, width: Math.max(x(Math.min(band.stop, stop)) - left, 1), height: HEADER - 2 };
-      return svg("rect", { ...size, fill: band.color, ...app.tooltip.on(band.name) });
+      const color = app.leafColor(band.color);
+      const name = svg("text", { x: left + size.width / 2, y: size.height / 2, style: { fill: inkOn(color) } }, fitted(band.name, size.width - 2, marks, 9.5));
+      return svg("g", app.tooltip.on(band.name), svg("rect", { ...size, fill: color }), name);
     };
     refill(fill(header, { width }), inView.map(leafBand));
 
@@ -101,11 +102,13 @@ function heatmapView(app) {
       brush,
       svg("rect", { class: "cms-surface", x: gutter, width: width - gutter, height, ...hover }),
     );
+  }
 
+  function drawControls(start, stop) {
     const whole = stop - start === data.nRows;
     const rows = whole ? "Drag to zoom" : `Rows ${formatCount(start + 1)}–${formatCount(stop)} of ${formatCount(data.nRows)}`;
     const hidden = data.nHidden ? ` · top ${data.features.length} of ${formatCount(data.features.length + data.nHidden)} features` : "";
-    caption.textContent = rows + hidden;
+    refill(footer, html("span", { class: "cms-caption", title: rows + hidden }, rows + hidden), app.get("colors").cells.key());
     tools.left.disabled = start === 0;
     tools.right.disabled = stop === data.nRows;
     tools.in.disabled = stop - start <= FEWEST_ROWS;
@@ -113,6 +116,5 @@ function heatmapView(app) {
   }
 
   const buttons = html("span", { class: "cms-tools" }, Object.values(tools));
-  const footer = html("footer", {}, caption, app.scale.key());
-  return { element: panel("heatmap", "Heatmap", buttons, header, body, footer), traits: ["_heatmap", "selection"], draw };
+  return { element: panel("heatmap", "Heatmap", buttons, header, body, footer), shows: ["heatmap", "selection", "paint"], draw };
 }

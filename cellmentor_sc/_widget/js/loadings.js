@@ -2,7 +2,8 @@
 
 /** @param {App} app @returns {View} */
 function loadingsView(app) {
-  const LABEL_ROOM = 48;
+  const LABEL_ROOM = 44;
+  const LABEL_HEIGHT = 8.5;
   const picture = svg("svg", { onpointerdown, "aria-label": "Loadings" });
   const brush = svg("rect", { class: "cms-brush" });
   const element = html("div", { class: "cms-loadings" }, picture);
@@ -18,22 +19,26 @@ function loadingsView(app) {
       const { x, y, width, height } = box(from, to);
       const covered = tips.filter((tip) => tip.x >= x && tip.x <= x + width && tip.y >= y && tip.y <= y + height);
       fill(brush, { width: 0, height: 0 });
-      app.select([...app.get("selection"), ...covered.map((tip) => tip.name)]);
+      if (covered.length) app.send("select", { names: covered.map((tip) => tip.name) });
     };
     drag(press, picture, (from, to) => fill(brush, box(from, to)), select);
   }
 
   function draw() {
     /** @type {Plot} */
-    const { loadings } = app.get("_plot");
+    const { loadings } = app.get("plot");
     if (!loadings) return refill(picture);
     const [cx, cy] = [element.clientWidth / 2, element.clientHeight / 2];
     const radius = Math.min(cx, cy) - LABEL_ROOM;
-    const selection = app.get("selection");
+    const selection = app.get("selection").names;
     const state = (name) => (selection.length && !selection.includes(name) ? "cms-vector cms-greyed" : "cms-vector");
     tips = loadings.features.map((name, n) => ({ name, x: cx + radius * loadings.tips[n][0], y: cy - radius * loadings.tips[n][1] }));
 
+    // A small ring has no room for every label, so the longer vectors keep theirs.
+    const taken = [];
     const labelled = loadings.label_angles.map((angle, n) => {
+      if (taken.some((other) => Math.cos(other - angle) > Math.cos(LABEL_HEIGHT / (radius + 8)))) return null;
+      taken.push(angle);
       const { name, x, y } = tips[n];
       const [left, top] = [cx + (radius + 5) * Math.cos(angle), cy - (radius + 5) * Math.sin(angle)];
       const flipped = Math.cos(angle) < 0;
@@ -41,12 +46,12 @@ function loadingsView(app) {
       return [
         svg("line", { class: "cms-leader", x1: x, y1: y, x2: left, y2: top }),
         svg("line", { class: state(name), x1: cx, y1: cy, x2: x, y2: y }),
-        featureLabel(app, name, fitted(name, LABEL_ROOM + 4, picture, 9), { transform, tabindex: -1, style: { textAnchor: flipped ? "end" : "start" } }),
+        featureLabel(app, name, fitted(name, LABEL_ROOM, picture, 9), { transform, tabindex: -1, style: { textAnchor: flipped ? "end" : "start" } }),
       ];
     });
     const dots = tips.map(({ name, x, y }, n) => {
       const behaviour = { onclick: () => app.toggle(name), ...app.tooltip.on(name) };
-      return svg("circle", { class: state(name), "data-name": name, cx: x, cy: y, r: n < labelled.length ? 2.8 : 1.8, ...behaviour });
+      return svg("circle", { class: state(name), "data-name": name, cx: x, cy: y, r: labelled[n] ? 2.8 : 1.8, ...behaviour });
     });
     refill(
       picture,
@@ -58,5 +63,5 @@ function loadingsView(app) {
     );
   }
 
-  return { element, traits: ["_plot", "selection"], draw };
+  return { element, shows: ["plot", "selection"], draw };
 }

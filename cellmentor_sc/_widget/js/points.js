@@ -1,61 +1,85 @@
-// The points of the PCA plot, on a canvas.
+// The points of the PCA plot. A few are circles; a crowd is a grid of dots, which is quick enough to follow a drag.
 
 class PointCloud {
-  /** Above this many, points are written straight into pixels, which is quick enough to follow a drag. */
   static MOST_CIRCLES = 4000;
+  /** In a crowd, the top layers are still circles while they hold at most this many points, and this share. */
+  static RARE = { count: 1000, share: 0.05 };
+  static DOT = 2;
 
-  canvas = html("canvas");
+  #grid = html("canvas", { class: "cms-dots" });
+  #canvas = html("canvas", { class: "cms-circles" });
+  elements = [this.#grid, this.#canvas];
 
-  /** @param {Float32Array} points As x, y, x, y… @param {Function} x @param {Function} y */
-  place(points, x, y, width, height) {
-    this.count = points.length / 2;
-    this.places = points.map((value, n) => (n % 2 ? y(value) : x(value)));
-    this.context = sizeCanvas(this.canvas, width, height);
-    this.image = this.context.createImageData(this.canvas.width, this.canvas.height);
+  /**
+   * Decide what is drawn where.
+   * @param {Float32Array} points As x, y, x, y… @param {Function} x @param {Function} y
+   * @param {Uint16Array} codes Each point's class. @param {number[]} layers The classes, from the bottom up.
+   */
+  layOut(points, x, y, width, height, codes, layers) {
+    const { MOST_CIRCLES, RARE, DOT } = PointCloud;
+    const [left0, top0, slopeX, slopeY] = [x(0), y(0), x(1) - x(0), y(1) - y(0)];
+    const [columns, rows] = [width, height].map((size) => Math.max(1, Math.ceil(size / DOT)));
+    const depths = new Uint16Array(layers.length);
+    layers.forEach((code, depth) => (depths[code] = depth));
+
+    const cells = new Int32Array(codes.length).fill(-1);
+    const counts = new Uint32Array(layers.length);
+    for (let n = 0; n < codes.length; n++) {
+      const [left, top] = [left0 + slopeX * points[2 * n], top0 + slopeY * points[2 * n + 1]];
+      if (!(left >= 0 && left < width && top >= 0 && top < height)) continue;
+      cells[n] = Math.floor(top / DOT) * columns + Math.floor(left / DOT);
+      counts[depths[codes[n]]]++;
+    }
+    const inView = counts.reduce((sum, count) => sum + count, 0);
+    let room = inView <= MOST_CIRCLES ? inView : Math.min(RARE.count, RARE.share * inView);
+    const lastOfDots = counts.findLastIndex((count) => (room -= count) < 0);
+
+    const [owners, circles] = [new Int32Array(columns * rows).fill(-1), []];
+    for (let n = 0; n < codes.length; n++) {
+      const [cell, depth] = [cells[n], depths[codes[n]]];
+      if (cell < 0) continue;
+      if (depth > lastOfDots) circles.push(n);
+      else if (owners[cell] < 0 || depth > depths[codes[owners[cell]]]) owners[cell] = n;
+    }
+    circles.sort((one, other) => depths[codes[one]] - depths[codes[other]]);
+
+    Object.assign(this.#grid, { width: columns, height: rows });
+    Object.assign(this.#grid.style, { width: `${columns * DOT}px`, height: `${rows * DOT}px` });
+    const radius = inView > MOST_CIRCLES ? 2.2 : inView > 1500 ? 1.8 : inView > 300 ? 2.4 : 3.2;
+    const place = (n) => [x(points[2 * n]), y(points[2 * n + 1])];
+    Object.assign(this, { owners, circles, radius, place, width, height, context: sizeCanvas(this.#canvas, width, height) });
   }
 
   /** @param {ArrayLike<number>} codes Each point's place in `colors`. @param {string[]} colors */
-  paint(codes, colors, outlined) {
-    if (this.count > PointCloud.MOST_CIRCLES) this.#paintPixels(codes, colors);
-    else this.#paintCircles(codes, colors, outlined);
-  }
+  paint(codes, colors) {
+    const { context, owners } = this;
+    const palette = new Uint32Array(new Uint8Array(colors.flatMap((color) => [...channels(color), 255])).buffer);
+    const dots = new ImageData(this.#grid.width, this.#grid.height);
+    const pixels = new Uint32Array(dots.data.buffer);
+    for (let cell = 0; cell < owners.length; cell++) if (owners[cell] >= 0) pixels[cell] = palette[codes[owners[cell]]];
+    this.#grid.getContext("2d").putImageData(dots, 0, 0);
 
-  /** The number of the point under the pointer, or -1. @param {Point} place */
-  nearest([left, top]) {
-    let [best, least] = [-1, 8 ** 2];
-    for (let n = 0; n < this.count; n++) {
-      const distance = (this.places[2 * n] - left) ** 2 + (this.places[2 * n + 1] - top) ** 2;
-      if (distance < least) [best, least] = [n, distance];
-    }
-    return best;
-  }
-
-  #paintCircles(codes, colors, outlined) {
-    const { context, places } = this;
-    const radius = this.count > 1500 ? 1.8 : this.count > 300 ? 2.4 : 3.2;
-    context.clearRect(0, 0, this.canvas.width / window.devicePixelRatio, this.canvas.height / window.devicePixelRatio);
-    Object.assign(context, { globalAlpha: outlined ? 1 : 0.8, strokeStyle: "#0006", lineWidth: 0.5 });
-    for (let n = 0; n < this.count; n++) {
+    context.clearRect(0, 0, this.width, this.height);
+    context.globalAlpha = 0.88;
+    for (const n of this.circles) {
       context.fillStyle = colors[codes[n]];
       context.beginPath();
-      context.arc(places[2 * n], places[2 * n + 1], radius, 0, 2 * Math.PI);
+      context.arc(...this.place(n), this.radius, 0, 2 * Math.PI);
       context.fill();
-      if (outlined) context.stroke();
     }
   }
 
-  #paintPixels(codes, colors) {
-    const { image, places } = this;
-    const ratio = window.devicePixelRatio;
-    const side = Math.max(1, Math.round((this.count > 40000 ? 1 : 2) * ratio));
-    const palette = new Uint32Array(new Uint8Array(colors.flatMap((color) => [...channels(color), 255])).buffer);
-    const pixels = new Uint32Array(image.data.buffer).fill(0);
-    for (let n = 0; n < this.count; n++) {
-      const corner = Math.floor(places[2 * n + 1] * ratio) * image.width + Math.floor(places[2 * n] * ratio);
-      for (let down = 0; down < side; down++) {
-        for (let across = 0; across < side; across++) pixels[corner + down * image.width + across] = palette[codes[n]];
+  /** The number of the drawn point under the pointer, or -1. A circle comes before the dots beneath it. @param {Point} place */
+  nearest([left, top]) {
+    let [best, least] = [-1, 8];
+    for (const [drawn, lead] of [[this.owners, 0], [this.circles, this.radius]]) {
+      for (const n of drawn) {
+        if (n < 0) continue;
+        const [x, y] = this.place(n);
+        const distance = Math.hypot(x - left, y - top) - lead;
+        if (distance <= least) [best, least] = [n, distance];
       }
     }
-    this.context.putImageData(image, 0, 0);
+    return best;
   }
 }

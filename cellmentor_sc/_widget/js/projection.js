@@ -1,113 +1,132 @@
-// The PCA plot: its points, axes, legend and divider.
+// The PCA plot: its points, its axes, and the split that is being made on it.
 
-/** @param {App} app @returns {View} */
+/** @param {App} app @returns {View & {dropLine: () => void}} */
 function projectionView(app) {
+  const MOST_VALUES = 6;
   const cloud = new PointCloud();
   const frame = html("div", { class: "cms-frame" });
-  const divider = new Divider(frame, repaintSoon, confirm);
-  const bar = new SplitBar(app, confirm, () => divider.set(null));
-  const legend = html("div", { class: "cms-legend cms-scrolls" });
+  const zoom = zoomControls(app, frame);
+  const divider = new Divider(frame, lineMoved, split);
+  const dropLine = () => divider.set(null);
+  const prune = () => app.send("prune", { on: plot.basis });
+  const bar = new SplitBar({ split, suggest, prune, cancel: dropLine, rename: repaint });
   const verdict = html("div", { class: "cms-verdict", role: "status" });
   const axes = svg("svg", { class: "cms-axes" });
-  const hover = { onpointermove: describe, onpointerleave: app.tooltip.hide, onpointerdown: (press) => divider.begin(press) };
-  const surface = svg("rect", { class: "cms-surface", width: "100%", height: "100%", ...hover });
-  fill(frame, {}, [axes, cloud.canvas, svg("svg", { class: "cms-over" }, surface, divider.element)]);
+  const onpointerdown = (press) => (divider.editable && !press.shiftKey ? divider.begin(press) : zoom.pan(press));
+  const surface = svg("rect", { class: "cms-surface", width: "100%", height: "100%", onpointerdown, onpointermove: describe, onpointerleave: app.tooltip.hide });
+  fill(frame, {}, [axes, cloud.elements, svg("svg", { class: "cms-over", ...zoom.listeners }, surface, divider.element), verdict]);
 
   /** @type {Plot} */
   let plot;
   /** @type {Paint} */
   let paint;
-  let points, members, codes, sides, means;
-  let waiting = false;
+  let codes, colors, sides;
 
-  function confirm() {
-    app.send("split", { node: plot.node, line: divider.line, names: bar.names });
+  function split() {
+    app.send("split", { on: plot.basis, line: divider.directed, names: bar.names });
+  }
+
+  async function suggest() {
+    const { plane, line, isGap, score } = await app.send("suggest", { on: plot.basis });
+    // Meanwhile, the user may have gone elsewhere, or drawn a line of their own.
+    if (!line || plane !== plot.basis.plane || divider.line) return;
+    divider.set(line);
+    verdict.textContent = isGap ? `A real gap (score ${score.toFixed(2)})` : "No clear gap: this line cuts a continuum";
+    if (app.hasFocus() && !document.activeElement.matches("input")) divider.focus();
   }
 
   function describe(event) {
-    const point = event.buttons || plot.problem ? -1 : cloud.nearest(pointer(event, frame));
+    const point = event.buttons ? -1 : cloud.nearest(pointer(event, frame));
     if (point < 0) return app.tooltip.hide();
-    const place = [plot.x, plot.y].map((axis, n) => `PC${axis.component} ${formatSigned(points[2 * point + n])}`);
-    const colour = means ? `${selectionName()}: ${formatSigned(means[point])}` : paint.names[codes[point]];
-    app.tooltip.show(event, app.rowName(members[point]), colour, place.join(", "));
+    const features = paint.features ?? [];
+    const colour = paint.means ? app.get("colors").points.describe(paint.means[point]) : paint.names[codes[point]];
+    const place = [plot.x, plot.y].map((axis, n) => `PC${axis.component} ${formatSigned(plot.points[2 * point + n])}`);
+    const question = { view: "plot", start: point, stop: point + 1, features: features.slice(0, MOST_VALUES) };
+    app.tooltip.inspect(event, question, features.length > 1 ? `${colour}, the mean of ${features.length}` : colour, place.join(", "));
   }
 
-  function selectionName() {
-    const names = paint.features;
-    return names.length === 1 ? names[0] : `Mean of ${names.length > 3 ? `${names.length} features` : names.join(", ")}`;
-  }
-
-  function repaintSoon() {
+  function lineMoved() {
     verdict.textContent = "";
-    if (!waiting) app.drawSoon(repaint);
-    waiting = true;
+    app.keepingFocus(repaint);
   }
 
   function repaint() {
-    waiting = false;
-    const sizes = divider.line && divider.editable ? divider.sides(points, sides) : null;
-    const colors = sizes ? (sizes[0] >= sizes[1] ? plot.nextColors : plot.nextColors.toReversed()) : undefined;
-    const bySide = sizes && !means && !paint.column;
-    bar.update(sizes, colors);
-    divider.draw(colors);
-    legend.style.visibility = bySide ? "hidden" : "";
-    if (bySide) cloud.paint(sides, colors, false);
-    else cloud.paint(codes, means ? app.scale.colors : paint.colors, Boolean(means));
+    const hasLine = Boolean(divider.line) && divider.editable;
+    app.set("hasLine", hasLine);
+    if (!hasLine) {
+      bar.close();
+      divider.draw(plot.sideNames, null);
+      return cloud.paint(codes, colors);
+    }
+    const sizes = divider.sides(plot.points, sides);
+    // The sides are coloured only while colour means nothing else.
+    const tints = paint.means || paint.column ? null : sizes[0] >= sizes[1] ? plot.nextColors : plot.nextColors.toReversed();
+    bar.open(sides, sizes, tints, divider.isUpright);
+    divider.draw(bar.names, tints);
+    cloud.paint(tints ? sides : codes, tints ?? colors);
   }
 
-  function drawAxes(width, height) {
+  function drawAxes(ranges, width, height) {
     const { x, y } = divider;
     const tick = (value) => String(value).replace("-", "−");
     refill(
       axes,
-      ticks(plot.x.low, plot.x.high, width / 50).map((value) => [
+      ticks(...ranges[0], width / 50).map((value) => [
         svg("line", { class: "cms-grid", x1: x(value), x2: x(value), y2: height }),
         svg("text", { class: "cms-tick", x: x(value), y: height + 9 }, tick(value)),
       ]),
-      ticks(plot.y.low, plot.y.high, height / 45).map((value) => [
+      ticks(...ranges[1], height / 45).map((value) => [
         svg("line", { class: "cms-grid", y1: y(value), y2: y(value), x2: width }),
         svg("text", { class: "cms-tick cms-end", x: -5, y: y(value) }, tick(value)),
       ]),
       svg("text", { class: "cms-title", x: width / 2, y: height + 23 }, plot.x.title),
-      svg("text", { class: "cms-title", transform: `translate(-38,${height / 2}) rotate(-90)` }, plot.y.title),
+      svg("text", { class: "cms-title", transform: `translate(-44,${height / 2}) rotate(-90)` }, plot.y.title),
     );
   }
 
-  function drawLegend() {
-    const entry = (name, n) => html("span", {}, swatch(paint.colors[n]), name, html("small", {}, formatCount(paint.sizes[n])));
-    refill(legend, means ? [html("span", {}, selectionName()), app.scale.key()] : paint.names.map(entry));
+  /** A line and its names outlast every change that leaves their rows where they were, such as a renaming. */
+  function takePlot() {
+    const [before, { basis }] = [plot?.basis, (plot = app.get("plot"))];
+    divider.editable = plot.isLeaf && !plot.problem;
+    bar.offer(plot);
+    if (before?.rows === basis.rows && before.plane === basis.plane) return;
+    divider.line = plot.line ?? null;
+    sides = new Uint8Array(plot.size);
+    verdict.textContent = "";
+    bar.close();
+    app.set("hasLine", false);
+  }
+
+  /** Set the points' colours, and return their layers: high values, rare classes and a highlighted one lie on top. */
+  function takePaint() {
+    const { points: scale, dimmed } = app.get("colors");
+    paint = app.get("paint");
+    if (paint.means) {
+      [codes, colors] = [new Uint16Array(paint.means.length), scale.colors];
+      for (let n = 0; n < codes.length; n++) codes[n] = scale.index(paint.means[n]);
+      return [...colors.keys()];
+    }
+    const chosen = paint.names.indexOf(app.get("highlight"));
+    const weight = (code) => (code === chosen ? 0 : paint.sizes[code]);
+    [codes, colors] = [paint.codes, paint.colors.map((color, code) => (chosen < 0 || code === chosen ? color : dimmed))];
+    return [...colors.keys()].sort((one, other) => weight(other) - weight(one));
   }
 
   function draw(changed) {
-    if (changed.has("_plot")) {
-      plot = app.get("_plot");
-      Object.assign(divider, { line: plot.line ?? null, editable: plot.isLeaf && !plot.problem });
-      bar.reset(plot);
-      verdict.textContent = "";
-    }
-    const proposal = app.get("_proposal");
-    if (changed.has("_proposal") && !changed.has("start")) {
-      divider.line = proposal.line;
-      verdict.textContent = proposal.isGap ? `A real gap (score ${proposal.score.toFixed(2)})` : "No clear gap: this line cuts a continuum";
-    }
-    frame.hidden = legend.hidden = Boolean(plot.problem);
-    if (plot.problem) return bar.update(null);
-
-    [points, members] = [typed(Float32Array, plot.points), typed(Uint32Array, plot.members)];
-    paint = app.get("_paint");
-    means = paint.means && typed(Float32Array, paint.means);
-    codes = means ? Uint16Array.from(means, (mean) => app.scale.index(mean)) : typed(Uint16Array, paint.codes);
-    sides = new Uint8Array(members.length);
+    if (changed.has("plot")) takePlot();
+    frame.hidden = zoom.element.hidden = Boolean(plot.problem);
+    if (plot.problem) return;
     const { clientWidth: width, clientHeight: height } = frame;
-    divider.x = linear(plot.x.low, plot.x.high, 0, width);
-    divider.y = linear(plot.y.low, plot.y.high, height, 0);
+    const ranges = [rangeInView(app, "x"), rangeInView(app, "y")];
+    Object.assign(divider, { x: linear(...ranges[0], 0, width), y: linear(...ranges[1], height, 0) });
     frame.classList.toggle("cms-drawable", divider.editable);
-    cloud.place(points, divider.x, divider.y, width, height);
-    drawAxes(width, height);
-    drawLegend();
+    const layers = takePaint();
+    cloud.layOut(plot.points, divider.x, divider.y, width, height, codes, layers);
+    drawAxes(ranges, width, height);
+    zoom.draw();
     repaint();
   }
 
-  const above = html("div", { class: "cms-above" }, bar.element, verdict, legend);
-  return { element: html("div", { class: "cms-projection" }, above, frame), traits: ["_plot", "_paint", "_proposal"], draw };
+  const element = html("div", { class: "cms-projection" }, bar.element, frame, zoom.element);
+  return { element, shows: ["plot", "paint", "zoom", "highlight"], draw, dropLine };
 }

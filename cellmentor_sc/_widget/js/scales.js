@@ -24,12 +24,29 @@ function channels(color) {
   return [1, 3, 5].map((start) => parseInt(color.slice(start, start + 2), 16));
 }
 
+/** @param {number[]} channels Red, green and blue, from 0 to 255. */
+function isLight([red, green, blue]) {
+  return 0.3 * red + 0.59 * green + 0.11 * blue > 125;
+}
+
+/** Black or white, to write on a colour. */
+function inkOn(color) {
+  return isLight(channels(color)) ? "#000" : "#fff";
+}
+
 function formatCount(count) {
   return count.toLocaleString("en-US");
 }
 
+/** With all its whole digits, and with at least `digits` in all. */
+function formatNumber(value, digits = 4) {
+  const precision = { maximumFractionDigits: 1, maximumSignificantDigits: digits, roundingPriority: "morePrecision" };
+  return (value + 0).toLocaleString("en-US", precision).replace("-", "−");
+}
+
 function formatSigned(value) {
-  return `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+  const size = Math.abs(value).toFixed(2);
+  return +size ? `${value < 0 ? "−" : "+"}${size}` : size;
 }
 
 const ruler = document.createElement("canvas").getContext("2d");
@@ -54,33 +71,4 @@ function fitted(text, width, element, size) {
     return `${space > kept / 2 ? letters.slice(0, space).join("") : start}…${ending}`;
   }
   return "";
-}
-
-/** Blue, yellow and red about zero. */
-class ExpressionScale {
-  /** @param {{stops: string[], limit: number}} scale */
-  constructor({ stops, limit }) {
-    Object.assign(this, { stops, limit });
-    this.colors = Array.from({ length: 65 }, (_, step) => {
-      const place = (step / 64) * (stops.length - 1);
-      const [below, above] = [Math.floor(place), Math.ceil(place)].map((stop) => channels(stops[stop]));
-      const mixed = below.map((part, channel) => Math.round(part + (above[channel] - part) * (place % 1)));
-      return `#${mixed.map((part) => part.toString(16).padStart(2, "0")).join("")}`;
-    });
-  }
-
-  /** The place of a value in `colors`. */
-  index(value) {
-    return Math.round(((clamp(value / this.limit, -1, 1) + 1) / 2) * (this.colors.length - 1));
-  }
-
-  color(value) {
-    return this.colors[this.index(value)];
-  }
-
-  /** A small colour bar with its limits. */
-  key() {
-    const bar = html("span", { class: "cms-ramp", style: { background: `linear-gradient(90deg, ${this.stops})` } });
-    return html("span", { class: "cms-key" }, `−${this.limit}`, bar, `+${this.limit}`);
-  }
 }

@@ -2,7 +2,7 @@
 
 /** A feature's name, which selects it. With a selection, the others are greyed. @param {App} app */
 function featureLabel(app, name, text, attributes) {
-  const selection = app.get("selection");
+  const selection = app.get("selection").names;
   const greyed = selection.length > 0 && !selection.includes(name);
   const behaviour = { ...pressable(name, selection.includes(name), () => app.toggle(name)), ...app.tooltip.on(name) };
   return svg("text", { class: `cms-label${greyed ? " cms-greyed" : ""}`, "aria-label": name, ...behaviour, ...attributes }, text);
@@ -15,31 +15,35 @@ function stripView(app, axis) {
 
   function draw() {
     /** @type {Strip | undefined} */
-    const strip = app.get("_plot")[axis];
+    const strip = app.get("plot")[axis];
     if (!strip) return refill(picture);
     const { clientWidth: width, clientHeight: height } = element;
     const [length, breadth] = axis === "x" ? [width, height] : [height, width];
-    const bin = length / strip.counts.length;
+    const { cells: scale } = app.get("colors");
+    const [value, place] = [linear(0, strip.counts.length, strip.low, strip.high), linear(...rangeInView(app, axis), 0, length)];
+    const edge = (n) => clamp(place(value(n)), 0, length);
     const slot = Math.min(breadth / strip.features.length, 26);
 
     const cell = (feature, n) => {
       const mean = strip.means[feature][n];
+      const bin = edge(n + 1) - edge(n);
+      if (bin < 1) return null;
       const box =
         axis === "x"
-          ? { x: n * bin, y: feature * slot, width: bin - 0.75, height: slot - 0.75 }
-          : { x: feature * slot, y: height - (n + 1) * bin, width: slot - 0.75, height: bin - 0.75 };
+          ? { x: edge(n), y: feature * slot, width: bin - 0.75, height: slot - 0.75 }
+          : { x: feature * slot, y: height - edge(n + 1), width: slot - 0.75, height: bin - 0.75 };
       if (mean === null) return svg("rect", { class: "cms-empty-bin", ...box });
-      const tooltip = app.tooltip.on(`${strip.features[feature]}: ${formatSigned(mean)}`, `Mean of ${formatCount(strip.counts[n])} in this bin`);
-      return svg("rect", { fill: app.scale.color(mean), ...box, ...tooltip });
+      const tooltip = app.tooltip.on(strip.features[feature], scale.describe(mean), `Mean of ${formatCount(strip.counts[n])} in this bin`);
+      return svg("rect", { fill: scale.color(mean), ...box, ...tooltip });
     };
     const label = (name, feature) => {
       const middle = (feature + 0.5) * slot;
       const loading = svg("tspan", { class: "cms-loading", dx: 4 }, formatSigned(strip.loadings[feature]));
-      const place = axis === "x" ? { x: -5, y: middle } : { transform: `translate(${middle},-5) rotate(-90)` };
-      return featureLabel(app, name, [fitted(name, axis === "x" ? 64 : 56, picture, 10), loading], place);
+      const spot = axis === "x" ? { x: -5, y: middle } : { transform: `translate(${middle},-5) rotate(-90)` };
+      return featureLabel(app, name, [fitted(name, axis === "x" ? element.offsetLeft - 38 : 50, picture, 10), loading], spot);
     };
     refill(picture, strip.features.map((name, feature) => [label(name, feature), strip.counts.map((_, n) => cell(feature, n))]));
   }
 
-  return { element, traits: ["_plot", "selection"], draw };
+  return { element, shows: ["plot", "selection", "zoom"], draw };
 }

@@ -1,94 +1,117 @@
-// Puts the views together, and redraws each when Python changes what it shows.
+// Puts the views together, and redraws each when what it shows has changed.
 
 function render({ model, el }) {
-  const root = html("div", { class: "cms-explorer", tabindex: -1, "data-lm-suppress-shortcuts": "true", onkeydown });
-  let rowNames = null;
-  let awaited = null;
+  const root = html("div", { class: "cms-explorer", tabindex: -1, "aria-busy": "true", "data-lm-suppress-shortcuts": "true", onkeydown });
+  const link = new KernelLink(model, drawSoon);
+  /** What is on the screen. Gestures are made from this, and never from news that is not yet drawn. */
+  const shown = { hasLine: false, highlight: null, zoom: null };
+  const changed = new Set();
+  let frame = 0;
 
   /** @type {App} */
   const app = {
-    get: (trait) => model.get(trait),
+    get: (name) => shown[name],
+    set(name, value) {
+      if (shown[name] === value) return;
+      shown[name] = value;
+      changed.add(name);
+      drawSoon();
+    },
     send(action, details) {
       root.setAttribute("aria-busy", "true");
       app.tooltip.hide();
-      awaited = Math.random();
-      model.send({ action, ticket: awaited, ...details });
+      message.show({});
+      return link.ask({ action, ...details });
     },
-    select(names) {
-      app.complain("");
-      model.set("selection", [...new Set(names)]);
-      model.save_changes();
+    toggle: (name) => app.send(shown.selection.names.includes(name) ? "deselect" : "select", { names: [name] }),
+    undo: () => (shown.hasLine ? projection.dropLine() : travel("undo")),
+    redo: () => travel("redo"),
+    leafColor: (color) => (shown.paint.column ? shown.colors.neutral : color),
+    hasFocus: () => root.contains(document.activeElement),
+    keepingFocus(draw) {
+      const hadFocus = app.hasFocus();
+      draw();
+      // A control that has just gone, such as Split, must not hand the keyboard back to the notebook.
+      const isUsable = app.hasFocus() && !document.activeElement.disabled && document.activeElement.checkVisibility({ visibilityProperty: true });
+      if (hadFocus && !isUsable) root.focus({ preventScroll: true });
     },
-    toggle(name) {
-      const selection = model.get("selection");
-      app.select(selection.includes(name) ? selection.filter((other) => other !== name) : [...selection, name]);
-    },
-    drawSoon: (draw) =>
-      requestAnimationFrame(() => {
-        const hadFocus = root.contains(document.activeElement);
-        draw();
-        // A control that has just gone, such as Split, must not hand the keyboard back to the notebook.
-        const hasFocus = root.contains(document.activeElement) && document.activeElement.checkVisibility({ visibilityProperty: true });
-        if (hadFocus && !hasFocus) root.focus({ preventScroll: true });
-      }),
-    rowName: (row) => (rowNames ??= new TextDecoder().decode(model.get("_names").rows).split("\0"))[row],
-    complain: (message) => toolbar.complain(message),
-    scale: new ExpressionScale(model.get("_scale")),
-    tooltip: new Tooltip(),
+    tooltip: new Tooltip((question) => link.ask(question, true)),
   };
 
-  const toolbar = toolbarView(app);
+  const [toolbar, message, header, selection] = [toolbarView(app), messageBox(), nodeControls(app), featureControls(app)];
   const overviews = [hierarchyView(app), heatmapView(app), survivalView(app)];
-  const [header, selection] = [nodeControls(app), featureControls(app)];
-  const plots = [projectionView(app), stripView(app, "y"), stripView(app, "x"), loadingsView(app)];
+  const projection = projectionView(app);
+  const plots = [projection, legendView(app), stripView(app, "y"), stripView(app, "x"), loadingsView(app)];
   const views = [toolbar, header, selection, ...overviews, ...plots];
   const elements = (group) => group.map((view) => view.element);
-  const pca = panel("pca", "PCA", header.element, selection.element, html("div", { class: "cms-plots" }, elements(plots)));
+  const grid = html("div", { class: "cms-plots" }, elements(plots), message.element);
+  const pca = panel("pca", "PCA", header.element, selection.element, grid);
   const columns = html("div", { class: "cms-columns" }, html("div", { class: "cms-overviews" }, elements(overviews)), pca);
-  el.append(fill(root, {}, [toolbar.element, columns, app.tooltip.element]));
+  const content = html("div", { class: "cms-content", hidden: "" }, toolbar.element, columns);
+  const notice = html("div", { class: "cms-notice", role: "status" }, "Waiting for Python. If no cell is running, run this one again.");
+  // This has a transition when it takes the paper's colour, which is how a new theme is noticed in any front end.
+  const theme = html("span", { class: "cms-theme", ontransitionend: () => app.set("theme", getComputedStyle(theme).color) });
+  el.append(fill(root, {}, [notice, content, app.tooltip.element, theme]));
+
+  function travel(action) {
+    const { history } = shown.overview;
+    if (history[action]) app.send(action, { on: history.stamp });
+  }
 
   function onkeydown(event) {
     if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey) || event.target.matches("input")) return;
     event.preventDefault();
-    app.send(event.shiftKey ? "redo" : "undo");
+    if (link.alive && shown.plot && !event.repeat) (event.shiftKey ? app.redo : app.undo)();
   }
 
-  const traits = new Set([...views.flatMap((view) => view.traits), "_names"]);
-  const changed = new Set([...traits, "start"]);
-  let frame = 0;
+  function drawSoon() {
+    frame ||= requestAnimationFrame(() => app.keepingFocus(drawChanged));
+  }
+
+  /** News waits while the mouse is down, so that nothing changes between a press and its click, or under a drag. */
+  function takeNews() {
+    if (!root.matches(":active:not(:has(select:active))")) return link.take();
+    if (link.hasNews) drawSoon();
+    return { views: {}, replies: [] };
+  }
 
   function drawChanged() {
     frame = 0;
     // Hidden, as in a closed tab, there is nothing to measure. The changes wait until it has a size again.
     if (!root.clientWidth) return;
-    if (changed.has("_names")) rowNames = null;
-    const hasSurvival = Object.keys(model.get("_survival")).length > 0;
-    if (root.classList.contains("cms-has-survival") !== hasSurvival) changed.add("size");
-    root.classList.toggle("cms-has-survival", hasSurvival);
-    for (const view of views) {
-      if (changed.has("size") || view.traits.some((trait) => changed.has(trait))) view.draw(changed);
-    }
-    root.setAttribute("aria-busy", String(awaited !== null));
+    const news = takeNews();
+    Object.assign(shown, news.views);
+    for (const name of Object.keys(news.views)) changed.add(name);
+    if (changed.has("plot") || changed.has("heatmap")) app.tooltip.hide();
+    if (shown.plot) drawViews();
+    const said = news.replies.findLast((reply) => reply.error) ?? news.replies.findLast((reply) => reply.note);
+    if (said && shown.plot) message.show(said);
+    else if (said) notice.textContent = said.error;
+    if (!link.alive) notice.textContent = "The kernel was restarted or shut down. Run the cells again for a working widget.";
+    content.inert = !link.alive;
+    notice.hidden = link.alive && Boolean(shown.plot);
+    root.setAttribute("aria-busy", String(link.busy));
+  }
+
+  function drawViews() {
+    const now = new Set(changed);
     changed.clear();
+    content.hidden = false;
+    if (now.has("scale") || now.has("theme")) shown.colors = themedColors(shown.scale, root);
+    root.classList.toggle("cms-has-survival", Object.keys(shown.survival).length > 0);
+    for (const view of views) {
+      if (["size", "theme", ...view.shows].some((name) => now.has(name))) view.draw(now);
+    }
   }
 
-  function note(what) {
-    if (model.get("_answered") === awaited) awaited = null;
-    changed.add(what);
-    frame ||= app.drawSoon(drawChanged);
-  }
-
-  const listeners = [...traits].map((trait) => [`change:${trait}`, () => note(trait)]);
-  listeners.forEach((listener) => model.on(...listener));
-  const observer = new ResizeObserver(() => note("size"));
-  observer.observe(columns);
-  app.send("shown", { change: 1 });
+  const observer = new ResizeObserver(() => app.set("size", {}));
+  [root, grid].forEach((element) => observer.observe(element));
+  app.send("appear");
 
   return () => {
     observer.disconnect();
     cancelAnimationFrame(frame);
-    listeners.forEach((listener) => model.off(...listener));
-    model.send({ action: "shown", ticket: 0, change: -1 });
+    link.close();
   };
 }
 

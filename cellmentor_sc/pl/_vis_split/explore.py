@@ -27,7 +27,7 @@ def explore(adata: AnnData, *, key: str | None = None) -> AnyWidget:
     Returns
     -------
     The widget, which shows when it is the last value of a cell. Its `code` holds the calls that replay the tree,
-    and its `selection` the names of the selected features.
+    and its `selection` the names of the selected features. It does not keep a deleted `adata` in memory.
     """
     # Loading IPython and the widget machinery is left to those who use them.
     from ..._widget.explorer import Explorer
