@@ -40,7 +40,7 @@ def test_mouse_cells_take_a_human_models_labels(islet_model, islet_query, in_raw
     mouse.var_names = [
         name if isinstance(name, str) else f"Gm{at}x" for at, name in enumerate(islet_query.var["ortholog"])
     ]
-    with pytest.raises(ValueError, match="another species"):
+    with pytest.raises(ValueError, match=r"another species.*`cms\.pp\.orthologs\(adata, to='human'\)`"):
         cms.tl.project(mouse, islet_model)
     if in_raw:
         mouse.raw = mouse

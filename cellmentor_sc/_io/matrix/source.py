@@ -81,9 +81,10 @@ class Source:
                 fix = "leave `gene_symbols=` out" if key is None else f"pass `gene_symbols={key!r}`"
                 best, advice = found, f"{_spelling_name(key)} matches {found:,} of them: {fix}."
         if (found := n_found(_upper(self.genes), np.unique(_upper(names)))) > best:
+            species = "human" if np.mean(_upper(names) == names) > 0.5 else "mouse"
             advice = (
-                f"Upper-casing would match {found:,} of them, so this may be another species. Map its genes "
-                "to their orthologues in a column of `var`, and pass that column as `gene_symbols=`."
+                f"Upper-casing would match {found:,} of them, so this may be another species. Run "
+                f"`cms.pp.orthologs(adata, to={species!r})`, and pass its column 'ortholog' as `gene_symbols=`."
             )
         return advice
 
