@@ -49,6 +49,12 @@ def test_the_workers_give_the_same_result(reader, expected, counts, client, no_b
     reader.assert_same(reader(in_chunks(counts)), expected, tolerance=1e-5)
 
 
+def test_the_workers_keep_what_all_chunks_share(reader, expected, counts, client, no_block_here):
+    values = da.from_array(counts.X.toarray(), chunks=(25, -1)).persist()
+    counts.X = values / values.sum()
+    reader.assert_same(reader(counts), expected)
+
+
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
 def test_the_workers_read_a_lazy_file(
     islet_query, islet_model, islet_projected, client, tmp_path, suffix, quietly, no_block_here

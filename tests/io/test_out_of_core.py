@@ -3,10 +3,12 @@
 import signal
 import threading
 import tracemalloc
+from collections import Counter
 
 import anndata
 import dask
 import dask.array as da
+import h5py
 import numpy as np
 import pytest
 import threadpoolctl
@@ -14,7 +16,7 @@ from anndata.experimental import read_elem_lazy, read_lazy
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._io.matrix import blocks, cells
+from cellmentor_sc._io.matrix import blocks, cells, dask_blocks, transposed
 
 LAYOUTS = {"dense": sparse.csr_matrix.toarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
 OPENERS = {
@@ -54,7 +56,8 @@ def opened(quietly):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "_ROWS", 64)
-    monkeypatch.setattr(blocks, "_BAND_VALUES", 50_000)
+    monkeypatch.setattr(blocks, "_STRIP_VALUES", 5_000)
+    monkeypatch.setattr(transposed, "_BYTES_IN_MEMORY", 100_000)
 
 
 def on_dask(adata, layout, chunks):
@@ -136,6 +139,75 @@ def test_a_subset_or_a_copy_of_a_backed_object_is_refused(islet_model, folder, o
             cms.tl.project(query, islet_model, copy=copy)
 
 
+def counted_chunks(adata, chunks):
+    """Return the values on Dask, and the count of the times that each chunk was read."""
+    reads, lock = Counter(), threading.Lock()
+
+    def read(chunk, block_id):
+        with lock:
+            reads[block_id] += 1
+        return chunk
+
+    return da.from_array(adata.X.toarray(), chunks).map_blocks(read, meta=np.empty((0, 0), "float32")), reads
+
+
+@pytest.mark.parametrize(("chunks", "n_passes"), [((3, -1), 2), ((10, 300), 2), ((-1, 20), 1)])
+@pytest.mark.parametrize("step", [lambda x: x / x.sum(), lambda x: x * (x.mean(axis=0) >= 0)])
+def test_a_lazy_step_over_all_cells_is_done_once(reader, counts, expected, chunks, n_passes, step, monkeypatch):
+    monkeypatch.setattr(dask_blocks, "_wave_size", lambda: 32 if chunks[0] == -1 else 4)
+    values, reads = counted_chunks(counts, chunks)
+    counts.X = step(values)
+    reader.assert_same(reader(counts, values="linear"), expected)
+    assert max(reads.values()) <= 1 + n_passes
+
+
+@pytest.mark.parametrize("step", [lambda x: x[::-1][np.argsort(np.arange(150) % 7)], lambda x: x.rechunk((7, -1))])
+def test_chunks_that_are_shared_are_not_all_kept(reader, counts, step, monkeypatch):
+    monkeypatch.setattr(dask_blocks, "_wave_size", lambda: 4)
+    values, reads = counted_chunks(counts, (5, -1))
+    prepared = blocks.by_rows(step(values))
+    assert len(reads) <= 4
+    np.testing.assert_array_equal(prepared.compute(), step(values).compute())
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("opener", ["backed", "lazy h5ad"])
+def test_a_file_that_is_stored_by_column_is_read_once(folder, opened, opener, mislabelled, monkeypatch):
+    adata, real, sizes = opened(opener, folder / "csc"), h5py.Dataset.__getitem__, []
+    if opener == "lazy h5ad":
+        adata.X = read_elem_lazy(adata.file["X"], chunks=(-1, 100))
+
+    def read(dataset, *arguments, **options):
+        values = real(dataset, *arguments, **options)
+        sizes.append(np.size(values) * (dataset.name == "/X/data"))
+        return values
+
+    monkeypatch.setattr(h5py.Dataset, "__getitem__", read)
+    cms.tl.cellmentor(adata, "cell_type", n_iter=2)
+    assert sum(sizes) == mislabelled.X.nnz
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_blocks_with_no_wanted_row_are_not_read(counts):
+    (values, reads), wanted = counted_chunks(counts, (75, -1)), np.isin(np.arange(150), [70, 71])
+    for matrix, rows in ((counts.X, range(64, 128)), (values, range(64, 75))):
+        found = blocks.map_blocks(
+            matrix, lambda _, at: list(at), np.arange(150), wanted=wanted, n_jobs=1, description=""
+        )
+        assert list(found) == [list(rows)]
+    assert reads == {(0, 0): 1}
+
+
+@pytest.mark.parametrize("opener", ["lazy h5ad", "lazy zarr"])
+def test_a_layer_of_a_lazy_file_is_streamed(reader, counts, expected, tmp_path, opened, opener, quietly):
+    counts.layers["counts"], counts.X = counts.X, None
+    with quietly():
+        counts.write_h5ad(tmp_path / "cells.h5ad") if "h5ad" in opener else counts.write_zarr(tmp_path / "cells.zarr")
+    adata = opened(opener, tmp_path / "cells")
+    reader.assert_same(reader(adata, layer="counts"), expected)
+    assert isinstance(adata.layers["counts"], da.Array)
+
+
 @pytest.fixture(scope="module")
 def tall(islets, tmp_path_factory, quietly):
     """Files of 4,500 cells, most of whose values lie on genes that the model does not use."""
@@ -161,7 +233,8 @@ def tall(islets, tmp_path_factory, quietly):
 )
 def test_the_whole_matrix_is_never_held(reader, tall, opened, opener, layout, monkeypatch):
     monkeypatch.setattr(blocks, "_ROWS", 128)
-    monkeypatch.setattr(blocks, "_BAND_VALUES", 700_000)
+    monkeypatch.setattr(blocks, "_STRIP_VALUES", 200_000)
+    monkeypatch.setattr(transposed, "_BYTES_IN_MEMORY", 100_000)
     folder, n_bytes = tall
     adata = opened(opener, folder / layout)
     if opener == "lazy h5ad":

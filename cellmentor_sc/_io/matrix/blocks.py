@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from ..._runtime import Threads, progress, row_slices, threads
+from .transposed import Transposed
 
 Block: TypeAlias = np.ndarray | sparse.csr_matrix
 R = TypeVar("R")
@@ -18,42 +20,54 @@ R = TypeVar("R")
 _ROWS = 1024
 _FIRST_ROWS = 128
 _MOST_VALUES = 2**25
-_BAND_VALUES = 2**26
-_BAND_COLUMNS = 256
+_STRIP_VALUES = 2**24
+
+
+def by_rows(matrix: Any) -> Any:
+    """Return a matrix whose blocks of rows are cheap to read, as often as need be. Most are that already."""
+    if isinstance(matrix, CSCDataset):
+        return _transposed(matrix, _file_strips(matrix))
+    if not _is_dask(matrix):
+        return _as_csr(matrix)
+    from .dask_blocks import with_shared_steps_done
+
+    if matrix.numblocks[0] > 1 or matrix.numblocks[1] == 1:
+        return with_shared_steps_done(matrix, 0)
+    chunks = with_shared_steps_done(matrix, 1).to_delayed().ravel()
+    return _transposed(matrix, (_as_csc(chunk.compute()) for chunk in chunks))
 
 
 def map_blocks(
-    matrix: Any, function: Callable[..., R], *per_row: np.ndarray, n_jobs: int | None, description: str
+    matrix: Any,
+    function: Callable[..., R],
+    *per_row: np.ndarray,
+    wanted: np.ndarray | None = None,
+    n_jobs: int | None,
+    description: str,
 ) -> Iterator[R]:
     """Yield `function(block, *its part of each per_row array)` for consecutive blocks of rows.
 
     A block is a dense array, or a CSR matrix with int32 indices, of float32 or float64. It may share memory
-    with `matrix`, so `function` must not change it. A Dask array is worked on by the user's scheduler.
+    with `matrix`, so `function` must not change it. A block with no row in the mask `wanted` is not read.
+    A Dask array is worked on by the user's scheduler.
     """
-    if _is_dask(matrix) and not _is_cut_by_column(matrix):
-        from .dask_blocks import map_chunks
+    matrix = by_rows(matrix)
+    wanted = np.ones(matrix.shape[0], dtype=bool) if wanted is None else wanted
+    with threads(1 if _is_dask(matrix) else n_jobs) as pool:
+        if _is_dask(matrix):
+            from .dask_blocks import map_chunks
 
-        with threads(1):
-            for results in map_chunks(matrix, partial(_map_chunk, function), per_row, description):
+            for results in map_chunks(matrix, partial(_map_chunk, function), wanted, per_row, description):
                 yield from results
-        return
-    with threads(n_jobs) as pool:
-        for rows, band in _bands(matrix):
-            parts = [values[rows] for values in per_row]
-            total = len(_block_slices(band))
-            yield from progress(_map_rows(band, function, parts, pool), description, total)
-            del band  # Or two would be held while the next is read.
+        else:
+            slices = _block_slices(matrix, wanted)
+            yield from progress(_map_rows(matrix, slices, function, per_row, pool), description, len(slices))
 
 
 def first_block(matrix: Any) -> Block:
-    """Read a few rows from the top, for a first guess at what the matrix holds."""
+    """Read a few rows from the top of what `by_rows` returned."""
     rows = slice(0, min(_FIRST_ROWS, matrix.shape[0]))
-    if _is_cut_by_column(matrix):
-        return _as_block(_read_band(matrix, rows))
-    if _is_dask(matrix):
-        return _as_block(_by_row(matrix[rows].compute()))
-    is_csc = getattr(matrix, "format", None) == "csc"
-    return _as_block(_by_row(_widened(matrix)[rows]) if is_csc else _slice(matrix, rows))
+    return _as_block(_as_csr(matrix[rows].compute()) if _is_dask(matrix) else _slice(matrix, rows))
 
 
 def stack(blocks: Sequence[Block]) -> Block:
@@ -74,61 +88,54 @@ def _is_dask(matrix: Any) -> bool:
     return hasattr(matrix, "__dask_graph__")
 
 
-def _is_cut_by_column(matrix: Any) -> bool:
-    return isinstance(matrix, CSCDataset) or (_is_dask(matrix) and matrix.numblocks[0] == 1 and matrix.numblocks[1] > 1)
+def _as_csr(matrix: Any) -> Any:
+    return _as_csc(matrix).tocsr() if sparse.issparse(matrix) and matrix.format != "csr" else matrix
 
 
-def _by_row(matrix: Any) -> Any:
-    return _widened(matrix).tocsr() if sparse.issparse(matrix) and matrix.format != "csr" else matrix
-
-
-def _widened(csc: Any) -> Any:
+def _as_csc(matrix: Any) -> sparse.csc_matrix:
     """Files may hold sparse float16, which scipy can carry but neither slice nor convert."""
-    if csc.dtype != np.float16:
-        return csc
-    return sparse.csc_matrix((csc.data.astype(np.float32), csc.indices, csc.indptr), csc.shape)
+    if getattr(matrix, "format", None) != "csc":
+        return sparse.csc_matrix(_as_block(matrix))
+    data = matrix.data.astype(np.float32) if matrix.dtype == np.float16 else matrix.data
+    return sparse.csc_matrix((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def _bands(matrix: Any) -> Iterator[tuple[slice, Any]]:
-    """Yield runs of rows that can be sliced cheaply: the whole matrix, unless it is stored by column."""
-    if not _is_cut_by_column(matrix):
-        yield slice(None), _by_row(matrix)
-        return
-    # Every column must be read to find any row, so the bands are as tall as memory allows.
-    n_rows, n_values = matrix.shape[0], sum(strip.nnz for strip in _strips(matrix, slice(None)))
-    for rows in row_slices(n_rows, max(1, n_rows * _BAND_VALUES // max(n_values, 1))):
-        yield rows, _read_band(matrix, rows)
+def _transposed(matrix: Any, strips: Iterator[sparse.csc_matrix]) -> Transposed:
+    return Transposed(strips, matrix.shape, np.float64 if matrix.dtype == np.float64 else np.float32, _ROWS)
 
 
-def _read_band(matrix: Any, rows: slice) -> sparse.csr_matrix:
-    return sparse.hstack(list(_strips(matrix, rows)), format="csc").tocsr()
+def _file_strips(matrix: Any) -> Iterator[sparse.csc_matrix]:
+    """Yield runs of columns that hold about the same number of values."""
+    pointers = matrix.group["indptr"][:]
+    edges = [0, *(np.flatnonzero(np.diff(pointers[:-1] // _STRIP_VALUES)) + 1), matrix.shape[1]]
+    for start, stop in pairwise(edges):
+        span = slice(int(pointers[start]), int(pointers[stop]))
+        data = matrix.group["data"][span]
+        arrays = data.astype(np.result_type(data, np.float32)), matrix.group["indices"][span]
+        yield sparse.csc_matrix((*arrays, pointers[start : stop + 1] - span.start), (matrix.shape[0], stop - start))
 
 
-def _strips(matrix: Any, rows: slice) -> Iterator[sparse.csc_matrix]:
-    """Yield some rows of a matrix that is stored by column, a few columns at a time."""
-    width = max(matrix.chunks[1]) if _is_dask(matrix) else _BAND_COLUMNS
-    for columns in row_slices(matrix.shape[1], width):
-        strip = matrix[:, columns][rows]
-        yield sparse.csc_matrix(strip.compute() if _is_dask(strip) else strip)
-
-
-def _block_slices(matrix: Any) -> list[slice]:
+def _block_slices(matrix: Any, wanted: np.ndarray) -> list[slice]:
     is_sparse = getattr(matrix, "format", None) == "csr"
-    return row_slices(matrix.shape[0], _ROWS if is_sparse else min(_ROWS, _MOST_VALUES // matrix.shape[1] + 1))
+    size = _ROWS if is_sparse else min(_ROWS, _MOST_VALUES // matrix.shape[1] + 1)
+    return [rows for rows in row_slices(matrix.shape[0], size) if wanted[rows].any()]
 
 
-def _map_rows(matrix: Any, function: Callable[..., R], per_row: Sequence[np.ndarray], pool: Threads) -> Iterator[R]:
+def _map_rows(
+    matrix: Any, slices: list[slice], function: Callable[..., R], per_row: Sequence[np.ndarray], pool: Threads
+) -> Iterator[R]:
     def run(item: tuple[slice, Any]) -> R:
         rows, block = item
         return function(_as_block(block), *(values[rows] for values in per_row))
 
     # Files are read by this thread alone, while the pool computes.
-    return pool.imap(run, ((rows, _slice(matrix, rows)) for rows in _block_slices(matrix)))
+    return pool.imap(run, ((rows, _slice(matrix, rows)) for rows in slices))
 
 
-def _map_chunk(function: Callable[..., R], chunk: Any, *per_row: np.ndarray) -> list[R]:
+def _map_chunk(function: Callable[..., R], chunk: Any, wanted: np.ndarray, *per_row: np.ndarray) -> list[R]:
+    rows = _as_csr(chunk)
     with threads(1) as serial:
-        return list(_map_rows(_by_row(chunk), function, per_row, serial))
+        return list(_map_rows(rows, _block_slices(rows, wanted), function, per_row, serial))
 
 
 def _slice(matrix: Any, rows: slice) -> Any:

@@ -34,7 +34,7 @@ class Cells(Columns):
 
     def map(self, function: Callable[[sparse.csr_matrix], R], *, n_jobs: int | None, description: str) -> Iterator[R]:
         """Yield `function(linear rows)`, block by block."""
-        return map_blocks(self.source.matrix, self.on_block(function), n_jobs=n_jobs, description=description)
+        return map_blocks(self.source.rows, self.on_block(function), n_jobs=n_jobs, description=description)
 
     def params(self) -> dict[str, str | bool | int]:
         """Describe what was read, for the record."""
@@ -59,7 +59,7 @@ def read_cells(
     """Check every row and apply `function` to every block, in one pass unless the first block was misleading."""
     guess = first_guess(adata, columns) if values is None else one_of("values", values, LOG_SCALES)
     work = partial(_describe_and_apply, function, columns.positions, len(columns.genes), guess)
-    parts, results = zip(*map_blocks(columns.source.matrix, work, n_jobs=n_jobs, description=description), strict=True)
+    parts, results = zip(*map_blocks(columns.source.rows, work, n_jobs=n_jobs, description=description), strict=True)
     statistics = RowStatistics.joined(parts)
     del parts
     cells = Cells(columns.source, columns.genes, columns.positions, linear_scale(adata, columns, statistics, values))

@@ -49,14 +49,19 @@ class Columns:
     def statistics(self, n_jobs: int | None) -> RowStatistics:
         """Look at every value once."""
         describe = partial(RowStatistics.of, self.positions >= 0)
-        return RowStatistics.joined(map_blocks(self.source.matrix, describe, n_jobs=n_jobs, description="Checking"))
+        return RowStatistics.joined(map_blocks(self.source.rows, describe, n_jobs=n_jobs, description="Checking"))
 
     def map_stored(
-        self, function: Callable[..., R], *per_row: np.ndarray, n_jobs: int | None, description: str
+        self,
+        function: Callable[..., R],
+        *per_row: np.ndarray,
+        wanted: np.ndarray | None = None,
+        n_jobs: int | None,
+        description: str,
     ) -> Iterator[R]:
         """Yield `function` of each block of the values as they are stored, in float64. It may change its block."""
         work = partial(_on_gathered, function, self.positions, len(self.genes))
-        return map_blocks(self.source.matrix, work, *per_row, n_jobs=n_jobs, description=description)
+        return map_blocks(self.source.rows, work, *per_row, wanted=wanted, n_jobs=n_jobs, description=description)
 
 
 def gather(block: Block, positions: np.ndarray, n_genes: int, dtype: type) -> sparse.csr_matrix:

@@ -36,11 +36,13 @@ class Sample:
         return replace(self, rows=self.rows[kept])
 
     def map(self, function: Callable[[sparse.csr_matrix], R], n_jobs: int | None) -> Iterator[tuple[R, np.ndarray]]:
-        """Yield `function` of the sampled rows of each block, with their places in the sample."""
+        """Yield `function` of the sampled rows of each block that has any, with their places in the sample."""
         places = np.full(self.cells.source.matrix.shape[0], -1)
         places[self.rows] = np.arange(len(self.rows))
         work = partial(_on_sampled, self.cells.on_block(function))
-        return map_blocks(self.cells.source.matrix, work, places, n_jobs=n_jobs, description="Reading cells")
+        return map_blocks(
+            self.cells.source.rows, work, places, wanted=places >= 0, n_jobs=n_jobs, description="Reading cells"
+        )
 
     def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
         """Read the linear values of a boolean mask of genes into memory."""

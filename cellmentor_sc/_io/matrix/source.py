@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..._messages import quoted
 from ..access import column
-from .blocks import Block, first_block
+from .blocks import Block, by_rows, first_block
 from .gene_names import are_row_numbers, gene_names, is_rna, n_found, positions_among, spellings
 
 
@@ -33,9 +33,14 @@ class Source:
     reason: str = ""
 
     @cached_property
+    def rows(self) -> Any:
+        """The matrix as every pass of one call reads it."""
+        return by_rows(self.matrix)
+
+    @cached_property
     def first_rows(self) -> Block:
         """A few rows from the top, for a first guess at what the matrix holds."""
-        return first_block(self.matrix)
+        return first_block(self.rows)
 
     def positions(self, wanted: ArrayLike) -> np.ndarray:
         """Return, for each column, its position among the unique names `wanted`, or -1."""
