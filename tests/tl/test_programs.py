@@ -113,6 +113,24 @@ def test_a_few_odd_cells_are_no_program(tissue):
     assert cms.tl.programs(cells, "kind", copy=True).obsm["X_programs"].shape[1] == 0
 
 
+def test_a_type_that_is_commoner_in_one_condition_leaves_the_response_whole(tissue):
+    tissue.means[1] = tissue.means[0] * np.where(np.arange(N_GENES) >= 390, 4, 1)
+    kinds = np.arange(800) % 2
+    cells = tissue.cells(kinds=kinds, first=1.0 * (tissue.rng.random(800) < np.where(kinds, 0.85, 0.15)))
+    cms.tl.programs(cells, "kind")
+    assert best_r(cells.varm["programs"][:, :1], np.eye(10, 1).repeat(40, axis=0)) > 0.9
+
+
+def test_cells_without_any_of_the_genes_get_no_usage(tissue):
+    cells = tissue.active_cells(1200)
+    cells.X = cells.X.toarray()
+    cells.X[:700, :300] = 0
+    cells.obs.iloc[:700, 0] = "other"
+    cms.tl.programs(cells, "kind", mask_var=np.arange(N_GENES) < 300)
+    assert not cells.obsm["X_programs"][:700].any()
+    assert best_r(cells.obsm["X_programs"][700:], cells.obs[["first", "second"]][700:]).min() > 0.85
+
+
 def test_one_type_is_enough(tissue):
     assert_finds_both(cms.tl.programs(tissue.active_cells(kinds=np.zeros(800, int)), "kind", copy=True))
 

@@ -38,13 +38,17 @@ class Residuals:
             scales = np.sqrt(len(weights) / scatter)
             identity = span(means * scales)
             lengths = squares @ scales**2 - np.square(times(cells, identity * scales[:, None])).sum(axis=1)
-            # The floor is for a type's only cell, which is its own mean.
-            weights = 1 / np.maximum(lengths, 0.05 * np.median(lengths))
+            # The floor is for a cell that has none of the genes, or is the only one of its type.
+            weights = 1 / np.maximum(lengths, 0.05 * np.median(lengths[lengths > 1e-6 * lengths.max()]))
             weights *= len(scales) - identity.shape[1]
         return cls(scales, np.sqrt(weights), means * scales)
 
     def components(self, cells: sparse.csr_matrix, groups: Classes, pool: Threads) -> np.ndarray:
-        """Return genes x components: each gene's correlation with each component of what varies within `groups`."""
+        """Return genes x components: each gene's correlation with each component of what varies within `groups`.
+
+        The components are found apart from all mixtures of types, but the correlations are those of the whole values.
+        Otherwise a type that is commoner in one condition would leave its markers in the response to it.
+        """
         n_cells, n_genes = cells.shape
         identity, scales = span(self.profiles).astype(np.float32), self.gene_scales.astype(np.float32)
         means = groups.means(cells, self.cell_scales**2).astype(np.float32)
@@ -54,20 +58,24 @@ class Residuals:
             block -= means[groups.codes[rows]]
             block *= scales
             block *= self.cell_scales[rows, None].astype(np.float32)
-            block -= block @ identity @ identity.T
             return block
 
         def gram(rows: slice) -> np.ndarray:
             block = whitened(rows)
             return block.T @ block
 
+        def unmixed(rows: np.ndarray) -> np.ndarray:
+            return rows - rows @ identity @ identity.T
+
         # The upper edge of the Marchenko-Pastur law.
         least = _ABOVE_NOISE * (np.sqrt(n_cells) + np.sqrt(n_genes)) ** 2
         if n_cells < n_genes:
             block = whitened(slice(None))
-            return block.T @ _leading(block @ block.T, least)[1] / np.sqrt(n_cells)
-        values, vectors = _leading(reduce(np.add, pool.imap(gram, row_slices(n_cells, _BLOCK_ROWS))), least)
-        return vectors * np.sqrt(values / n_cells)
+            rest = unmixed(block)
+            return block.T @ _leading(rest @ rest.T, least)[1] / np.sqrt(n_cells)
+        scatter = reduce(np.add, pool.imap(gram, row_slices(n_cells, _BLOCK_ROWS)))
+        values, vectors = _leading(unmixed(unmixed(scatter).T), least)
+        return scatter @ vectors / np.sqrt(values * n_cells)
 
 
 def span(profiles: np.ndarray) -> np.ndarray:
