@@ -16,7 +16,7 @@ from .._messages import quoted
 from .._nmf.markers import gene_scores
 from . import slots
 from .access import check_adata, in_memory
-from .matrix.source import gene_names
+from .matrix.source import names_in_var
 from .model.format import MODEL_FORMAT
 from .model.results import default_label_key, factor_keys, factors_key
 from .programs import programs_keys, programs_label_key, read_programs
@@ -110,7 +110,7 @@ def _projected_scores(query: AnnData, key: str) -> GeneScores:
             "Pass the reference that `cms.tl.cellmentor` ran on, or run `cms.tl.project` again."
         )
     record, basis = in_memory(query.uns[slots.projection(key)]), in_memory(query.varm[key])
-    genes = pd.Index(gene_names(query.var, record["params"].get("gene_symbols")))
+    genes = pd.Index(names_in_var(query, record["params"].get("gene_symbols")))
     used = basis.any(axis=1) & ~genes.duplicated()
     if not used.any():
         raise ValueError("None of the model's genes is left in `var_names`. Pass the reference instead.")

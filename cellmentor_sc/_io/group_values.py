@@ -53,7 +53,7 @@ def read_group_values(
     features = [name for name in names if name not in adata.obs.columns]
     source = None
     if keys is None or features:
-        source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+        source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols).with_other_features()
         if keys is None:
             names = features = [name for name in dict.fromkeys(source.genes) if name]
 

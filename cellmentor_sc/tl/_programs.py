@@ -17,7 +17,7 @@ from scipy import sparse
 from .._arguments import whole_number
 from .._docs import shared_parameters
 from .._io import slots
-from .._io.access import check_adata, check_writable, commit
+from .._io.access import check_adata, check_writable, commit, recorded
 from .._io.factors import programs_key
 from .._io.labels import Labels, read_batches, read_labels
 from .._io.matrix.cells import Cells
@@ -130,8 +130,11 @@ def programs(
     if reference is None:
         chosen = None if mask_var is None else masked_genes(adata, sample.cells, mask_var)
         training = _Training.of(sample, labels, batches, max_cells)
+        params |= {"mask_var": mask_var, "max_cells": max_cells, "rng": rng}
         named, left_out = _learn(training, chosen, n_starts, generator, n_jobs)
         params |= {"batch_key": batch_key, "n_starts": n_starts, "n_fitted_cells": len(training.sample.rows)}
+    else:
+        sample.cells.source.check_names(named.genes)
     usage = np.concatenate(list(sample.cells.map(_scorer(named, sample.cells), n_jobs=n_jobs, description="Scoring")))
 
     if reference is None:
@@ -140,13 +143,12 @@ def programs(
     else:
         inform(f"Scored {counted(adata.n_obs, 'cell')} on the reference's {counted(len(named.names), 'program')}.")
     weights = np.vstack([named.programs.weights, np.zeros(len(named.names))]).astype(np.float32)
-    params = {name: value for name, value in params.items() if value is not None}
     return commit(
         adata,
         copy=copy,
         obsm={slots.factors(key_added): usage},
         varm={key_added: weights[var_positions(adata, named.genes, gene_symbols)]},
-        uns={key_added: {**PROGRAMS_FORMAT.encode(named), "params": params}},
+        uns={key_added: {**PROGRAMS_FORMAT.encode(named), "params": recorded(**params)}},
     )
 
 

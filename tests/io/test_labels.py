@@ -147,6 +147,8 @@ GROUPINGS = {
     "marker_genes": lambda cells, model: cms.pp.marker_genes(cells, "cell_type", batch_key="odd"),
     "project": lambda cells, model: cms.tl.project(cells, model, batch_key="odd"),
     "label_clusters": lambda cells, model: cms.tl.label_clusters(cells, "odd"),
+    "programs": lambda cells, model: cms.tl.programs(cells, "cell_type", batch_key="odd"),
+    "aggregate_samples": lambda cells, model: cms.tl.aggregate_samples(cells, "odd"),
     "compare_groups": lambda cells, model: cms.tl.compare_groups(cells, "cell_type", "odd"),
     "describe_groups": lambda cells, model: cms.tl.describe_groups(cells, "odd", "cell_type"),
     "survival": lambda cells, model: cms.tl.survival(cells, "odd", time_key="time", event_key="event"),

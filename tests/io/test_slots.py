@@ -184,6 +184,14 @@ def test_antibodies_and_guides_stay_out_of_a_tree(tree, islet_reference, seed):
         np.testing.assert_allclose(adata.obs["vis_split_certainty"], tree.obs["vis_split_certainty"], atol=1e-5)
 
 
+def test_an_antibody_can_be_described_by_name(islet_reference, seed):
+    both = with_antibodies(islet_reference, seed)
+    both.X = both.X.log1p()
+    both.obs["kind"], both.obs["donor"] = np.arange(150) % 2, np.arange(150) % 10
+    table = cms.tl.describe_groups(both, "kind", "CD3", gene_symbols="symbol", patient_key="donor")
+    assert list(table.index) == ["CD3"]
+
+
 def test_a_tree_that_was_made_on_antibodies_still_finds_them(islet_reference, seed):
     both = with_antibodies(islet_reference, seed)[:, np.arange(603) != 600].copy()
     unmarked = AnnData(both.X, both.obs, both.var[["symbol"]])

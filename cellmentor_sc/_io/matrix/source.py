@@ -51,7 +51,7 @@ class Source:
         return len(set(self.genes) - {""}) if wanted is None else n_found(self.genes, wanted)
 
     def with_other_features(self) -> Source:
-        """Name the antibodies and guides too, unless a gene has their name, for a tree that was made on them."""
+        """Name the antibodies and guides too, unless a gene has their name, for a call that asks for them by name."""
         if (is_gene := is_rna(self.var)).all():
             return self
         names = gene_names(self.var, self.gene_symbols, self.other_var)

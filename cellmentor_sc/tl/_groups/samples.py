@@ -10,8 +10,9 @@ from anndata import AnnData
 
 from ..._arguments import whole_number
 from ..._io import slots
-from ..._io.access import check_adata, obs_column, table
+from ..._io.access import check_adata, table
 from ..._io.factors import Usage, are_spare, programs_key, read_usage
+from ..._io.labels import MOST_TYPES, as_groups, read_groups
 from ..._io.model.results import factor_keys, mean_usage
 from ..._io.programs import adjusted_usage, programs_keys
 from ..._io.samples import BALANCED, FACTOR, KIND, N_CELLS, PROGRAM, RECORD, SHARE, SPARE
@@ -65,7 +66,7 @@ def aggregate_samples(
     check_adata(adata)
     usage = _usage(adata, key)
     label_key = label_key or (usage.label_key(adata) if usage else _projected_labels(adata))
-    samples = _samples(obs_column(adata, sample_key, "sample_key"), whole_number("min_cells", min_cells, least=0))
+    samples = _samples(adata, sample_key, whole_number("min_cells", min_cells, least=0))
     shares = _type_shares(samples, _types(adata, label_key))
     record: dict[str, Any] = {"params": {"sample_key": sample_key, "label_key": label_key}}
     names, kinds = [*shares.columns], [SHARE] * shares.shape[1]
@@ -110,18 +111,18 @@ def _projected_labels(adata: AnnData) -> str:
     return slots.label(slots.MODEL)
 
 
-def _samples(column: pd.Series, min_cells: int) -> pd.Categorical:
+def _samples(adata: AnnData, key: str, min_cells: int) -> pd.Categorical:
     """Return each cell's sample, or a missing value if it is left out."""
-    samples = pd.Categorical(column).remove_unused_categories()
+    samples = read_groups(adata, key, "sample_key")
     sizes = samples.value_counts()
     small = sizes.index[sizes < min_cells]
     if len(small) == len(sizes):
         raise ValueError(
-            f"No sample in `obs[{column.name!r}]` has {min_cells:,} cells or more. "
+            f"No sample in `obs[{key!r}]` has {min_cells:,} cells or more. "
             "Pass another `sample_key`, or a lower `min_cells`."
         )
     if n_without := np.count_nonzero(samples.isna()):
-        warn(f"Cells left out for having no sample in `obs[{column.name!r}]`: {n_without:,}.")
+        warn(f"Cells left out for having no sample in `obs[{key!r}]`: {n_without:,}.")
     if len(small):
         warn(f"Samples left out for having fewer than {min_cells:,} cells: {len(small):,} ({quoted(small)}).")
     return samples.remove_categories(list(small))
@@ -129,10 +130,10 @@ def _samples(column: pd.Series, min_cells: int) -> pd.Categorical:
 
 def _types(adata: AnnData, label_key: str) -> pd.Categorical:
     """Return each cell's type. A type that no cell has is kept, so that a tree from another cohort finds its share."""
-    types = pd.Categorical(obs_column(adata, label_key, "label_key"))
+    types = read_groups(adata, label_key, "label_key", most=MOST_TYPES)
     # Loading a column of `read_lazy` drops its unused categories, but its dtype has them.
-    types = types.set_categories(getattr(adata.obs[label_key].dtype, "categories", types.categories))
-    types = types.rename_categories([str(name) for name in types.categories])
+    if (declared := getattr(adata.obs[label_key].dtype, "categories", None)) is not None:
+        types = types.set_categories(as_groups(pd.Series(pd.Categorical([], declared))).categories)
     if types.isna().any():
         types = types.set_categories(types.categories.union([slots.UNKNOWN], sort=False)).fillna(slots.UNKNOWN)
     return types
