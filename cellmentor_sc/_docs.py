@@ -37,12 +37,14 @@ values
     Whether to return a changed copy, and leave the original alone.""",
     "tree_adata": """adata
     Holds a tree from :func:`~cellmentor_sc.tl.vis_split`.""",
+    "shown_tree": """adata
+    Holds a tree from :func:`~cellmentor_sc.tl.vis_split`, or was placed by :func:`~cellmentor_sc.tl.apply_tree`.""",
     "tree_key": """key
     The tree's `key_added`, if there are several.""",
     "tree_columns": """`obs["vis_split"]` (rows)
     The name of each row's leaf.
 `obs["vis_split_certainty"]` (rows)
-    From 0, on a dividing line, to 1, far from all of them.
+    From 0, on a dividing line, to 1, far from all of them. Missing while the tree has no split.
 `uns["vis_split_colors"]` (leaves)
     The colour of each leaf.""",
     "tree_updates": """The copy if `copy`, and else `None`. Updates `uns["vis_split"]`,

@@ -77,6 +77,16 @@ def certainty(key: str) -> str:
     return f"{key}_certainty"
 
 
+def outside(key: str) -> str:
+    """In `obs`: whether a row is unlike any that a tree was made on."""
+    return f"{key}_outside"
+
+
+def restarts(key: str) -> str:
+    """In `uns`: the trees that a new start replaced."""
+    return f"{key}_restarts"
+
+
 def application(key: str) -> str:
     """In `uns`: the record of a tree's application to other rows."""
     return f"{key}_application"

@@ -46,12 +46,24 @@ def draw(pca: Components, components: tuple[int, int], line: np.ndarray) -> Divi
         line=line,
         components=np.array(components),
         features=pca.features,
-        centre=pca.centre,
+        # Only its place in the plane matters. The whole means of two nodes would give away a row that only one has.
+        centre=loadings @ (pca.centre @ loadings),
         loadings=loadings,
         variance_ratio=pca.variance_ratio[columns],
         weights=loadings @ to_the_left,
         threshold=float(line[0] @ to_the_left),
     )
+
+
+def find_axis(pca: Components, features: np.ndarray, loadings: np.ndarray) -> tuple[int, int, float]:
+    """Find the PC that has some `loadings` on a few of its `features`, as nearly as any does.
+
+    Return its number, its sign, and the miss as a share of those loadings.
+    """
+    signed = np.stack([pca.loadings[features], -pca.loadings[features]])
+    misses = np.linalg.norm(signed - loadings[:, None], axis=1) / np.linalg.norm(loadings)
+    side, column = np.unravel_index(misses.argmin(), misses.shape)
+    return int(column) + 1, 1 - 2 * int(side), float(misses.min())
 
 
 def on_the_left(points: np.ndarray, line: np.ndarray) -> np.ndarray:
@@ -70,9 +82,8 @@ def important_features(differences: np.ndarray) -> np.ndarray:
     return order[np.abs(differences[order]) >= differences.std()]
 
 
-def spread_within_sides(margins: np.ndarray) -> float:
+def spread_within_sides(margins: np.ndarray, first: np.ndarray) -> float:
     """Return the pooled standard deviation of the distances from the line, about each side's mean."""
-    first = margins > 0
     deviations = margins - np.where(first, margins[first].mean(), margins[~first].mean())
     return max(float(np.sqrt(np.mean(deviations**2))), _LEAST_SPREAD)
 

@@ -32,10 +32,18 @@ class ProbabilisticPCA:
         explained = np.sum(along @ self._inverse(measured) * along, axis=1)
         return (rows.squared_norms(rows.everyone) - explained) / (self.noise * measured.sum())
 
-    def outside(self, rows: Rows, measured: np.ndarray) -> np.ndarray:
-        """Mark the rows that lie further from the centre, or nearer to it, than any of the cohort did."""
+    def outside(self, rows: Rows, measured: np.ndarray, noisiness: float = 1) -> np.ndarray:
+        """Mark the rows that lie further from the centre, or nearer to it, than any of the cohort did.
+
+        Those of a platform that is `noisiness` times as noisy may lie that much further out.
+        """
         distances = self.distances(rows, measured)
-        return (distances > self.farthest * _SLACK) | (distances < self.nearest / _SLACK - 1e-9)
+        return (distances > self.farthest * _SLACK * noisiness) | (distances < self.nearest / _SLACK - 1e-9)
+
+    def unexplained(self, row: np.ndarray, measured: np.ndarray) -> float:
+        """Return the mean square, in units of the noise, of what the patterns leave of one row."""
+        seen, values = self.patterns[measured], row[measured]
+        return float(np.mean((values - seen @ (self._inverse(measured) @ (values @ seen))) ** 2) / self.noise)
 
     def without_missing(self, weights: np.ndarray, measured: np.ndarray) -> np.ndarray:
         """Move the weight of each missing feature to the measured ones that predict it."""

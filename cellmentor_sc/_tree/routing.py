@@ -3,43 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
-from .divider import certainty
-from .tree import Node, Split, Tree
+from .divider import Divider, certainty
+from .ppca import ProbabilisticPCA
+from .rows import Rows
+from .tree import Node, Tree
 
-NOWHERE = -1
-
-
-@dataclass(frozen=True)
-class Placement:
-    """The id of each row's leaf, and the row's certainty at the least certain split above it."""
-
-    leaves: np.ndarray
-    certainty: np.ndarray
+# Gives the signed distances from a line of the rows at some positions.
+Margins: TypeAlias = Callable[[Divider, np.ndarray], np.ndarray]
 
 
-def place(tree: Tree, margins: Callable[[Split, np.ndarray], np.ndarray], known: np.ndarray) -> Placement:
-    """Send each row to the node whose id is `known`, and on from there by the rules.
+def margins_of(rows: Rows, measured: np.ndarray, ppca: ProbabilisticPCA) -> Margins:
+    """Return the margins of some rows, whose missing features are predicted from the `measured` ones."""
 
-    `margins(split, members)` gives the signed distances of some rows from the line of a split.
-    """
-    leaves, sure = np.empty(len(known), dtype=int), np.ones(len(known))
-    pending = [(tree.root, np.arange(len(known)))]
+    def margins(divider: Divider, members: np.ndarray) -> np.ndarray:
+        weights, offset = divider.on_all_features(len(measured))
+        return rows.project(members, ppca.without_missing(weights, measured)) - offset
+
+    return margins
+
+
+def route(tree: Tree, margins: Margins, nodes: np.ndarray) -> np.ndarray:
+    """Return the id of each row's leaf, by the rules from the node whose id it has in `nodes`. The root's is 0."""
+    leaves, occupied = nodes.copy(), set(np.flatnonzero(np.bincount(nodes)).tolist())
+    for node in tree.root.walk():
+        if node.split is not None and node.id in occupied and len(members := np.flatnonzero(leaves == node.id)):
+            first, second = (child.id for child in node.children)
+            leaves[members] = np.where(margins(node.split.divider, members) > 0, first, second)
+            occupied |= {first, second}
+    return leaves
+
+
+def certainties(tree: Tree, margins: Margins, leaves: np.ndarray) -> np.ndarray:
+    """Return each row's certainty at the least certain split above its leaf, or NaN if there is no split."""
+    sure = np.full(len(leaves), np.nan)
+    pending = [(tree.root, np.arange(len(leaves)))]
     while pending:
         node, members = pending.pop()
-        if node.split is None:
-            leaves[members] = node.id
-            continue
-        distances = margins(node.split, members)
-        to_first, to_second = (below(child, known[members]) for child in node.children)
-        first = to_first | (~to_second & (distances > 0))
-        here = certainty(np.where(first, distances, -distances), node.split.spread)
-        sure[members] = np.minimum(sure[members], here)
-        pending += zip(node.children, (members[first], members[~first]), strict=True)
-    return Placement(leaves, sure)
+        if node.split is not None and len(members):
+            distances, first = margins(node.split.divider, members), below(node.children[0], leaves[members])
+            here = certainty(np.where(first, distances, -distances), node.split.spread)
+            sure[members] = np.fmin(sure[members], here)
+            pending += zip(node.children, (members[first], members[~first]), strict=True)
+    return sure
+
+
+def place(tree: Tree, margins: Margins, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leaves and the certainties of new rows, with each margin worked out once."""
+    known: dict[int, np.ndarray] = {}
+
+    def once(divider: Divider, members: np.ndarray) -> np.ndarray:
+        if id(divider) not in known:
+            known[id(divider)] = margins(divider, members)
+        return known[id(divider)]
+
+    leaves = route(tree, once, np.full(n_rows, tree.root.id))
+    return leaves, certainties(tree, once, leaves)
 
 
 def below(node: Node, ids: np.ndarray) -> np.ndarray:
@@ -49,9 +71,9 @@ def below(node: Node, ids: np.ndarray) -> np.ndarray:
 
 def carry_over(ids: np.ndarray, old: Tree, new: Tree) -> np.ndarray:
     """Replace each id of a node of `old` by that of its nearest ancestor in `new`."""
-    kept = {node.id for node in new.root.walk()}
+    kept = {node.id for node in new.nodes.values()}
     carried = ids.copy()
-    for node in old.root.walk():
+    for node in old.nodes.values():
         if node.id not in kept:
             carried[ids == node.id] = next(above.id for above in node.lineage() if above.id in kept)
     return carried

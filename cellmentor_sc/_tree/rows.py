@@ -2,48 +2,96 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from .._runtime import row_slices
+
+# scipy multiplies in the wider of two types, by copying the matrix. Small pieces keep that copy in the cache.
+_VALUES_AT_ONCE = 2**18
+
 
 @dataclass(frozen=True)
 class Rows:
-    """The matrix `stored + background`, where `background` is what a zero of each feature became by scaling.
+    """The matrix `stored + background[batches]`. `background` is what a zero became by scaling, by batch and feature.
 
     Methods take `members`, the positions of the rows to work on.
     """
 
     stored: sparse.csr_matrix
     background: np.ndarray
+    batches: np.ndarray
+
+    @classmethod
+    def of_one_batch(cls, stored: sparse.csr_matrix, background: np.ndarray) -> Rows:
+        """Return rows that share a background."""
+        return cls(stored, background[None], np.zeros(stored.shape[0], dtype=np.int32))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Rows], positions: Sequence[np.ndarray]) -> Rows:
+        """Put the rows of some batches, each of `of_one_batch`, at their positions."""
+        if len(parts) == 1:
+            return parts[0]
+        batches = np.repeat(np.arange(len(parts)), [len(part.batches) for part in parts])
+        stored = sparse.vstack([part.stored for part in parts], format="csr")
+        whole = cls(stored, np.vstack([part.background for part in parts]), batches)
+        return whole.take(np.argsort(np.concatenate(positions)))
 
     @property
     def everyone(self) -> np.ndarray:
         """The positions of all rows."""
         return np.arange(self.stored.shape[0])
 
-    def of(self, members: np.ndarray) -> sparse.csr_matrix:
-        """Return the stored part of some rows."""
-        return self.stored if np.array_equal(members, self.everyone) else self.stored[members]
-
-    def project(self, members: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """Return each row's product with a vector of weights, or with the columns of a matrix."""
-        return self.of(members) @ directions + self.background @ directions
-
-    def squared_norms(self, members: np.ndarray) -> np.ndarray:
-        """Return each row's sum of squares."""
-        stored, background = self.of(members), self.background
-        return stored.power(2) @ np.ones(len(background)) + 2 * (stored @ background) + background @ background
-
-    def means(self, members: np.ndarray) -> np.ndarray:
-        """Return each feature's mean."""
-        return np.ones(len(members)) @ self.of(members) / len(members) + self.background
-
-    def columns(self, members: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """Return a few distinct features as a dense matrix."""
-        return self.stored[:, features][members].toarray() + self.background[features].astype(np.float32)
+    def take(self, members: np.ndarray) -> Rows:
+        """Return a copy of some rows."""
+        return Rows(self.stored[members], self.background, self.batches[members])
 
     def keep(self, features: np.ndarray) -> Rows:
         """Return the same rows with fewer features."""
-        return Rows(self.stored[:, features], self.background[features])
+        return Rows(self.stored[:, features], self.background[:, features], self.batches)
+
+    def project(self, members: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Return each row's product with a vector of weights, or with the columns of a matrix."""
+        products = np.concatenate([piece @ directions for _, piece in self._pieces(members)])
+        return products + (self.background @ directions)[self.batches[members]]
+
+    def squared_norms(self, members: np.ndarray) -> np.ndarray:
+        """Return each row's sum of squares."""
+        ones = np.ones(self.stored.shape[1])
+        excess = np.concatenate([self._excess_squares(*piece) @ ones for piece in self._pieces(members)])
+        return excess + np.sum(self.background**2, axis=1)[self.batches[members]]
+
+    def means(self, members: np.ndarray) -> np.ndarray:
+        """Return each feature's mean."""
+        sums = sum(np.ones(piece.shape[0]) @ piece for _, piece in self._pieces(members))
+        return (sums + self._batch_sizes(members) @ self.background) / len(members)
+
+    def variances(self, members: np.ndarray) -> np.ndarray:
+        """Return each feature's mean squared deviation."""
+        excess = sum(np.ones(len(rows)) @ self._excess_squares(rows, piece) for rows, piece in self._pieces(members))
+        squares = (excess + self._batch_sizes(members) @ self.background**2) / len(members)
+        return np.maximum(squares - self.means(members) ** 2, 0)
+
+    def columns(self, members: np.ndarray, features: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        """Return a few distinct features as a dense matrix."""
+        pieces = [piece[:, features].toarray() for _, piece in self._pieces(members)]
+        values: np.ndarray = np.concatenate(pieces, dtype=dtype)
+        values += self.background[:, features].astype(dtype)[self.batches[members]]
+        return values
+
+    def _pieces(self, members: np.ndarray) -> Iterator[tuple[np.ndarray, sparse.csr_matrix]]:
+        height = max(1, _VALUES_AT_ONCE * self.stored.shape[0] // max(self.stored.nnz, 1))
+        for part in row_slices(len(members), height) or [slice(0)]:
+            yield members[part], self.stored[members[part]]
+
+    def _batch_sizes(self, members: np.ndarray) -> np.ndarray:
+        return np.bincount(self.batches[members], minlength=len(self.background))
+
+    def _excess_squares(self, members: np.ndarray, piece: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Return by how much the square of each stored value exceeds that of its background."""
+        batches = 0 if len(self.background) == 1 else np.repeat(self.batches[members], np.diff(piece.indptr))
+        excess = piece.data * (piece.data + 2 * self.background[batches, piece.indices])
+        return sparse.csr_matrix((excess, piece.indices, piece.indptr), piece.shape)

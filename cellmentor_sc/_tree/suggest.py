@@ -56,6 +56,25 @@ def best_cut(scores: np.ndarray, min_size: int) -> Cut | None:
     return _clearest_gap(scores, min_size) or _two_means(scores, min_size)
 
 
+def gap_score(margins: np.ndarray) -> float:
+    """Score the density at a line as `best_cut` scores a valley, from the signed distances of the rows."""
+    values = (margins - margins.mean()) / margins.std()
+    _, height, lower_peak = _density(values)
+    # A line that is drawn by hand misses the very floor of its valley.
+    near = np.abs(_EDGES[1:] + margins.mean() / margins.std()) <= _BANDWIDTH * len(values) ** -0.2
+    scores = 1 - ((height[near] + _CHANCE) / np.maximum(lower_peak[near], _CHANCE)) ** 2
+    return float(scores.max(initial=0))
+
+
+def emptiest_place(margins: np.ndarray, reach: float) -> float:
+    """Return the margin, within `reach` of zero, at which the rows are sparsest."""
+    places = margins.mean() + margins.std() * (_EDGES[1:] - _BIN / 2)
+    height = _density((margins - margins.mean()) / margins.std())[1]
+    near = np.flatnonzero(np.abs(places) <= max(reach, np.abs(places).min()))
+    floor = near[height[near] == height[near].min()]
+    return float(places[floor[len(floor) // 2]])
+
+
 def _clearest_gap(scores: np.ndarray, min_size: int) -> Cut | None:
     spreads = scores[:, :_COMPONENTS_SEARCHED].std(axis=0)
     # A component without variance holds only rounding errors, which must not be magnified.
@@ -71,15 +90,20 @@ def _clearest_gap(scores: np.ndarray, min_size: int) -> Cut | None:
     return None if best is None else _cut(scores, *best)
 
 
-def _deepest_valley(values: np.ndarray, min_size: int) -> tuple[float, float, float]:
-    """Return the depth on the scale of root counts, the score and the position."""
+def _density(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return for each bin its count, the root of its smoothed count, and the lower of the peaks on its two sides."""
     bins = np.clip((values - _EDGES[0]) / _BIN, 0, len(_EDGES) - 2).astype(np.intp)
     counts = np.bincount(bins, minlength=len(_EDGES) - 1)
     width = _BANDWIDTH * len(values) ** -0.2 / _BIN
     # So scaled, a smoothed count has a variance equal to its mean, as a plain count has.
     smoothed = 2 * np.sqrt(np.pi) * width * gaussian_filter1d(counts, width, output=float, mode="constant")
     height = np.sqrt(smoothed)
-    lower_peak = np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1])
+    return counts, height, np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1])
+
+
+def _deepest_valley(values: np.ndarray, min_size: int) -> tuple[float, float, float]:
+    """Return the depth on the scale of root counts, the score and the position."""
+    counts, height, lower_peak = _density(values)
     passed = np.cumsum(counts)
     depth = np.where(np.minimum(passed, len(values) - passed) >= min_size, lower_peak - height, 0)
     if depth.max() <= _CHANCE:

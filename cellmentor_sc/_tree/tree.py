@@ -19,7 +19,7 @@ ROOT = "root"
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The step that divides a leaf. `differences` are first side minus second, for each of the `important` features."""
+    """The step that divides a leaf. `higher_on_first` has a mark for each of the `important` features."""
 
     node: str
     names: tuple[str, str]
@@ -27,7 +27,7 @@ class Split:
     sizes: tuple[int, int]
     spread: float
     important: np.ndarray
-    differences: np.ndarray
+    higher_on_first: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -102,16 +102,30 @@ class Tree:
         return self.steps[: self.position]
 
     @cached_property
+    def nodes(self) -> dict[str, Node]:
+        """Every node, by its name."""
+        nodes, colors = {ROOT: Node(0, ROOT)}, {0}
+        for number, step in enumerate(self.done):
+            _take(step, number, nodes, colors)
+        return nodes
+
+    @cached_property
     def root(self) -> Node:
         """The node that holds every row."""
-        root = Node(0, ROOT)
-        for number, step in enumerate(self.done):
-            _take(step, number, root)
-        return root
+        return next(node for node in self.nodes.values() if node.parent is None)
 
     def node(self, name: str) -> Node:
         """Find a node by its name."""
-        return _find(self.root, name)
+        return _find(self.nodes, name)
+
+    def first_shares(self) -> np.ndarray:
+        """Return the share of each leaf, from left to right, in the rows that the splits were made on."""
+        shares = {self.root.id: 1.0}
+        for node in self.root.walk():
+            if node.split is not None:
+                parts = shares[node.id] * np.array(node.split.sizes) / sum(node.split.sizes)
+                shares |= zip((child.id for child in node.children), parts, strict=True)
+        return np.array([shares[leaf.id] for leaf in self.root.leaves()])
 
     def leaf(self, name: str) -> Node:
         """Find a node that can be split."""
@@ -142,9 +156,8 @@ class Tree:
 
     def free_names(self) -> tuple[str, str]:
         """Return the first two unused names of 'A' to 'Z', then 'AA', 'AB' and so on."""
-        taken = {node.name for node in self.root.walk()}
         words = (itertools.product(ascii_uppercase, repeat=length) for length in itertools.count(1))
-        free = (name for name in map("".join, itertools.chain.from_iterable(words)) if name not in taken)
+        free = (name for name in map("".join, itertools.chain.from_iterable(words)) if name not in self.nodes)
         return next(free), next(free)
 
     def _check(self, step: Step) -> None:
@@ -160,7 +173,7 @@ class Tree:
                 raise ValueError(f"{node.name!r} is a leaf, so there is nothing below it to prune.{advice}")
 
     def _check_new(self, *names: str) -> None:
-        taken = {node.name for node in self.root.walk()}
+        taken = set(self.nodes)
         for name in names:
             if not isinstance(name, str):
                 raise TypeError(f"A node's name must be text, not {name!r}. Put it in quotes.")
@@ -171,23 +184,29 @@ class Tree:
             taken.add(name)
 
 
-def _find(root: Node, name: str) -> Node:
-    for node in root.walk():
-        if node.name == name:
-            return node
-    raise KeyError(f"The tree has no node {name!r}. Its nodes: {quoted((node.name for node in root.walk()), 12)}.")
+def _find(nodes: dict[str, Node], name: str) -> Node:
+    if not isinstance(name, str) or name not in nodes:
+        raise KeyError(f"The tree has no node {name!r}. Its nodes: {quoted(nodes, 12)}.")
+    return nodes[name]
 
 
-def _take(step: Step, number: int, root: Node) -> None:
-    node = _find(root, step.node)
+def _take(step: Step, number: int, nodes: dict[str, Node], colors: set[int]) -> None:
+    """Change the nodes by one step, and with them the set of the leaves' colours."""
+    node = _find(nodes, step.node)
     match step:
         case Split():
             # The larger side keeps the colour, so that a cluster is recognised after a few rows have left it.
-            fresh = root.free_color()
-            colors = (node.color, fresh) if step.sizes[0] >= step.sizes[1] else (fresh, node.color)
+            fresh = min(set(range(len(colors) + 1)) - colors)
+            pair = (node.color, fresh) if step.sizes[0] >= step.sizes[1] else (fresh, node.color)
             node.split = step
-            node.children = tuple(Node(2 * number + 1 + side, step.names[side], colors[side], node) for side in (0, 1))
+            node.children = tuple(Node(2 * number + 1 + side, step.names[side], pair[side], node) for side in (0, 1))
+            nodes |= {child.name: child for child in node.children}
+            colors.add(fresh)
         case Prune():
+            colors -= {leaf.color for leaf in node.leaves()} - {node.color}
+            for gone in list(node.walk())[1:]:
+                del nodes[gone.name]
             node.split, node.children = None, ()
         case Rename():
+            nodes[step.name] = nodes.pop(node.name)
             node.name = step.name

@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from .._io.tree.open import OpenTree
 from .._tree.tree import Node
+from .overlay import classes_overlay
 
 # ColorBrewer's RdYlBu, reversed: blue below zero, yellow at zero, red above.
 EXPRESSION_STOPS = ("#313695", "#4575b4", "#74add1", "#c6e4ef", "#ffffbf", "#fdc778", "#f46d43", "#d73027", "#a50026")
@@ -47,22 +48,35 @@ class HeatmapView:
         return edges, sums / np.diff(edges).astype(np.float32)[:, None]
 
 
-def heatmap_view(opened: OpenTree, features: Sequence[str] | None = None, n_features: int = N_FEATURES) -> HeatmapView:
-    """Order the rows and the features. Of more than `n_features`, the most important to each split are kept."""
+def heatmap_view(
+    opened: OpenTree, features: Sequence[str] | None = None, n_features: int = N_FEATURES, groupby: str | None = None
+) -> HeatmapView:
+    """Order the rows and the features. Of more than `n_features`, the most important to each split are kept.
+
+    With `groupby`, the bands of rows are the categories of that column, and each is in the order of the leaves.
+    """
     colors, leaves = opened.colors(), opened.tree.root.leaves()
     members = [_in_order(opened, leaf) for leaf in leaves]
     leaf_bands = _bands([leaf.name for leaf in leaves], members, [colors[leaf.id] for leaf in leaves])
+    if groupby is not None:
+        by_leaf = np.concatenate(members)
+        classes = classes_overlay(opened.adata, groupby, by_leaf, "groupby")
+        members = [by_leaf[classes.codes == code] for code in range(len(classes.names))]
+        leaf_bands = _bands(classes.names, members, classes.colors)
 
     allowed = opened.feature_positions(features)
+    if not len(allowed := allowed[opened.loaded.measured[allowed]]):
+        raise ValueError("None of the `features` was measured in these rows. Name others.")
     names, groups = _feature_groups(opened, allowed, n_features if features is None else len(allowed))
     chosen, order = np.concatenate(groups), np.concatenate(members)
     values = opened.rows.columns(order, chosen)
 
     split_bands = _bands(names, groups, [None] * len(names))
-    highest = np.max([values[band.start : band.stop].mean(axis=0) for band in leaf_bands], axis=0)
+    means = np.array([values[band.start : band.stop].mean(axis=0) for band in leaf_bands])
     # Before the first split every mean is zero, and features that vary together are put together instead.
-    level: np.ndarray = highest if len(leaves) > 1 else opened.space.ppca.patterns[chosen, 0]
-    ranked = np.concatenate([band.start + np.argsort(-level[band.start : band.stop]) for band in split_bands])
+    level: np.ndarray = means.max(axis=0) if len(means) > 1 else opened.space.ppca.patterns[chosen, 0]
+    sides = np.concatenate([_sides(opened, name, group) for name, group in zip(names, groups, strict=True)])
+    ranked = np.lexsort((-level, sides, np.repeat(np.arange(len(groups)), [len(group) for group in groups])))
     shown = list(opened.space.features[chosen[ranked]])
     return HeatmapView(shown, len(allowed) - len(shown), order, values[:, ranked], leaf_bands, split_bands)
 
@@ -72,7 +86,7 @@ def _in_order(opened: OpenTree, leaf: Node) -> np.ndarray:
     members = opened.members(leaf)
     if leaf.parent is None or leaf.parent.split is None:
         return members[np.argsort(-opened.rows.project(members, opened.space.ppca.patterns[:, 0]))]
-    return members[np.argsort(-opened.margins(leaf.parent.split.divider)[members])]
+    return members[np.argsort(-opened.margins(leaf.parent.split.divider, members))]
 
 
 def _feature_groups(opened: OpenTree, allowed: np.ndarray, room: int) -> tuple[list[str], list[np.ndarray]]:
@@ -83,11 +97,22 @@ def _feature_groups(opened: OpenTree, allowed: np.ndarray, room: int) -> tuple[l
     groups = []
     for _, split in splits:
         important = opened.feature_index.get_indexer(split.important)
-        groups.append(important[free[important]][:each])
+        important, on_first = important[free[important]], split.higher_on_first[free[important]]
+        # The sides take turns, or the one with the larger differences would fill the band.
+        turns = np.where(on_first, np.cumsum(on_first), np.cumsum(~on_first))
+        groups.append(important[np.argsort(turns, kind="stable")][:each])
         free[groups[-1]] = False
     varying = np.argsort(-np.square(opened.space.ppca.patterns).sum(axis=1), kind="stable")
     groups.append(varying[free[varying]][: max(0, room - sum(map(len, groups)))])
     return [*(name for name, _ in splits), ""], groups
+
+
+def _sides(opened: OpenTree, name: str, group: np.ndarray) -> np.ndarray:
+    """Mark the features of a split's band that are higher on its second side."""
+    split = opened.tree.nodes[name].split if name else None
+    return np.isin(
+        group, [] if split is None else opened.feature_index.get_indexer(split.important[~split.higher_on_first])
+    )
 
 
 def _bands(names: list[str], groups: list[np.ndarray], colors: Sequence[str | None]) -> list[Band]:

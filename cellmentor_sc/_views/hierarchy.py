@@ -11,7 +11,7 @@ from .._tree.tree import Node, Split
 
 _GAP = 0.025
 _ALL_GAPS = 0.2
-_LETTERS_OF_FEATURES = 38
+_LETTERS_OF_FEATURES = 32
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,9 @@ def hierarchy_view(opened: OpenTree) -> HierarchyView:
 
 def _feature_lines(split: Split, children: tuple[Node, ...]) -> list[str]:
     lines = []
-    for child, higher in zip(children, (split.differences > 0, split.differences < 0), strict=True):
+    for child, higher in zip(children, (split.higher_on_first, ~split.higher_on_first), strict=True):
         if names := list(split.important[higher]):
             shown = max(1, int(np.sum(np.cumsum([len(name) + 2 for name in names]) <= _LETTERS_OF_FEATURES)))
-            rest = f" +{len(names) - shown:,}" if len(names) > shown else ""
+            rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
             lines.append(f"↑ {child.name}: {', '.join(names[:shown])}{rest}")
     return lines

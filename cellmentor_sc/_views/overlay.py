@@ -44,13 +44,13 @@ def leaves_overlay(opened: OpenTree, members: np.ndarray) -> Overlay:
     return _occurring([leaf.name for leaf in leaves], [colors[leaf.id] for leaf in leaves], codes)
 
 
-def classes_overlay(adata: AnnData, key: str, members: np.ndarray) -> Overlay:
+def classes_overlay(adata: AnnData, key: str, members: np.ndarray, argument: str = "color") -> Overlay:
     """Return the classes of some rows in a column of `obs`. Rows without one are grey."""
-    values = categories(adata, key)
+    values = categories(adata, key, argument)
     if (n_classes := len(values.remove_unused_categories().categories)) > MOST_CLASSES:
         raise ValueError(
             f"`obs[{key!r}]` has {n_classes:,} different values, and at most {MOST_CLASSES} can be told apart by "
-            "colour. Pass a column of groups or of numbers as `color`."
+            f"colour. Pass a column of groups as `{argument}`."
         )
     colors, codes = category_colors(adata, key), values.codes[members].astype(int)
     return _occurring([*colors, "(missing)"], [*colors.values(), MISSING], np.where(codes < 0, len(colors), codes))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._io.tree.open import OpenTree, digest
-from .._tree.routing import NOWHERE, below
+from .._tree.routing import below
 from .._tree.tree import Node
 
 
@@ -37,7 +37,7 @@ class Focus:
 
 def node_stamp(opened: OpenTree, node: Node) -> str:
     """Return what changes with a node's rows or with the splits below it, and not with any name."""
-    return digest(np.array([node.id]), np.where(below(node, opened.leaves), opened.leaves, NOWHERE))
+    return digest(np.array([node.id]), np.where(below(node, opened.leaves), opened.leaves, -1))
 
 
 def plane_stamp(points: np.ndarray) -> str:

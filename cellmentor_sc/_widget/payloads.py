@@ -70,8 +70,8 @@ def history(opened: OpenTree) -> dict[str, Any]:
 
     steps, position = opened.tree.steps, opened.tree.position
     return {
-        "undo": label(steps[position - 1]) if position else None,
-        "redo": label(steps[position]) if position < len(steps) else None,
+        "undo": label(steps[position - 1]) if position else "new start" if opened.can_undo else None,
+        "redo": label(steps[position]) if position < len(steps) else "new start" if opened.can_redo else None,
         "stamp": history_stamp(opened),
     }
 

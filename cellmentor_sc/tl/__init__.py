@@ -7,6 +7,7 @@ from ._vis_split import (
     NodePCA,
     SplitSuggestion,
     TreeRules,
+    TreeStability,
     apply_tree,
     grow_tree,
     node_pca,
@@ -18,6 +19,7 @@ from ._vis_split import (
     tree_code,
     tree_nodes,
     tree_rules,
+    tree_stability,
     undo,
     vis_split,
 )
@@ -28,6 +30,7 @@ __all__ = [
     "SplitSuggestion",
     "SurvivalResult",
     "TreeRules",
+    "TreeStability",
     "aggregate_samples",
     "apply_tree",
     "audit_labels",
@@ -49,6 +52,7 @@ __all__ = [
     "tree_code",
     "tree_nodes",
     "tree_rules",
+    "tree_stability",
     "undo",
     "vis_split",
 ]

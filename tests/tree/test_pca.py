@@ -13,11 +13,11 @@ def scaled(n_rows, n_features, density=0.4):
     values = (patterns + rng.normal(size=patterns.shape)) * (rng.random(patterns.shape) < density)
     matrix = sparse.csr_matrix(values)
     scaling = fit_scaling(matrix, 5.0)
-    return scaling(matrix, np.ones(n_features, dtype=bool)), scaling.of_table(values.T).T
+    return scaling(matrix, np.ones(n_features, dtype=bool)), np.clip((values - scaling.centre) / scaling.spread, -5, 5)
 
 
 def run(rows, members):
-    features = np.arange(len(rows.background))
+    features = np.arange(rows.stored.shape[1])
     return principal_components(rows, members, features, features.astype(str), 10)
 
 
@@ -39,7 +39,9 @@ def test_equals_a_dense_svd(n_rows, n_features):
 
 @pytest.mark.parametrize("shape", [(5, 20), (300, 20), (300, 400)])
 def test_rows_that_are_all_the_same_have_no_variance(shape):
-    rows = Rows(sparse.csr_matrix(np.tile(np.arange(shape[1], dtype=np.float32) % 3, (shape[0], 1))), np.ones(shape[1]))
+    rows = Rows.of_one_batch(
+        sparse.csr_matrix(np.tile(np.arange(shape[1], dtype=np.float32) % 3, (shape[0], 1))), np.ones(shape[1])
+    )
     np.testing.assert_allclose(run(rows, rows.everyone).scores, 0, atol=1e-6)
 
 
@@ -47,3 +49,20 @@ def test_scaling_keeps_a_matrix_sparse():
     rows, dense = scaled(200, 100, density=0.05)
     assert rows.stored.nnz < 0.06 * dense.size
     np.testing.assert_allclose(rows.stored.toarray() + rows.background, dense, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(40, 300), (300, 40), (300, 280)])
+def test_batches_are_centred_without_making_the_rows_dense(shape, seed):
+    rng = np.random.default_rng(seed)
+    batches = np.arange(shape[0]) % 3
+    values = rng.gamma(2, 1 + batches[:, None], shape) * (rng.random(shape) < 0.3)
+    scaling = fit_scaling(sparse.csr_matrix(values), np.inf, batches)
+    rows = scaling(sparse.csr_matrix(values), np.ones(shape[1], dtype=bool), batches)
+    dense = (values - np.array([values[batches == batch].mean(axis=0) for batch in range(3)])[batches]) / scaling.spread
+
+    assert rows.stored.nnz == np.count_nonzero(values)
+    np.testing.assert_allclose(rows.variances(rows.everyone[::2]), dense[::2].var(axis=0), atol=1e-5)
+    singular = np.linalg.svd(dense, compute_uv=False)
+    np.testing.assert_allclose(
+        run(rows, rows.everyone).variance_ratio, singular[:10] ** 2 / np.sum(dense**2), rtol=1e-4
+    )

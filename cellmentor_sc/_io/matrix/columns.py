@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from ..._runtime import kernel
+from ..._runtime import kernel, row_slices
 from .blocks import Block, csr_arrays, map_blocks
 from .row_statistics import RowStatistics
 from .source import Source
 
 R = TypeVar("R")
+
+_VALUES_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,8 @@ class Columns:
     ) -> Iterator[R]:
         """Yield `function` of each block of the values as they are stored, in float64. It may change its block."""
         work = partial(_on_gathered, function, self.positions, len(self.genes))
-        return map_blocks(self.source.rows, work, *per_row, wanted=wanted, n_jobs=n_jobs, description=description)
+        results = map_blocks(self.source.rows, work, *per_row, wanted=wanted, n_jobs=n_jobs, description=description)
+        return chain.from_iterable(results)
 
 
 def gather(block: Block, positions: np.ndarray, n_genes: int, dtype: type) -> sparse.csr_matrix:
@@ -73,8 +77,15 @@ def gather(block: Block, positions: np.ndarray, n_genes: int, dtype: type) -> sp
     return sparse.csr_matrix((values[:n_kept].copy(), genes[:n_kept].copy(), ends), (block.shape[0], n_genes))
 
 
-def _on_gathered(function: Callable[..., R], positions: np.ndarray, n_genes: int, block: Block, *per_row: Any) -> R:
-    return function(gather(block, positions, n_genes, np.float64), *per_row)
+def _on_gathered(
+    function: Callable[..., R], positions: np.ndarray, n_genes: int, block: Block, *per_row: Any
+) -> list[R]:
+    """Work on a block in pieces, since the copies in float64 take ten times the room of dense rows."""
+    pieces = row_slices(block.shape[0], max(1, _VALUES_AT_ONCE * block.shape[0] // max(block.size, 1)))
+    return [
+        function(gather(block[rows], positions, n_genes, np.float64), *(values[rows] for values in per_row))
+        for rows in pieces
+    ]
 
 
 @kernel

@@ -17,7 +17,7 @@ from ..matrix.columns import Columns
 
 T = TypeVar("T")
 
-_RESULTS_KEPT = 32
+_BYTES_KEPT = 2**27
 
 
 @dataclass
@@ -27,23 +27,36 @@ class Loaded:
     rows: Rows
     measured: np.ndarray
     _results: dict[Hashable, Any] = field(default_factory=dict)
+    _bytes: int = 0
 
     def remember(self, question: Hashable, answer: Callable[[], T]) -> T:
-        """Return `answer()`, unless the same question was asked lately."""
-        result = self._results.pop(question) if question in self._results else answer()
+        """Return `answer()`, an array or a dataclass of arrays, unless the same question was asked lately."""
+        if question in self._results:
+            result = self._results.pop(question)
+        else:
+            result = answer()
+            self._bytes += _size(result)
+        while self._bytes > _BYTES_KEPT and self._results:
+            self._bytes -= _size(self._results.pop(next(iter(self._results))))
         self._results[question] = result
-        if len(self._results) > _RESULTS_KEPT:
-            del self._results[next(iter(self._results))]
         return result
+
+
+def _size(result: Any) -> int:
+    parts = [result] if isinstance(result, np.ndarray) else vars(result).values()
+    return sum(getattr(part, "nbytes", 0) for part in parts)
 
 
 _last: dict[Hashable, Loaded] = {}
 
 
-def cached(adata: AnnData, columns: Columns, space_id: str, load: Callable[[], Loaded]) -> Loaded:
+def cached(
+    adata: AnnData, columns: Columns, space_id: str, batches: np.ndarray | None, load: Callable[[], Loaded]
+) -> Loaded:
     """Return `load()`, unless these very values were the last to be loaded. They are dropped with `adata`."""
     matrix = columns.source.matrix
-    key = (space_id, matrix.shape, columns.positions.tobytes(), _content(adata, matrix))
+    layout = matrix.shape, columns.positions.tobytes(), None if batches is None else batches.astype(np.int32).tobytes()
+    key = (space_id, layout, _content(adata, matrix))
     loaded = _last.get(key)
     if loaded is None:
         _last.clear()

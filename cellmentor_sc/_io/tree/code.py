@@ -15,6 +15,8 @@ from .. import slots
 from .format import N_COMPS
 from .open import OpenTree
 
+_LOADINGS_NAMED = 4
+
 
 def variable_name(adata: AnnData) -> str | None:
     """Return the name that an object has in the notebook or script, other than IPython's `_` and `_1`."""
@@ -33,6 +35,7 @@ def _start_call(opened: OpenTree, variable: str) -> str:
     options: dict[str, Any] = {
         **{name: np.asarray(value).tolist() for name, value in sorted(opened.survival.items())},
         **{name: getattr(params, name) for name in ("use_rep", "layer", "use_raw", "gene_symbols", "normalize")},
+        "batch_key": params.batch_key,
         "values": None if params.values == params.judged else params.values,
         "n_comps": None if params.n_comps == N_COMPS else params.n_comps,
         "key_added": None if opened.key == slots.TREE else opened.key,
@@ -54,6 +57,7 @@ def _step_call(opened: OpenTree, step: Step, variable: str) -> str:
         case Split():
             function, given, chosen = "split_node", (step.node, line_points(step)), step.divider.features
             options["components"] = tuple(step.divider.components.tolist())
+            options["axes"] = _axes(opened, step)
             if len(chosen) < len(opened.space.features):
                 options["features"] = opened.space.features[chosen].tolist()
             options["names"] = step.names
@@ -63,6 +67,15 @@ def _step_call(opened: OpenTree, step: Step, variable: str) -> str:
             function, given = "rename_node", (step.node, step.name)
     options["key"] = None if opened.key == slots.TREE else opened.key
     return f"cms.tl.{function}({', '.join([variable, *map(repr, given), *_keywords(options)])})"
+
+
+def _axes(opened: OpenTree, split: Split) -> tuple[dict[str, float], ...]:
+    """Name the largest loadings of each axis, by which `split_node` knows it again."""
+    names = opened.space.features[split.divider.features]
+    return tuple(
+        {names[at]: round(float(axis[at]), 3) for at in np.argsort(-np.abs(axis), kind="stable")[:_LOADINGS_NAMED]}
+        for axis in split.divider.loadings.T
+    )
 
 
 def _keywords(options: dict[str, Any]) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._messages import quoted
+from ..._transfer.residual_pcs import N_RESIDUAL_PCS
 from .. import slots
 from ..access import in_memory
 from ..matrix.columns import Columns
@@ -25,14 +26,15 @@ _ENOUGH_GENES = 50
 def find_columns(adata: AnnData, space: FeatureSpace, params: Params, *, are_new: bool = False) -> Columns:
     """Find the tree's genes or factors where `params` says that they are. Only its own rows may lack gene names."""
     if params.use_rep is not None:
-        return _factor_columns(adata, space, params.use_rep)
+        return _factor_columns(adata, space, params.use_rep, are_new=are_new)
     if params.on_samples:
         _check_samples(adata, params.model_id)
-    genes, like = (space.features, params.judged) if space.size_factors is None else (space.size_factors.genes, None)
+    genes = space.features if space.size_factors is None else space.size_factors.genes
+    like = None if space.is_of_counts else params.judged
     source = choose_source(
         adata, genes, layer=params.layer, use_raw=params.use_raw, gene_symbols=params.gene_symbols, like=like
     )
-    if are_new:
+    if are_new and (space.is_of_counts or not _are_bare_twins(source, genes)):
         source.check_names(genes)
     columns = Columns.named(source.with_other_features(), genes)
     _check_coverage(source, space.features, columns.copies[: len(space.features)] > 0)
@@ -87,6 +89,20 @@ def representation(adata: AnnData, use_rep: str) -> tuple[Columns, str | None]:
     return Columns(source, source.genes, np.arange(width)), model_id
 
 
+def without_own_axes(columns: Columns, use_rep: str, model_id: str | None) -> Columns:
+    """Leave out the last columns of CellMentor's LDA embedding, which mean something else in every query."""
+    n_shared = len(columns.genes) - N_RESIDUAL_PCS
+    if model_id is None or not use_rep.endswith("_lda") or n_shared < 1:
+        return columns
+    return columns.on_genes(np.arange(len(columns.genes)) < n_shared)
+
+
+def _are_bare_twins(source: Source, genes: np.ndarray) -> bool:
+    """Tell whether both matrices are plain arrays of one width. Bulk genes out of order fail the test of range."""
+    numbers = np.arange(len(genes)).astype(str)
+    return source.var.columns.empty and np.array_equal(source.genes, numbers) and np.array_equal(genes, numbers)
+
+
 def _check_coverage(source: Source, features: np.ndarray, measured: np.ndarray) -> None:
     """Refuse a matrix that shares too few genes with a tree, or shares a few by chance."""
     if 2 * measured.sum() >= len(features):
@@ -97,6 +113,16 @@ def _check_coverage(source: Source, features: np.ndarray, measured: np.ndarray) 
             f"Only {measured.sum():,} of the tree's {len(features):,} genes are in this data "
             f"(tree: {quoted(features[~measured][:2])}; data: {quoted(source.genes[:2])}). "
             + (advice or "Start a tree on the genes that both have, by `mask_var=`.")
+        )
+
+
+def check_measured(measured: np.ndarray, features: np.ndarray, rows: str) -> None:
+    """Refuse rows in which too few genes are left once the padded ones are taken out."""
+    if measured.sum() < min(len(features) / 2, _ENOUGH_GENES):
+        raise ValueError(
+            f"Only {measured.sum():,} of the tree's {len(features):,} genes were measured in {rows}: others, such as "
+            f"{quoted(features[~measured][:2])}, are absent, all zero or all NaN. Start a tree on the genes that both "
+            "cohorts have, by `mask_var=`."
         )
 
 
@@ -115,8 +141,19 @@ def _check_samples(adata: AnnData, model_id: str | None) -> None:
         )
 
 
-def _factor_columns(adata: AnnData, space: FeatureSpace, use_rep: str) -> Columns:
+def _factor_columns(adata: AnnData, space: FeatureSpace, use_rep: str, *, are_new: bool) -> Columns:
     columns, model_id = representation(adata, use_rep)
+    shared = without_own_axes(columns, use_rep, model_id)
+    if len(shared.genes) == len(space.features):
+        columns = shared
+    elif are_new and model_id == space.params.model_id and len(columns.genes) == len(space.features):
+        # Version 0.1 kept those columns. They were zero unless the query had a `batch_key`.
+        if space.groups.detection[:, len(shared.genes) :].any():
+            raise ValueError(
+                f"The tree uses the last {N_RESIDUAL_PCS} columns of `obsm[{use_rep!r}]`, which are each query's own "
+                "axes, so it cannot be applied to another. Start it again, which leaves them out."
+            )
+        return replace(columns, positions=shared.positions)
     names, slot = columns.genes, columns.source.slot
     if model_id != space.params.model_id:
         raise ValueError(

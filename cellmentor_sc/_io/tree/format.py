@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..._tree.divider import Divider
+from ..._tree.groups import Groups
+from ..._tree.mixture import Mixture
 from ..._tree.ppca import ProbabilisticPCA
 from ..._tree.scaling import Scaling
 from ..._tree.tree import Prune, Rename, Split, Tree
 from ..matrix.scale import AnyValues
 from ..stored import entries
 from ..stored.codec import Array, Custom, Entry, FieldError, Format, Record, Sizes
+from .migration import to_format_2
 
 N_COMPS = 10
 
@@ -36,6 +39,7 @@ class Params:
     use_rep: str | None = None
     model_id: str | None = None
     on_samples: bool = False
+    batch_key: str | None = None
 
     @property
     def on_genes(self) -> bool:
@@ -45,10 +49,14 @@ class Params:
 
 @dataclass(frozen=True)
 class SizeFactors:
-    """The genes that a row's counts are summed over, features first, and the mean of each after normalising."""
+    """The genes that a row's counts are summed over, features first, and the mean of each after normalising.
+
+    `were_equal` says that the first cohort came with equal totals, as TPM does, and was left as it was.
+    """
 
     genes: np.ndarray
     means: np.ndarray
+    were_equal: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,23 @@ class FeatureSpace:
     features: np.ndarray
     size_factors: SizeFactors | None
     scaling: Scaling
-    quantiles: np.ndarray
+    batches: np.ndarray | None
     ppca: ProbabilisticPCA
+    groups: Groups
+    mixture: Mixture | None
+
+    def __post_init__(self) -> None:
+        if (self.batches is None) != (self.scaling.batch_centres is None):
+            raise FieldError("has only one of 'batches' and 'scaling/batch_centres'")
+        if not np.bincount(self.groups.owners, minlength=len(self.groups.shares)).all() or not self.groups.shares.size:
+            raise FieldError("has a group with no knot in 'groups/owners'")
+        if self.mixture is not None and len(self.mixture.means) != len(self.groups.shares):
+            raise FieldError("has different numbers of groups in 'mixture/means' and 'groups/shares'")
+
+    @property
+    def is_of_counts(self) -> bool:
+        """Whether the first cohort's rows were normalised for depth here."""
+        return self.size_factors is not None and not self.size_factors.were_equal
 
 
 @dataclass(frozen=True)
@@ -86,12 +109,31 @@ _PARAMS = {
     "use_rep": Array("use_rep", dtype=str, optional=True),
     "model_id": Array("model_id", dtype=str, optional=True),
     "on_samples": Array("on_samples", dtype=bool),
+    "batch_key": Array("batch_key", dtype=str, optional=True),
 }
-_SIZE_FACTORS = {"genes": Array("genes", ("genes",), str), "means": Array("means", ("genes",), least=0)}
+PARAMS = Record("params", Params, _PARAMS)
+_SIZE_FACTORS = {
+    "genes": Array("genes", ("genes",), str),
+    "means": Array("means", ("genes",), least=0),
+    "were_equal": Array("were_equal", dtype=bool, optional=True),
+}
 _SCALING = {
     "centre": Array("centre", ("features",)),
     "spread": Array("spread", least=0),
     "limit": Array("limit", least=0, may_be_infinite=True),
+    "batch_centres": Array("batch_centres", ("batches", "features"), optional=True),
+}
+_GROUPS = {
+    "shares": Array("shares", ("groups",), least=1e-9),
+    "detection": Array("detection", ("groups", "features"), least=0),
+    "knots": Array("knots", ("features", "knots")),
+    "owners": Array("owners", ("knots",), int, index_of="groups"),
+}
+_MIXTURE = {
+    "markers": Array("markers", ("markers",), int, index_of="features"),
+    "means": Array("means", ("groups", "markers")),
+    "patterns": Array("patterns", ("markers", "patterns")),
+    "noise": Array("noise", ("markers",), least=1e-9),
 }
 _PPCA = {
     "patterns": Array("patterns", ("features", "patterns")),
@@ -102,11 +144,13 @@ _PPCA = {
 _SPACE: dict[str, Any] = {
     "id": Array("id", dtype=str),
     "features": Array("features", ("features",), str),
-    "params": Record("params", Params, _PARAMS),
+    "params": PARAMS,
+    "batches": Array("batches", ("batches",), str, optional=True),
     "size_factors": Record("depth", SizeFactors, _SIZE_FACTORS, optional=True),
     "scaling": Record("scaling", Scaling, _SCALING),
-    "quantiles": Array("quantiles", ("features", "levels")),
     "ppca": Record("profile", ProbabilisticPCA, _PPCA),
+    "groups": Record("groups", Groups, _GROUPS),
+    "mixture": Record("mixture", Mixture, _MIXTURE, optional=True),
 }
 _DIVIDER = {
     "line": Array("line", (2, 2)),
@@ -125,7 +169,7 @@ _SPLIT: dict[str, Any] = _NODE | {
     "sizes": Array("sizes", (2,), int, least=1),
     "spread": Array("spread", least=0),
     "important": Array("important", ("important features",), str),
-    "differences": Array("differences", ("important features",)),
+    "higher_on_first": Array("higher_on_first", ("important features",), bool),
 }
 
 
@@ -164,5 +208,7 @@ _STORED_TREE: dict[str, Any] = {
     "survival": Custom("survival", dict, lambda defaults, path, sizes: defaults, optional=True),
 }
 TREE_FORMAT: Format[StoredTree] = Format(
-    entries.TREE, Record(None, lambda space, tree, survival: StoredTree(space, tree, survival or {}), _STORED_TREE)
+    entries.TREE,
+    Record(None, lambda space, tree, survival: StoredTree(space, tree, survival or {}), _STORED_TREE),
+    [to_format_2],
 )

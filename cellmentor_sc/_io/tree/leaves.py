@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -10,12 +11,20 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.colors import to_hex
 
-from ..._tree.routing import Placement
 from ..._tree.tree import Tree
 from .. import slots
 from ..access import commit, in_memory, obs_column
 from ..colors import palette
 from ..stored import entries
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The id of each row's leaf, its certainty and, for a new row, whether it is unlike all of the first cohort."""
+
+    leaves: np.ndarray
+    certainty: np.ndarray
+    outside: np.ndarray | None = None
 
 
 class Watcher(Protocol):
@@ -63,15 +72,20 @@ def write_leaves(
     *,
     copy: bool,
 ) -> AnnData | None:
-    """Write each row's leaf and certainty, the leaves' colours and other entries of `uns`, all in one step."""
+    """Write each row's place, the leaves' colours and other entries of `uns`, all in one step.
+
+    What an earlier `apply_tree` wrote goes, unless this is another.
+    """
     leaves = tree.root.leaves()
     codes = pd.Index([leaf.id for leaf in leaves]).get_indexer(pd.Index(placement.leaves))
-    obs = {
+    obs: dict[str, Any] = {
         key: pd.Categorical.from_codes(codes, pd.Index([leaf.name for leaf in leaves])),
         slots.certainty(key): placement.certainty.astype(np.float32),
     }
-    uns = {**uns, slots.colors(key): np.array([colors[leaf.id] for leaf in leaves], dtype=object)}
-    result = commit(adata, copy=copy, obs=obs, uns=uns)
+    if placement.outside is not None or slots.application(key) in adata.uns:
+        obs[slots.outside(key)] = placement.outside
+    in_order = np.array([colors[leaf.id] for leaf in leaves], dtype=object)
+    result = commit(adata, copy=copy, obs=obs, uns={slots.application(key): None, **uns, slots.colors(key): in_order})
     if not copy:
         announce(adata, key)
     return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,17 +15,19 @@ from ..._messages import quoted
 from ..._runtime import thread_count, threads
 from ..._tree.divider import Divider
 from ..._tree.pca import Components, principal_components
-from ..._tree.routing import NOWHERE, Placement, below, carry_over, place
+from ..._tree.routing import below, carry_over, certainties, margins_of, route
 from ..._tree.rows import Rows
 from ..._tree.tree import Node, Tree
 from .. import slots
-from ..access import check_adata, check_writable, obs_column
+from ..access import check_adata, check_writable, in_memory, obs_column
 from ..stored import entries
+from .batches import own_batches
 from .cache import Loaded, cached
 from .columns import find_columns
 from .format import TREE_FORMAT, StoredTree
-from .leaves import leaf_colors, write_leaves
-from .reader import read_scaled, start_reading
+from .leaves import Placement, leaf_colors, write_leaves
+from .reader import read_logs, start_reading
+from .restarts import Restarts, in_force
 
 FEWEST_ROWS = 3
 
@@ -36,6 +39,7 @@ class OpenTree:
         self.adata, self.key, self.n_jobs = adata, key, thread_count(n_jobs)
         self.space, self.tree, self.survival = content.space, content.tree, content.survival
         self._saved = content.tree
+        self._colors: dict[int, str] | None = None
 
     @classmethod
     def find(cls, adata: AnnData, key: str | None, n_jobs: int | None = 1) -> OpenTree:
@@ -43,7 +47,7 @@ class OpenTree:
         check_adata(adata)
         if not entries.stored_keys(adata, entries.TREE) and slots.application(key or slots.TREE) in adata.uns:
             raise KeyError(
-                "These rows were placed by `cms.tl.apply_tree`, and hold its leaves but not the tree. "
+                "These rows were placed by `cms.tl.apply_tree`, so the tree is not theirs to change. "
                 "Pass the AnnData that the tree was made on, or start one here with `cms.tl.vis_split`."
             )
         found = entries.find(adata, entries.TREE, key)
@@ -58,11 +62,12 @@ class OpenTree:
     @cached_property
     def loaded(self) -> Loaded:
         """The scaled rows, and what was lately worked out from them."""
-        columns = find_columns(self.adata, self.space, self.space.params)
+        columns, batches = find_columns(self.adata, self.space, self.space.params), own_batches(self.adata, self.space)
 
         def load() -> Loaded:
             reading = start_reading(self.adata, self.space, columns, n_jobs=self.n_jobs)
-            rows, measured = read_scaled(reading, self.space, self.n_jobs), reading.to_logs.measured
+            measured = reading.to_logs.measured
+            rows = self.space.scaling(read_logs(reading, self.n_jobs), measured, batches)
             if reading.was_scaled_since(self.space) or self.space.ppca.outside(rows, measured).mean() > 0.5:
                 raise ValueError(
                     f"The values in `{columns.source.slot}` are no longer on the scale that the tree was started on. "
@@ -71,7 +76,7 @@ class OpenTree:
             return Loaded(rows, measured)
 
         with threads(1):
-            return cached(self.adata, columns, self.space.id, load)
+            return cached(self.adata, columns, self.space.id, batches, load)
 
     @property
     def rows(self) -> Rows:
@@ -81,7 +86,7 @@ class OpenTree:
     @cached_property
     def leaves(self) -> np.ndarray:
         """The id of each row's leaf: as `obs` has it, and by the rules where `obs` has none."""
-        known = np.full(self.adata.n_obs, NOWHERE)
+        known = np.full(self.adata.n_obs, self.tree.root.id)
         if self.key in self.adata.obs.columns:
             labels = pd.Categorical(obs_column(self.adata, self.key, "key")).remove_unused_categories()
             ids = {leaf.name: leaf.id for leaf in self.tree.root.leaves()}
@@ -91,8 +96,8 @@ class OpenTree:
                     f"Run `del adata.obs[{self.key!r}]` to have the rows placed again, and rename leaves with "
                     "`cms.tl.rename_node`."
                 )
-            known = np.array([*(ids[name] for name in labels.categories), NOWHERE])[labels.codes]
-        return self._place(known).leaves if (known == NOWHERE).any() else known
+            known = np.array([*(ids[name] for name in labels.categories), self.tree.root.id])[labels.codes]
+        return route(self.tree, self.margins, known)
 
     def members(self, node: Node) -> np.ndarray:
         """Return the positions of a node's rows."""
@@ -135,34 +140,63 @@ class OpenTree:
 
         return self.loaded.remember(pca_question(members, positions), compute)
 
-    def margins(self, divider: Divider) -> np.ndarray:
-        """Return every row's signed distance from a line, positive on its first side."""
-        weights, offset = divider.on_all_features(len(self.space.features))
+    def margins(self, divider: Divider, members: np.ndarray) -> np.ndarray:
+        """Return the signed distances of some rows from a line, positive on its first side."""
 
         def compute() -> np.ndarray:
-            usable = self.space.ppca.without_missing(weights, self.loaded.measured)
-            return self.rows.project(self.rows.everyone, usable)
+            with threads(1):
+                return margins_of(self.rows, self.loaded.measured, self.space.ppca)(divider, members)
 
-        return self.loaded.remember(("margins", digest(weights)), compute) - offset
+        rule = divider.features, divider.weights, divider.centre, np.array(divider.threshold)
+        return self.loaded.remember(("margins", digest(*rule, members)), compute)
 
     def colors(self) -> dict[int, str]:
         """Return the colour of each leaf's id: the palette's, unless the user has put another in `uns`."""
-        return leaf_colors(self.adata, self.key, self._saved, self.tree)
+        return self._colors or leaf_colors(self.adata, self.key, self._saved, self.tree)
+
+    @cached_property
+    def restarts(self) -> Restarts:
+        """The trees that were under this key before, and those that `undo` has left."""
+        return Restarts.of(self.adata, self.key)
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether there is a step, or a start, to take back."""
+        return self.tree.position > 0 or bool(self.restarts.earlier)
+
+    @property
+    def can_redo(self) -> bool:
+        """Whether a step, or a start, was taken back."""
+        return self.tree.position < len(self.tree.steps) or bool(self.restarts.later)
 
     def change(self, tree: Tree) -> None:
         """Move on to another state of the tree, and send the rows of any new split to its sides."""
         known = carry_over(self.leaves, self.tree, tree)
-        self.tree = tree
-        self.leaves = self._place(known).leaves
+        if tree.steps is not self.tree.steps:
+            self.restarts = Restarts(self.restarts.earlier)
+        self.tree, self.leaves = tree, route(tree, self.margins, known)
+
+    def across_start(self, *, back: bool) -> OpenTree:
+        """Open the tree that this one replaced, or the one that replaced it."""
+        earlier, later, here = self.restarts.earlier, self.restarts.later, in_force(self.adata, self.key)
+        kept = in_memory((earlier if back else later)[-1])
+        content = TREE_FORMAT.decode(kept["tree"])
+        if back:
+            # As any new step does, the start ended what could be redone.
+            content = replace(content, tree=Tree(content.tree.done, content.tree.position))
+        other = OpenTree(self.adata, self.key, content, self.n_jobs)
+        other.restarts = Restarts(earlier[:-1], (*later, here)) if back else Restarts((*earlier, here), later[:-1])
+        other.leaves = route(other.tree, other.margins, np.full(self.adata.n_obs, other.tree.root.id))
+        chosen = zip((leaf.id for leaf in other.tree.root.leaves()), kept["colors"], strict=False)
+        other._colors = leaf_colors(None, self.key, other.tree, other.tree) | dict(chosen)
+        return other
 
     def save(self, *, copy: bool) -> AnnData | None:
         """Write the tree and its two columns."""
         entry = TREE_FORMAT.encode(StoredTree(self.space, self.tree, self.survival))
-        uns = {self.key: entry, slots.application(self.key): None}
-        return write_leaves(self.adata, self.key, self.tree, self._place(self.leaves), self.colors(), uns, copy=copy)
-
-    def _place(self, known: np.ndarray) -> Placement:
-        return place(self.tree, lambda split, members: self.margins(split.divider)[members], known)
+        uns = {self.key: entry, slots.restarts(self.key): self.restarts.encode()}
+        placement = Placement(self.leaves, certainties(self.tree, self.margins, self.leaves))
+        return write_leaves(self.adata, self.key, self.tree, placement, self.colors(), uns, copy=copy)
 
 
 def digest(*arrays: np.ndarray) -> str:

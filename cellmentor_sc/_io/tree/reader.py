@@ -7,10 +7,10 @@ from typing import get_args
 
 import numpy as np
 from anndata import AnnData
+from scipy import sparse
 
 from ..._arguments import one_of
 from ..._messages import warn
-from ..._tree.rows import Rows
 from ..matrix.blocks import stack
 from ..matrix.columns import Columns
 from ..matrix.reader import check_linear, check_rows, found_scale, obeyed, report
@@ -18,6 +18,8 @@ from ..matrix.row_statistics import RowStatistics
 from ..matrix.scale import CENTRED_ABOVE, LOGS, AnyValues, Scale
 from .format import FeatureSpace
 from .logs import ToLogs
+
+_SAME_TOTAL = 0.02
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,17 @@ class Reading:
         """The function from a block of stored values to the logs of the features."""
         return ToLogs(self.scale.values, self.total, self.columns.copies, self.n_features)
 
+    def total_over(self, present: np.ndarray, space: FeatureSpace) -> float | None:
+        """Return what a row is scaled to sum to, if at all. Genes that are not there take their share with them."""
+        if (factors := space.size_factors) is None:
+            return None
+        total = float(factors.means[present].sum())
+        if not factors.were_equal:
+            return total
+        # TPM is comparable as it is, and the total of a few of its genes says nothing about depth.
+        is_other_unit = abs(np.median(self.statistics.totals) - total) > _SAME_TOTAL * total
+        return total if self.scale.values == "linear" and is_other_unit and 2 * total > factors.means.sum() else None
+
     def was_scaled_since(self, space: FeatureSpace) -> bool:
         """Tell whether the values are centred, although those of the first cohort were not."""
         return space.params.judged != "scaled" and self.statistics.negative_share > CENTRED_ABOVE
@@ -73,15 +86,12 @@ def start_reading(
     )
     if not reading.scale.is_stated and _is_like_first_cohort(reading, space):
         reading = replace(reading, scale=Scale(first.values))
-    # Genes that are not there take their share of the total with them.
-    total = None if space.size_factors is None else float(space.size_factors.means[columns.copies > 0].sum())
-    return replace(reading, total=total, n_features=len(space.features))
+    return replace(reading, total=reading.total_over(columns.copies > 0, space), n_features=len(space.features))
 
 
-def read_scaled(reading: Reading, space: FeatureSpace, n_jobs: int | None = None) -> Rows:
-    """Read every row into memory, on the stored scale."""
-    logs = stack(list(reading.columns.map_stored(reading.to_logs, n_jobs=n_jobs, description="Reading")))
-    return space.scaling(logs, reading.to_logs.measured)
+def read_logs(reading: Reading, n_jobs: int | None) -> sparse.csr_matrix:
+    """Read every row into memory."""
+    return stack(list(reading.columns.map_stored(reading.to_logs, n_jobs=n_jobs, description="Reading")))
 
 
 def _is_like_first_cohort(reading: Reading, space: FeatureSpace) -> bool:
@@ -90,7 +100,7 @@ def _is_like_first_cohort(reading: Reading, space: FeatureSpace) -> bool:
     if found.values == first.judged or (found.is_assumed and {found.values, first.judged} <= LOGS):
         return True
     # A tree that normalises takes counts in any form.
-    is_other_form = space.size_factors is not None and (found.is_counts or first.normalize is None)
+    is_other_form = space.is_of_counts and (found.is_counts or first.normalize is None)
     if is_other_form or reading.was_scaled_since(space):
         return False
     least, most = first.row_maxima

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 from anndata import AnnData
@@ -11,13 +12,17 @@ from matplotlib.patches import Rectangle
 
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
-from ..._io.tree.open import OpenTree
-from ..._views.heatmap import EXPRESSION, N_FEATURES, HeatmapView, heatmap_view
+from ..._io.tree.application import tree_to_show
+from ..._io.variables import key_list
+from ..._views.heatmap import EXPRESSION, EXPRESSION_LIMIT, N_FEATURES, HeatmapView, heatmap_view
 from .._figure import INK, MUTED, axes, finish, styled
 from .parts import expression_bar, expression_scale, label_leaves
+from .tracks import MOST_TRACKS, draw_keys, draw_tracks, key_lines, read_track
 
 _WIDTH_INCHES = 8
 _FEATURE_INCHES = 0.115
+_TRACK_LINES = 1.3
+_KEY_INCHES = 0.16
 _MOST_LABELS = 150
 _MOST_COLUMNS = 600
 
@@ -29,22 +34,31 @@ def split_heatmap(
     *,
     features: Sequence[str] | None = None,
     n_features: int = N_FEATURES,
+    groupby: str | None = None,
+    tracks: str | Sequence[str] | None = None,
+    limit: float = EXPRESSION_LIMIT,
     key: str | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes | None:
     """Plot scaled expression, with a band of columns for each leaf and a band of rows for each split.
 
-    A split's important features are raised to the top, and ordered by their highest mean in a leaf.
+    A split's band has its important features: first those that are higher on its first side, then the others.
     Beyond 600 patients or cells, a column is the mean of a few neighbours in one leaf.
 
     Parameters
     ----------
-    {tree_adata}
+    {shown_tree}
     features
         The features to show. By default, the most important to each split, and then those that vary most.
     n_features
         How many to show, if `features` is not given. More than 150 are drawn without names.
+    groupby
+        A column of `obs` to band the columns by, in place of the leaves.
+    tracks
+        Up to 20 columns of `obs`, such as stage or age, to draw as strips above the heatmap.
+    limit
+        The scaled value at which the colours end, above and below zero.
     {tree_key}
     ax
         Axes to draw in.
@@ -56,22 +70,36 @@ def split_heatmap(
     The axes, unless the figure is shown. The leaves' colours are those in `uns["vis_split_colors"]`.
     """
     whole_number("n_features", n_features)
-    view = heatmap_view(OpenTree.find(adata, key), features, n_features)
-    n_rows, n_shown = view.values.shape
-    ax = axes(ax, (_WIDTH_INCHES, 1.5 + _FEATURE_INCHES * np.clip(n_shown, 10, _MOST_LABELS)))
+    if not isinstance(limit, Real) or not 0 < limit < np.inf:
+        raise ValueError(f"`limit={limit!r}` must be a number above zero.")
+    if len(keys := key_list(tracks, "tracks")) > MOST_TRACKS:
+        raise ValueError(f"`tracks` names {len(keys)} columns, and at most {MOST_TRACKS} can be drawn. Name fewer.")
+    view = heatmap_view(tree_to_show(adata, key), features, n_features, groupby)
+    strips, (n_rows, n_shown) = (
+        [read_track(adata, name, view.order, at) for at, name in enumerate(keys)],
+        view.values.shape,
+    )
+    n_lines = int(np.clip(n_shown, 10, _MOST_LABELS))
+    inches = 1.5 + _FEATURE_INCHES * (n_lines + _TRACK_LINES * len(strips)) + _KEY_INCHES * key_lines(strips)
+    ax = axes(ax, (_WIDTH_INCHES, inches))
     edges, means = view.columns(0, n_rows, _MOST_COLUMNS)
-    ax.pcolormesh(edges, np.arange(n_shown + 1), means.T, cmap=EXPRESSION, norm=expression_scale(), rasterized=True)
+    scale = expression_scale(limit)
+    ax.pcolormesh(edges, np.arange(n_shown + 1), means.T, cmap=EXPRESSION, norm=scale, rasterized=True)
 
-    header = max(0.022 * n_shown, 0.3)
-    ax.set(xlim=(0, n_rows), ylim=(n_shown, -1.3 * header), xticks=[], yticks=[])
-    ax.spines[:].set_visible(False)
+    header, height = max(0.022 * n_shown, 0.3), _TRACK_LINES * n_shown / n_lines
+    top = -1.3 * header - (len(strips) + 0.2 * bool(strips)) * height
+    ticks = draw_tracks(ax, strips, height)
     if n_shown <= _MOST_LABELS:
-        ax.set_yticks(np.arange(n_shown) + 0.5, view.features, fontsize=6.5)
+        ticks |= zip(np.arange(n_shown) + 0.5, view.features, strict=True)
+    ax.set_yticks(list(ticks), list(ticks.values()), fontsize=6.5)
+    ax.set(xlim=(0, n_rows), ylim=(n_shown, top), xticks=[])
+    ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     ax.set_xlabel(_caption(view, n_rows / len(means)), color=MUTED, fontsize=8)
-    _mark_leaves(ax, view, header)
+    _mark_leaves(ax, view, top, header)
     _mark_splits(ax, view)
-    expression_bar(ax, location="bottom", shrink=0.25, aspect=14, pad=0.01)
+    draw_keys(ax, strips)
+    expression_bar(ax, limit, location="bottom", shrink=0.25, aspect=14, pad=0.01)
     return finish(ax, show)
 
 
@@ -81,9 +109,9 @@ def _caption(view: HeatmapView, per_column: float) -> str:
     return f"n = {len(view.order):,}{averaged}{hidden}"
 
 
-def _mark_leaves(ax: Axes, view: HeatmapView, header: float) -> None:
+def _mark_leaves(ax: Axes, view: HeatmapView, top: float, header: float) -> None:
     for band in view.leaves:
-        ax.add_patch(Rectangle((band.start, -1.3 * header), band.stop - band.start, header, facecolor=band.color))
+        ax.add_patch(Rectangle((band.start, top), band.stop - band.start, header, facecolor=band.color))
         if band.start:
             ax.axvline(band.start, color="white", linewidth=1.5)
     centres = np.array([(band.start + band.stop) / 2 for band in view.leaves]) / len(view.order)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ..._docs import shared_parameters
-from ..._io.tree.open import OpenTree
+from ..._io.tree.application import tree_to_show
 from ..._views.hierarchy import Bar, HierarchyView, Ribbon, hierarchy_view
 from .._figure import INK, axes, finish, styled
 from .parts import label_leaves
@@ -30,7 +30,7 @@ def split_hierarchy(
 
     Parameters
     ----------
-    {tree_adata}
+    {shown_tree}
     {tree_key}
     ax
         Axes to draw in.
@@ -41,7 +41,7 @@ def split_hierarchy(
     -------
     The axes, unless the figure is shown. The colours are those in `uns["vis_split_colors"]`.
     """
-    view = hierarchy_view(OpenTree.find(adata, key))
+    view = hierarchy_view(tree_to_show(adata, key))
     ax = axes(ax, (_WIDTH_INCHES, 1 + _LEVEL_INCHES * view.depth))
     ax.set(xlim=(0, 1), ylim=(view.depth + 2 * _BAR, 0))
     ax.set_axis_off()

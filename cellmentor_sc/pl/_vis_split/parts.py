@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator
 
 from ..._views.heatmap import EXPRESSION, EXPRESSION_LIMIT
 from ..._views.spacing import spread
@@ -17,15 +18,16 @@ from .._figure import LETTER_INCHES, MUTED
 _LINE_INCHES = 0.15
 
 
-def expression_scale() -> Normalize:
+def expression_scale(limit: float = EXPRESSION_LIMIT) -> Normalize:
     """Return the range of the blue, yellow and red scale."""
-    return Normalize(-EXPRESSION_LIMIT, EXPRESSION_LIMIT)
+    return Normalize(-limit, limit)
 
 
-def expression_bar(ax: Axes, **placement: Any) -> None:
+def expression_bar(ax: Axes, limit: float = EXPRESSION_LIMIT, **placement: Any) -> None:
     """Draw the key to the blue, yellow and red scale."""
-    scale = ScalarMappable(expression_scale(), EXPRESSION)
-    bar = ax.figure.colorbar(scale, ax=ax, extend="both", ticks=[-2, 0, 2], label="Scaled value", **placement)
+    scale = ScalarMappable(expression_scale(limit), EXPRESSION)
+    ticks = MaxNLocator(3, steps=[1, 2, 5, 10], symmetric=True)
+    bar = ax.figure.colorbar(scale, ax=ax, extend="both", ticks=ticks, label="Scaled value", **placement)
     bar.outline.set_visible(False)
 
 

@@ -6,6 +6,7 @@ from .history import prune_node, redo, rename_node, undo
 from .pca import NodePCA, node_pca
 from .rules import TreeRules, tree_rules
 from .split import split_node
+from .stability import TreeStability, tree_stability
 from .start import vis_split
 from .suggest import SplitSuggestion, grow_tree, suggest_split
 
@@ -13,6 +14,7 @@ __all__ = [
     "NodePCA",
     "SplitSuggestion",
     "TreeRules",
+    "TreeStability",
     "apply_tree",
     "grow_tree",
     "node_pca",
@@ -24,6 +26,7 @@ __all__ = [
     "tree_code",
     "tree_nodes",
     "tree_rules",
+    "tree_stability",
     "undo",
     "vis_split",
 ]

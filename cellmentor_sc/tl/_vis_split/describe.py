@@ -6,6 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._docs import shared_parameters
+from ..._io.tree.application import tree_to_show
 from ..._io.tree.code import line_points, replay
 from ..._io.tree.open import OpenTree
 
@@ -16,15 +17,16 @@ def tree_nodes(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
     Parameters
     ----------
-    {tree_adata}
+    {shown_tree}
     {tree_key}
 
     Returns
     -------
     A row for each node, by name: its `parent`, `depth`, `size` and `is_leaf`. An inner node also has the `components`
-    and the `line` of its split, and its `important_features`, the most different first. Nothing is written.
+    and the `line` of its split, and its `important_features`, the most different first.
+    :func:`~cellmentor_sc.get.important_features` has their effect sizes. Nothing is written.
     """
-    opened = OpenTree.find(adata, key)
+    opened = tree_to_show(adata, key)
     records = {
         node.name: {
             "parent": node.parent and node.parent.name,

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from anndata import AnnData
 
 from ..._docs import shared_parameters
 from ..._io.tree.open import OpenTree
-from ..._tree.tree import Prune, Rename, Tree
+from ..._tree.tree import Prune, Rename, Step
 
 
 @shared_parameters
@@ -27,7 +25,7 @@ def prune_node(adata: AnnData, node: str, *, key: str | None = None, copy: bool 
     -------
     {tree_updates}
     """
-    return _edit(adata, key, lambda tree: tree.after(Prune(node)), copy=copy)
+    return _edit(adata, key, Prune(node), copy=copy)
 
 
 @shared_parameters
@@ -48,12 +46,12 @@ def rename_node(adata: AnnData, node: str, name: str, *, key: str | None = None,
     -------
     {tree_updates}
     """
-    return _edit(adata, key, lambda tree: tree.after(Rename(node, name)), copy=copy)
+    return _edit(adata, key, Rename(node, name), copy=copy)
 
 
 @shared_parameters
 def undo(adata: AnnData, *, key: str | None = None, copy: bool = False) -> AnnData | None:
-    """Take back the last split, prune or rename. The history is stored in the tree, so it survives saving.
+    """Take back the last split, prune, rename or new start. The history is stored, so it survives saving.
 
     Parameters
     ----------
@@ -65,7 +63,11 @@ def undo(adata: AnnData, *, key: str | None = None, copy: bool = False) -> AnnDa
     -------
     {tree_updates}
     """
-    return _edit(adata, key, Tree.undone, copy=copy)
+    opened = OpenTree.to_change(adata, key, copy=copy)
+    if opened.tree.position == 0 and opened.can_undo:
+        return opened.across_start(back=True).save(copy=copy)
+    opened.change(opened.tree.undone())
+    return opened.save(copy=copy)
 
 
 @shared_parameters
@@ -82,10 +84,14 @@ def redo(adata: AnnData, *, key: str | None = None, copy: bool = False) -> AnnDa
     -------
     {tree_updates}
     """
-    return _edit(adata, key, Tree.redone, copy=copy)
-
-
-def _edit(adata: AnnData, key: str | None, edit: Callable[[Tree], Tree], *, copy: bool) -> AnnData | None:
     opened = OpenTree.to_change(adata, key, copy=copy)
-    opened.change(edit(opened.tree))
+    if opened.tree.position == len(opened.tree.steps) and opened.can_redo:
+        return opened.across_start(back=False).save(copy=copy)
+    opened.change(opened.tree.redone())
+    return opened.save(copy=copy)
+
+
+def _edit(adata: AnnData, key: str | None, step: Step, *, copy: bool) -> AnnData | None:
+    opened = OpenTree.to_change(adata, key, copy=copy)
+    opened.change(opened.tree.after(step))
     return opened.save(copy=copy)

@@ -16,7 +16,8 @@ from ..._io.tree.format import FeatureSpace
 from ..._io.tree.open import OpenTree
 from ..._tree.thresholds import Box, fit_boxes
 
-_CANDIDATES_PER_SPLIT = 25
+_CANDIDATES_PER_SPLIT, _MOST_CANDIDATES = 25, 200
+_MOST_RULES = 400
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def tree_rules(
     adata
         Holds a tree with at least one split.
     max_rules
-        The most rules to give. By default, twice the number of leaves.
+        The most rules to give, up to 400. By default, twice the number of leaves.
     {tree_key}
     {n_jobs}
     rng
@@ -78,10 +79,12 @@ def tree_rules(
     if root.split is None:
         raise ValueError("The tree has no split to retell. Make one with `cms.tl.split_node` or `cms.tl.grow_tree`.")
     names = {leaf.id: leaf.name for leaf in root.leaves()}
-    max_rules = 2 * len(names) if max_rules is None else whole_number("max_rules", max_rules, least=2)
+    default = min(2 * len(names), _MOST_RULES)
+    max_rules = default if max_rules is None else whole_number("max_rules", max_rules, least=2, most=_MOST_RULES)
 
     important = (node.split.important[:_CANDIDATES_PER_SPLIT] for node in root.walk() if node.split is not None)
-    features = opened.feature_positions(list(itertools.chain(*important)))
+    in_turn = (name for names in itertools.zip_longest(*important) for name in names if name is not None)
+    features = opened.feature_positions(list(dict.fromkeys(in_turn))[:_MOST_CANDIDATES])
     features = features[np.argsort(space.features[features])]
     values = opened.rows.columns(opened.rows.everyone, features)
     seed = int(np.random.default_rng(rng).integers(2**31))
@@ -108,7 +111,7 @@ def tree_rules(
 
 
 def _conditions(box: Box, features: np.ndarray, space: FeatureSpace) -> Iterator[tuple[str, str, float]]:
-    was_logged_here = space.params.values == "linear" and space.size_factors is None
+    was_logged_here = space.params.values == "linear" and not space.is_of_counts
     for column, bounds in box.bounds.items():
         for operator, bound in zip((">", "<="), bounds, strict=True):
             if np.isfinite(bound):
@@ -117,8 +120,6 @@ def _conditions(box: Box, features: np.ndarray, space: FeatureSpace) -> Iterator
 
 
 def _unit(space: FeatureSpace) -> str:
-    return (
-        "the data's own units"
-        if space.size_factors is None
-        else f"log1p of counts per {space.size_factors.means.sum():,.0f}"
-    )
+    factors = space.size_factors if space.is_of_counts else None
+    unit = "the data's own units" if factors is None else f"log1p of counts per {factors.means.sum():,.0f}"
+    return unit if space.batches is None else f"{unit}, with each batch moved to the common centre"

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from ..._docs import shared_parameters
 from ..._io.tree.open import OpenTree
-from ..._tree.divider import as_components, as_line, as_pair, draw, important_features, spread_within_sides
+from ..._messages import quoted, warn
+from ..._tree.divider import as_components, as_line, as_pair, draw, find_axis, important_features, spread_within_sides
 from ..._tree.tree import Split
+
+_TURNED = 0.3
+_APPLY = "To keep every row's leaf, send these rows down the earlier tree with `cms.tl.apply_tree`."
 
 
 @shared_parameters
@@ -20,6 +28,7 @@ def split_node(
     line: ArrayLike,
     *,
     components: tuple[int, int] = (1, 2),
+    axes: tuple[Mapping[str, float], Mapping[str, float]] | None = None,
     features: Sequence[str] | None = None,
     names: tuple[str, str] | None = None,
     key: str | None = None,
@@ -37,6 +46,9 @@ def split_node(
         Two points, `((x1, y1), (x2, y2))`, in the plane of `components`. The line runs on beyond them.
     components
         The PCs on the x and the y axis, counted from 1.
+    axes
+        A few loadings of each axis of the plot that the line was drawn on, as :func:`tree_code` writes them. If the
+        rows have changed since, and a PC has its sign flipped or has changed places, the line follows it.
     features
         The features of the PCA. By default, all of the tree's.
     names
@@ -50,8 +62,35 @@ def split_node(
     {tree_updates}
     """
     opened = OpenTree.to_change(adata, key, copy=copy, n_jobs=n_jobs)
+    if axes is not None:
+        line, components = _on_same_axes(opened, node, as_line(line), axes, features)
     divide(opened, node, line, components, features, names)
     return opened.save(copy=copy)
+
+
+def _on_same_axes(
+    opened: OpenTree, node: str, line: np.ndarray, axes: Any, features: Sequence[str] | None
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """Return a line and its components, for the PCs that now have the loadings `axes`."""
+    wanted = "two dicts of features and their loadings"
+    pca, found = opened.pca(opened.tree.leaf(node), features), []
+    names = pd.Index(opened.space.features[pca.features], dtype=object)
+    for axis in as_pair(axes, "axes", wanted):
+        if not isinstance(axis, Mapping) or not all(isinstance(value, Real) for value in axis.values()):
+            raise ValueError(f"`axes={axes!r}` must be {wanted}.")
+        known = {name: value for name, value in axis.items() if name in names and np.isfinite(value)}
+        if not any(known.values()):
+            raise KeyError(f"`axes` has no loading of a feature of this PCA, only of {quoted(axis)}. Leave it out.")
+        found.append(find_axis(pca, names.get_indexer(pd.Index(list(known))), np.array(list(known.values()))))
+    (x, y), signs, misses = zip(*found, strict=True)
+    if x == y:
+        raise ValueError(f"The PCA of {node!r} no longer has the two axes that the line was drawn on. {_APPLY}")
+    # An axis along which the line runs has no say in who is on which side.
+    along = np.abs(line[1] - line[0]) / np.hypot(*(line[1] - line[0]))
+    if max(along[::-1] * misses) > _TURNED:
+        warn(f"The PCA of {node!r} has turned since the line was drawn, so it divides the rows differently. {_APPLY}")
+    # A mirror swaps left and right, and so does walking the line the other way.
+    return (line * signs)[:: signs[0] * signs[1]], (x, y)
 
 
 def divide(
@@ -68,7 +107,7 @@ def divide(
     pca = opened.pca(leaf, features)
     components = as_components(components, pca.count)
     divider, members = draw(pca, components, points), opened.members(leaf)
-    margins = opened.margins(divider)[members]
+    margins = opened.margins(divider, members)
     first, second = members[margins > 0], members[margins <= 0]
     if not len(first) or not len(second):
         spans = (
@@ -80,6 +119,6 @@ def divide(
         )
     differences = opened.rows.means(first) - opened.rows.means(second)
     important = important_features(differences)
-    sizes, spread = (len(first), len(second)), spread_within_sides(margins)
-    step = Split(node, sides, divider, sizes, spread, opened.space.features[important], differences[important])
+    sizes, spread = (len(first), len(second)), spread_within_sides(margins, margins > 0)
+    step = Split(node, sides, divider, sizes, spread, opened.space.features[important], differences[important] > 0)
     opened.change(opened.tree.after(step))

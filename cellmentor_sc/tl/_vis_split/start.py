@@ -17,13 +17,16 @@ from ..._io.matrix.scale import AnyValues
 from ..._io.matrix.source import resolve_mask, resolve_source
 from ..._io.samples import BALANCED, are_samples, model_of_samples, only_shares
 from ..._io.survival_columns import read_survival
-from ..._io.tree.columns import representation
+from ..._io.tree.batches import batches_to_centre
+from ..._io.tree.columns import representation, without_own_axes
 from ..._io.tree.format import N_COMPS, TREE_FORMAT, Params, StoredTree
-from ..._io.tree.leaves import check_key_free, leaf_colors, write_leaves
+from ..._io.tree.leaves import Placement, check_key_free, leaf_colors, write_leaves
+from ..._io.tree.migration import rounded_range
 from ..._io.tree.open import FEWEST_ROWS
-from ..._io.tree.space import fit_space, read_genes, read_representation
+from ..._io.tree.restarts import Restarts
+from ..._io.tree.space import fit_space, most_variable, read_genes, read_representation
+from ..._messages import inform
 from ..._survival.coding import EventValue
-from ..._tree.routing import Placement
 from ..._tree.scaling import LIMIT
 from ..._tree.tree import Tree
 
@@ -35,7 +38,9 @@ def vis_split(
     adata: AnnData,
     *,
     mask_var: str | ArrayLike | None = None,
+    n_top_genes: int | None = None,
     use_rep: str | None = None,
+    batch_key: str | None = None,
     time_key: str | None = None,
     event_key: str | None = None,
     event_value: EventValue | None = None,
@@ -62,8 +67,14 @@ def vis_split(
         Patients, samples or cells x genes. A few missing values are allowed, and count as the gene's centre.
     mask_var
         The genes to use, as booleans or the name of such a column of `var`. By default, all.
+    n_top_genes
+        Keep only this many of those genes: the ones whose logs vary most. Try 500 for a whole transcriptome.
     use_rep
-        Split on a matrix of `obsm`, such as `"X_cellmentor"`, instead of genes.
+        Split on a matrix of `obsm`, such as `"X_cellmentor"`, instead of genes. Of `"X_cellmentor_lda"`, the last ten
+        columns are left out, since they mean something else in every query.
+    batch_key
+        The column of `obs` with each row's batch or study. Each batch is centred by itself, which assumes that the
+        batches have similar mixes of subtypes.
     time_key, event_key
         The columns of `obs` with the follow-up time and the status: the defaults of the survival functions.
     event_value
@@ -85,7 +96,8 @@ def vis_split(
     gene_symbols
         The column of `var` that names the genes.
     key_added
-        The key of the tree in `uns`, and of its leaves in `obs`. An earlier tree of that key is replaced.
+        The key of the tree in `uns`, and of its leaves in `obs`. An earlier tree of that key is replaced, and
+        :func:`undo` brings it back.
     {n_jobs}
     {copy}
 
@@ -101,6 +113,8 @@ def vis_split(
     check_key_free(adata, key_added)
     _check_settings(adata, clip, n_comps)
     survival = _survival_defaults(adata, time_key, event_key, event_value, patient_key)
+    restarts = Restarts.of(adata, key_added).after_start(adata, key_added)
+    n_top_genes = n_top_genes if n_top_genes is None else whole_number("n_top_genes", n_top_genes, least=2)
 
     size_factors = model_id = None
     on_samples = use_rep is None and are_samples(adata)
@@ -111,24 +125,35 @@ def vis_split(
     if use_rep is None:
         source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
         features = pd.unique(source.genes[resolve_mask(adata, source, mask_var) & (source.genes != "")])
+        batches = None if batch_key is None else batches_to_centre(adata, batch_key, len(features))
         reading, size_factors = read_genes(adata, source, features, values, normalize, n_jobs)
+        if n_top_genes is not None and n_top_genes < len(features):
+            features = most_variable(reading, n_top_genes, batches, n_jobs)
+            inform(f"Kept the {n_top_genes:,} genes that vary most.")
+            reading, size_factors = read_genes(adata, source, features, values, normalize, n_jobs)
         if on_samples and not only_shares(adata, features):
             model_id = model_of_samples(adata)
     else:
-        if use_raw or normalize or any(given is not None for given in (mask_var, layer, gene_symbols)):
+        if use_raw or normalize or any(given is not None for given in (mask_var, n_top_genes, layer, gene_symbols)):
             raise ValueError(
-                f"`use_rep={use_rep!r}` takes the place of the genes, so `mask_var=`, `layer=`, `use_raw=`, "
-                "`gene_symbols=` and `normalize=` have nothing to act on. Leave them out."
+                f"`use_rep={use_rep!r}` takes the place of the genes, so `mask_var=`, `n_top_genes=`, `layer=`, "
+                "`use_raw=`, `gene_symbols=` and `normalize=` have nothing to act on. Leave them out."
             )
-        columns, model_id = representation(adata, use_rep)
+        whole, model_id = representation(adata, use_rep)
+        if (columns := without_own_axes(whole, use_rep, model_id)) is not whole:
+            inform(
+                f"The last columns of `obsm[{use_rep!r}]` are left out, as they are this query's own axes. "
+                "To split on them too, copy the matrix to another key of `obsm`; that tree will fit no other query."
+            )
+        batches = None if batch_key is None else batches_to_centre(adata, batch_key, len(columns.genes))
         features, reading = columns.genes, read_representation(adata, columns, values or "scaled", n_jobs)
 
     params = Params(
         reading.scale.values,
         int(n_comps),
         judged=reading.found.values if use_rep is None and not on_samples else "scaled",
-        row_maxima=np.array([reading.statistics.maxima.min(), reading.statistics.maxima.max()]),
-        masked=mask_var is not None,
+        row_maxima=rounded_range(reading.statistics.maxima.min(), reading.statistics.maxima.max()),
+        masked=mask_var is not None or n_top_genes is not None,
         normalize=normalize,
         layer=layer,
         use_raw=use_raw,
@@ -136,12 +161,17 @@ def vis_split(
         use_rep=use_rep,
         model_id=model_id,
         on_samples=on_samples,
+        batch_key=batch_key,
     )
-    space = fit_space(adata, reading, params, features, size_factors, np.inf if clip is None else float(clip), n_jobs)
+    limit = np.inf if clip is None else float(clip)
+    space = fit_space(adata, reading, params, features, size_factors, batches, limit, n_jobs)
+    if key_added in adata.uns and restarts.earlier:
+        inform("A new tree was started. `cms.tl.undo` brings back the earlier one.")
 
     tree = Tree()
-    placement = Placement(np.full(adata.n_obs, tree.root.id), np.ones(adata.n_obs))
-    uns = {key_added: TREE_FORMAT.encode(StoredTree(space, tree, survival)), slots.application(key_added): None}
+    placement = Placement(np.full(adata.n_obs, tree.root.id), np.full(adata.n_obs, np.nan))
+    entry = TREE_FORMAT.encode(StoredTree(space, tree, survival))
+    uns = {key_added: entry, slots.restarts(key_added): restarts.encode()}
     return write_leaves(adata, key_added, tree, placement, leaf_colors(None, key_added, tree, tree), uns, copy=copy)
 
 

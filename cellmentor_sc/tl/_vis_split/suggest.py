@@ -9,13 +9,16 @@ from anndata import AnnData
 
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
+from ..._io.tree.confounders import columns_followed, sounds_technical
 from ..._io.tree.open import FEWEST_ROWS, OpenTree
-from ..._messages import inform
+from ..._messages import counted, inform, quoted, warn
 from ..._tree.suggest import Cut, best_cut, smallest_side
 from ..._tree.tree import Node
 from .split import divide
 
 _MOST_LEAVES = 200
+_MANY_GENES = 1000
+_SPLITS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,7 @@ def grow_tree(
         raise ValueError(f"`n_leaves={n_leaves}`, but the tree has {n_now}. For fewer, use `cms.tl.prune_node`.")
 
     cuts: dict[int, Cut | None] = {}
+    made: dict[str, Cut] = {}
     while len(leaves := opened.tree.root.leaves()) < (n_leaves or _MOST_LEAVES):
         cuts |= {leaf.id: _cut_of(opened, leaf, min_size) for leaf in leaves if leaf.id not in cuts}
         offers = {leaf.name: cut for leaf in leaves if (cut := cuts[leaf.id]) and (cut.is_gap or n_leaves)}
@@ -129,15 +133,41 @@ def grow_tree(
             break
         name, cut = max(offers.items(), key=lambda offer: offer[1].gain)
         divide(opened, name, cut.line, cut.components)
-        inform(f"Split {name!r} into {cut.sizes[0]:,} and {cut.sizes[1]:,} rows, with a gap score of {cut.score:.2f}.")
+        made[name] = cut
     if n_leaves is not None and len(leaves) < n_leaves:
         raise ValueError(
             f"The tree reaches {len(leaves)} leaves of at least {min_size} rows, and not {n_leaves}. "
             "Lower `n_leaves=` or `min_size=`."
         )
-    if n_leaves is None and len(leaves) == n_now:
-        inform("No leaf has a clear gap, so none was split. To cut anyway, pass `n_leaves=`.")
+    if made:
+        _report(opened, made)
+    elif n_leaves is None:
+        inform(f"No leaf has a clear gap, so none was split. To cut anyway, pass `n_leaves=`.{_advice(opened)}")
     return opened.save(copy=copy)
+
+
+def _advice(opened: OpenTree) -> str:
+    if not opened.space.params.on_genes or len(opened.space.features) <= _MANY_GENES:
+        return ""
+    return (
+        f" Among {len(opened.space.features):,} genes, subtypes may be hidden by all else that varies: "
+        "try `cms.tl.vis_split(adata, n_top_genes=500)`."
+    )
+
+
+def _report(opened: OpenTree, made: dict[str, Cut]) -> None:
+    """Say what was cut, and name any column of `obs` that a split has merely found again."""
+    scores = ", ".join(f"{name!r} {cut.score:.2f}" for name, cut in list(made.items())[:_SPLITS_NAMED])
+    n_gaps, more = sum(cut.is_gap for cut in made.values()), " and so on" * (len(made) > _SPLITS_NAMED)
+    inform(f"Made {counted(len(made), 'split')}, {n_gaps:,} through a gap. Gap scores: {scores}{more}.")
+    nodes = [opened.tree.node(name) for name in list(made)[:_SPLITS_NAMED]]
+    if followed := columns_followed(opened, nodes):
+        column = max(followed, key=sounds_technical)
+        node, others = followed.pop(column), f" The same holds for {quoted(followed)}." * bool(followed)
+        (warn if sounds_technical(column) else inform)(
+            f"The split of {node!r} only separates the values of `obs[{column!r}]`.{others} If that is a batch and "
+            f"not biology, start again with `cms.tl.vis_split(adata, batch_key={column!r})`."
+        )
 
 
 def _min_size(min_size: int | None, n_rows: int) -> int:

@@ -2,8 +2,9 @@ import itertools
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
 from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.text import Text
 
@@ -147,3 +148,55 @@ def test_a_refused_plot_opens_no_figure(cohort):
     with pytest.raises(ValueError, match="300 different values"):
         cms.pl.split_pca(cohort, color="patient", show=False)
     assert not plt.get_fignums()
+
+
+def band_of(ax, node):
+    """Return the features beside the mark of a split."""
+    at = [text.get_text() for text in ax.texts if text.get_text().startswith("split of")].index(f"split of {node}")
+    low, high = [line.get_ydata() for line in ax.lines if line.get_xdata()[0] == 1.008][at]
+    return [label.get_text() for label in ax.get_yticklabels() if low < label.get_position()[1] < high]
+
+
+def test_a_splits_band_has_genes_of_both_sides(seed):
+    values = np.random.default_rng(seed).normal(size=(200, 400))
+    values[:80] += np.repeat([4, -3, 0], [40, 40, 320])
+    adata = cms.tl.grow_tree(cms.tl.vis_split(AnnData(values), copy=True), n_leaves=2, copy=True)
+    band = band_of(cms.pl.split_heatmap(adata, n_features=20, show=False), "root")
+    assert [int(name) // 40 for name in band] == [0] * 10 + [1] * 10
+    assert " more" in cms.pl.split_hierarchy(adata, show=False).texts[0].get_text()
+
+
+def test_the_heatmap_takes_groups_tracks_and_a_limit(cohort):
+    stages = ["low", "middle", "high"]
+    cohort.obs["stage"] = cohort.obs["band"] = pd.cut(cohort.obs["os_months"], [5, 30, 60, 999], labels=stages)
+    ax = cms.pl.split_heatmap(cohort, groupby="band", tracks=["stage", "age", "vis_split"], limit=1, show=False)
+    heatmap, stage, age, _ = (mesh for mesh in ax.collections if isinstance(mesh, QuadMesh))
+    assert [text.get_text() for text in ax.texts[:3]] == stages
+    assert (heatmap.norm.vmin, heatmap.norm.vmax) == (-1, 1)
+    assert [label.get_text() for label in ax.get_yticklabels()[:3]] == ["stage", "age", "vis_split"]
+    shades = stage.get_array()[0, : cohort.obs["stage"].count()].sum(axis=1)
+    assert (np.diff(shades) <= 0).all()
+    assert list(np.unique(-shades, return_counts=True)[1]) == list(cohort.obs["stage"].value_counts(sort=False))
+    assert age.get_array().shape == (1, 300, 4)
+    assert {"stage:", "middle", "missing"} <= {text.get_text() for text in texts(ax)}
+    for options in ({"limit": 0}, {"tracks": "no such column"}, {"groupby": "no such column"}):
+        with pytest.raises((ValueError, KeyError), match=next(iter(options))):
+            cms.pl.split_heatmap(cohort, **options)
+
+
+def test_a_validation_cohort_is_drawn_as_it_was_calibrated(cohort, tmp_path):
+    second = cms.datasets.simulate_cohort(200, rng=1)[:, 1:].copy()
+    second.X = 3 * second.X + 20
+    cms.tl.apply_tree(second, cohort)
+    second.write_h5ad(tmp_path / "second.h5ad")
+    second = read_h5ad(tmp_path / "second.h5ad")
+    second = second[second.obs["vis_split"] != second.obs["vis_split"].cat.categories[-1]]
+
+    assert f"root (n = {second.n_obs})" in cms.pl.split_hierarchy(second, show=False).texts[0].get_text()
+    means = []
+    for adata in (cohort, second):
+        ax = cms.pl.split_heatmap(adata, show=False)
+        first_leaf = drawn(ax, QuadMesh).get_array()[:, : (adata.obs["vis_split"].cat.codes == 0).sum()]
+        means.append(pd.Series(first_leaf.mean(axis=1), [label.get_text() for label in ax.get_yticklabels()]))
+    assert "HORMONE1" not in means[1]
+    assert (means[0] - means[1]).abs().mean() < 0.15

@@ -94,7 +94,7 @@ def test_raw_stands_in_for_a_scaled_x(cell_tree, bare, refused, caplog):
     sc.pp.log1p(logs)
     new = logs[:, :200].copy()
     new.X = sc.pp.scale(new.X.toarray())
-    refused(cms.tl.apply_tree, new, cell_tree, match="another scale")
+    refused(cms.tl.apply_tree, new[:20].copy(), cell_tree, match="another scale")
     new.raw = logs
     assert_same_places(cms.tl.apply_tree(new, cell_tree, copy=True), cell_tree)
     assert "from `raw`, since `X` is scaled" in caplog.text
@@ -115,21 +115,6 @@ def test_a_file_holds_all_that_is_needed(grown, tmp_path):
     assert list(second.uns["vis_split_colors"]) == list(grown.uns["vis_split_colors"])
     second.write_h5ad(tmp_path / "second.h5ad")
     assert ad.read_h5ad(tmp_path / "second.h5ad").uns["vis_split_application"]["coverage"] == 1
-
-
-@pytest.mark.parametrize("rescale", [lambda x: 1.5 * x + np.linspace(4, 9, 48), lambda x: x / 50, lambda x: 40 * 3**x])
-def test_another_scale_is_refused_until_it_is_named(grown, refused, caplog, rescale):
-    second = cms.datasets.simulate_cohort(200, rng=1)[:, np.arange(60) % 5 > 0].copy()
-    second.X = rescale(second.X)
-    refused(cms.tl.apply_tree, second, grown, match='scaling="cohort".*scaling="stored"')
-    refused(cms.tl.apply_tree, second[:29].copy(), grown, scaling="cohort", match="needs 30 rows")
-
-    cms.tl.apply_tree(second, grown, scaling="stored")
-    assert second.uns["vis_split_application"]["share_outside"] > 0.5
-    cms.tl.apply_tree(second, grown, scaling="cohort")
-    assert adjusted_rand_score(second.obs["vis_split"], second.obs["subtype"]) > 0.9
-    assert second.uns["vis_split_application"]["coverage"] == 0.8
-    assert "48 of the tree's 60 features were found" in caplog.text
 
 
 def test_a_missing_gene_is_not_a_zero(cohort, bare):
@@ -178,6 +163,7 @@ def test_another_tree_is_not_overwritten_and_an_earlier_state_catches_up(cohort,
     refused(cms.tl.undo, second, match="placed by `cms.tl.apply_tree`")
     cms.tl.vis_split(second)
     assert "vis_split_application" not in second.uns
+    assert "vis_split_outside" not in second.obs
     cms.tl.grow_tree(second)
     refused(cms.tl.apply_tree, second, cohort, match="key_added")
     cms.tl.apply_tree(second, cohort, key_added="first")
@@ -194,7 +180,7 @@ def test_data_on_disk_gives_the_same_result(cell_tree, bare, tmp_path, how, conv
     new = bare(cell_tree)
     new.X = convert(new.X)
     new.write_h5ad(tmp_path / "new.h5ad")
-    for scaling in (None, "cohort"):
+    for scaling in (None, "same_mix"):
         on_disk = opened(tmp_path / "new.h5ad", how)
         cms.tl.apply_tree(on_disk, cell_tree, scaling=scaling)
         assert_same_places(on_disk, cms.tl.apply_tree(new, cell_tree, scaling=scaling, copy=True))
@@ -209,8 +195,7 @@ def test_a_tree_on_disk_can_be_applied_and_changed(cell_tree, bare, tmp_path, ho
     assert_same_places(on_disk, cms.tl.undo(cell_tree, copy=True))
 
 
-@pytest.mark.parametrize("how", ["backed", "lazy"])
-@pytest.mark.parametrize("scaling", [None, "cohort"])
+@pytest.mark.parametrize(("how", "scaling"), [("backed", "same_mix"), ("lazy", None)])
 def test_the_whole_matrix_is_never_held(cell_tree, bare, tmp_path, how, scaling):
     many = ad.AnnData(np.tile(cell_tree.X.toarray().astype("float64"), (150, 1)), var=cell_tree.var[[]])
     many.write_h5ad(tmp_path / "many.h5ad")

@@ -47,3 +47,14 @@ def test_leaves_serve_as_labels(cells):
     cms.tl.project(query, reference)
     cms.tl.apply_tree(query, reference)
     assert np.mean(query.obs["cellmentor_best_match"].astype(str) == query.obs["vis_split"].astype(str)) > 0.95
+
+
+def test_a_querys_own_axes_stay_out_of_a_tree(islet_model, islet_query):
+    islet_query.obs["batch"] = "one"
+    cms.tl.project(islet_query, islet_model, batch_key="batch")
+    cms.tl.vis_split(islet_query, use_rep="X_cellmentor_lda")
+    cms.tl.grow_tree(islet_query, n_leaves=6)
+    other = islet_query.copy()
+    other.obsm["X_cellmentor_lda"][:, -10:] = 50
+    cms.tl.apply_tree(other, islet_query)
+    assert list(other.obs["vis_split"]) == list(islet_query.obs["vis_split"])

@@ -19,7 +19,7 @@ def saved(adata, path):
 
 
 def state(adata):
-    columns = adata.obs["vis_split"].tolist(), adata.obs["vis_split_certainty"].round(4).tolist()
+    columns = adata.obs["vis_split"].tolist(), adata.obs["vis_split_certainty"].fillna(-1).round(4).tolist()
     return *columns, list(adata.uns["vis_split_colors"])
 
 
@@ -71,6 +71,62 @@ def test_the_code_repeats_every_setting(cells):
     again = replayed(cells)
     assert state(again) == state(cells)
     np.testing.assert_equal(again.uns["vis_split"]["params"], cells.uns["vis_split"]["params"])
+
+
+def test_a_new_start_is_undone_and_redone(grown, tmp_path, refused):
+    grown.uns["vis_split_colors"] = np.array(["#111111", "#222222", "#333333", "#444444"], dtype=object)
+    before, code = state(grown), cms.tl.tree_code(grown)
+    for _ in range(2):
+        cms.tl.vis_split(grown, mask_var=np.arange(60) < 30)
+    cms.tl.grow_tree(grown, n_leaves=2)
+    after, adata = state(grown), saved(grown, tmp_path / "both.h5ad")
+
+    for _ in range(2):
+        cms.tl.undo(adata)
+    assert (state(adata), cms.tl.tree_code(adata)) == (before, code)
+    changed = cms.tl.rename_node(adata, "root", "all", copy=True)
+    refused(cms.tl.redo, changed, match="nothing to redo")
+    for _ in range(2):
+        cms.tl.redo(adata)
+    assert state(adata) == after
+
+
+def test_only_the_last_five_trees_are_kept_and_none_in_the_file(cohort, tmp_path):
+    for number in range(7):
+        cms.tl.rename_node(cohort, "root", f"tree {number}")
+        cms.tl.vis_split(cohort)
+    assert len(cohort.uns["vis_split_restarts"]["earlier"]) == 5
+    cms.write_model(cohort, tmp_path / "tree.h5")
+    assert "tree 6" not in repr(cms.read_model(tmp_path / "tree.h5").content)
+    cms.tl.undo(cohort)
+    assert set(cohort.obs["vis_split"]) == {"tree 6"}
+
+
+@pytest.mark.parametrize("change", ["flip", "swap"])
+def test_the_code_survives_a_pc_that_flips_or_changes_places(change, seed):
+    rng = np.random.default_rng(seed)
+    plane = np.tile([[3.0, 2], [3, -2], [-3, 2], [-3, -2]], (50, 1))
+    values = plane @ [[1.05, -1, 0, 0], [0, 0, 1, 0.5]] + rng.normal(0, 0.05, (200, 4))
+    # Sixteen rows decide which gene leads PC1, or which direction is PC1.
+    odd = np.outer([1, -1] * 8, [5, -8, 0, 0] if change == "flip" else [0, 0, 16, 8])
+    adata = ad.AnnData(np.vstack([values, odd]), var={"var_names": list("abcd")})
+    cms.tl.vis_split(adata, clip=None)
+    cms.tl.split_node(adata, "root", ((0, 0), (1, 0.3)) if change == "swap" else ((0, 0), (0.3, 1)))
+
+    fewer = ad.AnnData(values, var=adata.var)
+    exec(cms.tl.tree_code(adata), {"adata": fewer})
+    old, new = (cms.tl.node_pca(each, "root").loadings["PC1"] for each in (adata, fewer))
+    assert old @ new < 0.1
+    assert list(fewer.obs["vis_split"]) == list(adata.obs["vis_split"][:200])
+
+
+def test_axes_that_the_pca_no_longer_has_are_noticed(cohort, refused):
+    loadings, line = cms.tl.node_pca(cohort, "root").loadings, ((0, 0), (0, 1))
+    x, y = dict(loadings["PC1"] * 0.8 + loadings["PC2"] * 0.6), dict(loadings["PC2"])
+    refused(cms.tl.split_node, cohort, "root", line, axes=(y, y), match="no longer has the two axes")
+    refused(cms.tl.split_node, cohort, "root", line, axes=({"no gene": 1}, y), match="no gene")
+    with pytest.warns(UserWarning, match="has turned"):
+        cms.tl.split_node(cohort, "root", line, axes=(x, y))
 
 
 def test_a_newer_or_broken_tree_is_refused(grown, refused):

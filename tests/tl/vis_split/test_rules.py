@@ -37,3 +37,7 @@ def test_thresholds_on_counts_are_in_the_stated_unit(cells):
 
 def test_a_tree_without_splits_has_no_rules(cohort, refused):
     refused(cms.tl.tree_rules, cohort, match="no split")
+
+
+def test_max_rules_has_a_limit(grown, refused):
+    refused(cms.tl.tree_rules, grown, max_rules=401, match="from 2 to 400")

@@ -16,7 +16,7 @@ def test_writes_its_slots_and_leaves_the_values(cells):
     before = cells.X.copy()
     assert cms.tl.vis_split(cells) is None
     assert set(cells.obs["vis_split"]) == {"root"}
-    assert (cells.obs["vis_split_certainty"] == 1).all()
+    assert cells.obs["vis_split_certainty"].isna().all()
     assert sorted(cells.uns) == ["vis_split", "vis_split_colors"]
     assert (before != cells.X).nnz == 0
 

@@ -1,0 +1,224 @@
+"""Deciding how other rows get onto a tree's scale: as they are, by another log, by calibration, or not at all."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from ..._tree import misfit
+from ..._tree.calibration import FEWEST_TO_CALIBRATE, MARKERS, estimate_mix
+from ..._tree.misfit import Misfit
+from ..._tree.routing import margins_of, route
+from ..._tree.rows import Rows
+from ..._tree.scaling import LEVELS, LogChange, even_sample, match_quantiles, quantiles
+from ..matrix.blocks import stack
+from .application import Calibration
+from .format import FeatureSpace, StoredTree
+from .reader import Reading
+
+ScalingName: TypeAlias = Literal["stored", "cohort", "same_mix"]
+
+_BASES = {"log2": 2.0, "log": np.e, "log10": 10.0}
+_PSEUDOCOUNTS = (1.0, 0.5, 0.25, 0.1, 0.01, 0.001)
+_VALUES_TO_TRY_A_LOG = 2**18
+_ROUNDING = 0.1
+_FEWEST_KNOTS = 4
+_MOST_ROWS_TO_FIT = 500
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some of the `n_rows` of a batch as they are stored, and the genes that are zero, or NaN, in all of them."""
+
+    values: sparse.csr_matrix
+    n_rows: int
+    is_zero: np.ndarray
+    is_nan: np.ndarray
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A calibration, its kind, what to tell the user of it, and whether that is a warning."""
+
+    calibration: Calibration
+    scaling: ScalingName
+    words: str
+    is_doubtful: bool = False
+
+
+class CannotTellError(ValueError):
+    """Why some rows cannot be brought onto the tree's scale, as a sentence about them."""
+
+
+def sample_batches(reading: Reading, batches: np.ndarray, n_jobs: int | None) -> list[Sample]:
+    """Read a sample of each batch, in one pass."""
+    sizes, statistics = np.bincount(batches), reading.statistics
+    chosen = np.zeros(len(batches), dtype=bool)
+    for batch in range(len(sizes)):
+        members = np.flatnonzero(batches == batch)
+        chosen[members] = even_sample(statistics[members].sizes, len(sizes) * float(statistics.n_values.mean()))
+    blocks, counts = [], np.zeros((2, len(sizes), len(reading.columns.genes)), dtype=int)
+    work = partial(_sample_block, len(sizes))
+    for block, found in reading.columns.map_stored(work, chosen, batches, n_jobs=n_jobs, description="Sampling"):
+        blocks.append(block)
+        counts += found
+    values, (n_stored, n_nan) = stack(blocks), counts
+    parts = [values] if len(sizes) == 1 else [values[batches[chosen] == batch] for batch in range(len(sizes))]
+    is_nan = n_nan >= sizes[:, None] * np.maximum(reading.columns.copies, 1)
+    return [Sample(*fields) for fields in zip(parts, sizes.tolist(), n_stored == 0, is_nan, strict=True)]
+
+
+def _sample_block(
+    n_batches: int, block: sparse.csr_matrix, chosen: np.ndarray, batches: np.ndarray
+) -> tuple[sparse.csr_matrix, np.ndarray]:
+    places = np.repeat(batches.astype(int) * block.shape[1], np.diff(block.indptr)) + block.indices
+    counts = [
+        np.bincount(part, minlength=n_batches * block.shape[1]) for part in (places, places[np.isnan(block.data)])
+    ]
+    return block[chosen].astype(np.float32), np.reshape(counts, (2, n_batches, -1))
+
+
+def as_stored(sample: Sample, reading: Reading, space: FeatureSpace, batch: int) -> Calibration:
+    """Return the first cohort's scaling, without the genes that were padded with zeros or NaN."""
+    n_features, present = len(space.features), (reading.columns.copies > 0) & ~sample.is_nan
+    calibration = Calibration(reading.total_over(present, space), present[:n_features], batch)
+    if not space.params.on_genes or not (is_zero := sample.is_zero & present)[:n_features].any():
+        return calibration
+    rows = calibration.scaled(calibration.logs(sample.values.copy(), reading.to_logs), space)
+    padded = misfit.unmeasured(rows, is_zero[:n_features], calibration.measured, sample.n_rows, space.groups)
+    # Of the genes that only enter a row's total, nothing is known but that they are padded with the others.
+    present = present & ~np.append(padded, is_zero[n_features:] & (padded.mean() > misfit.PADDED_SHARE))
+    return Calibration(reading.total_over(present, space), present[:n_features], batch)
+
+
+def decide(
+    sample: Sample, reading: Reading, content: StoredTree, stored: Calibration, scaling: ScalingName | None
+) -> Decision:
+    """Choose and fit the calibration of one batch. `stored` is what `as_stored` gave for it."""
+    space, logs = content.space, stored.logs(sample.values.copy(), reading.to_logs)
+    if scaling in {"cohort", "same_mix"}:
+        return _calibrated(logs, content, stored, scaling)
+    fault = _misfit(logs, reading, space, stored)
+    if change := _other_log(logs, reading, space, stored, fits=fault is None):
+        changed = replace(stored, log_change=change)
+        if _misfit(logs, reading, space, changed) is None:
+            return Decision(changed, "stored", _words_of(change, reading))
+    if fault is None:
+        return Decision(stored, "stored", "They are on the first cohort's scale.")
+    if scaling == "stored":
+        return Decision(stored, "stored", f"They were scaled as the first cohort was, although {fault.reason}.")
+    why = f"They seem to be on another scale, since {fault.reason}."
+    if not space.params.on_genes:
+        raise CannotTellError(f"{why} Only genes are calibrated unasked, by what `scaling='cohort'` does.")
+    try:
+        decision = _calibrated(logs, content, stored, None)
+    except CannotTellError as obstacle:
+        if not fault.is_slight:
+            raise CannotTellError(f"{why} {obstacle}") from None
+        words = f"They were scaled as the first cohort was, although {fault.reason}. {obstacle}"
+        return Decision(stored, "stored", words, is_doubtful=True)
+    return replace(decision, words=f"{why} {decision.words}")
+
+
+def _misfit(logs: sparse.csr_matrix, reading: Reading, space: FeatureSpace, way: Calibration) -> Misfit | None:
+    if way.log_change is None and reading.was_scaled_since(space):
+        return Misfit("their values are centred and the first cohort's were not")
+    rows = way.scaled(logs, space)
+    fault = misfit.out_of_range(rows, way.measured, space.ppca)
+    # In factors and in single cells, a shift is as likely a new type or state as a new platform.
+    if fault or not space.params.on_genes or np.mean(space.groups.shares @ space.groups.detection) < 0.5:
+        return fault
+    if misfit.is_centred(logs, way.measured) and not misfit.repeats_cohort(rows, way.measured, space.ppca):
+        return Misfit("each gene is centred on these very rows")
+    return misfit.shifted(rows, way.measured, space.ppca, space.groups)
+
+
+def _other_log(
+    logs: sparse.csr_matrix, reading: Reading, space: FeatureSpace, stored: Calibration, *, fits: bool
+) -> LogChange | None:
+    """Find the log that brings the rows nearest to the first cohort, where its own or theirs is not known."""
+    ours, theirs = space.params.values == "linear", reading.to_logs.goes_linear
+    natural, any_log = [(np.e, 1.0)], list(itertools.product(_BASES.values(), _PSEUDOCOUNTS))
+    any_base = [(base, 1.0) for base in _BASES.values()]
+    if not space.params.on_genes or space.is_of_counts or (ours and theirs):
+        return None
+    if ours or theirs:
+        pairs = itertools.product(natural if theirs else any_log, natural if ours else any_log)
+    elif not fits and logs.shape[0] >= misfit.FEWEST_TO_COMPARE:
+        pairs = itertools.product(any_base, any_base)
+    else:
+        return None
+    some = logs[:: logs.nnz // _VALUES_TO_TRY_A_LOG + 1]
+
+    def distance(change: LogChange) -> float:
+        rows = replace(stored, log_change=change).scaled(some, space)
+        centre = Rows.of_one_batch(sparse.csr_matrix((1, logs.shape[1])), rows.means(rows.everyone))
+        return float(space.ppca.distances(centre, stored.measured)[0])
+
+    # No log lies below that of its pseudocount, give or take some rounding.
+    lowest = np.nanmin(some.data, initial=0) + _ROUNDING
+    possible = (pair for pair in pairs if pair[0][0] ** lowest >= pair[0][1])
+    best = min((LogChange(*np.transpose(pair)) for pair in possible), key=distance, default=None)
+    return best if best and (np.ptp(best.bases) or np.ptp(best.pseudocounts)) else None
+
+
+def _words_of(change: LogChange, reading: Reading) -> str:
+    names = {base: name for name, base in _BASES.items()}
+    theirs, ours = (
+        f"{names[base]}(x + {count:g})" for base, count in zip(change.bases, change.pseudocounts, strict=True)
+    )
+    if reading.to_logs.goes_linear:
+        return f"As {ours}, they are on the first cohort's scale."
+    return f"Taken as {theirs} and turned into {ours}, they are on the first cohort's scale."
+
+
+def _calibrated(
+    logs: sparse.csr_matrix, content: StoredTree, stored: Calibration, scaling: ScalingName | None
+) -> Decision:
+    space, groups, measured = content.space, content.space.groups, stored.measured
+    if logs.shape[0] < FEWEST_TO_CALIBRATE:
+        raise CannotTellError(f"Calibration needs {FEWEST_TO_CALIBRATE} rows, and there are {logs.shape[0]}.")
+    if groups.knots.shape[1] < _FEWEST_KNOTS:
+        raise CannotTellError("The first cohort has too few rows to calibrate another to.")
+    source = quantiles(logs)
+
+    def to_mix(shares: np.ndarray) -> Calibration:
+        return replace(stored, quantiles=match_quantiles(source, groups.quantiles(LEVELS, shares)))
+
+    def leaves_of(shares: np.ndarray) -> np.ndarray:
+        margins = margins_of(to_mix(shares).scaled(logs, space), measured, space.ppca)
+        return route(content.tree, margins, np.zeros(logs.shape[0], dtype=int))
+
+    def decision(shares: np.ndarray, name: ScalingName, words: str) -> Decision:
+        way = to_mix(shares)
+        noisiness = float(np.median(space.ppca.distances(way.scaled(logs, space), measured)))
+        return Decision(replace(way, noisiness=max(noisiness, 1.0)), name, f"Each gene was calibrated, {words}")
+
+    mixture = space.mixture and space.mixture.keep(np.flatnonzero(measured[space.mixture.markers])[:MARKERS])
+    assumed = "assuming the first cohort's mix of subtypes."
+    if scaling == "same_mix":
+        return decision(groups.shares, "same_mix", assumed)
+    if mixture is None or len(mixture.markers) < 2:
+        why = "This tree cannot estimate a mix of subtypes: it is from version 0.1, or from under 40 rows."
+        why = why if mixture is None else "They lack the genes that tell the first cohort's subtypes apart."
+        if scaling is None or mixture is not None:
+            raise CannotTellError(why)
+        return replace(decision(groups.shares, "same_mix", f"{assumed} {why}"), is_doubtful=True)
+
+    markers = logs[:, mixture.markers].toarray().astype(float)
+    markers = np.where(np.isnan(markers), source[mixture.markers, len(LEVELS) // 2], markers)
+    markers = markers[np.argsort(markers.sum(axis=1))][:: len(markers) // (_MOST_ROWS_TO_FIT + 1) + 1]
+    estimate = estimate_mix(markers, mixture, groups, leaves_of)
+    if estimate.doubt:
+        raise CannotTellError(
+            f"A shift of the platform cannot be told from a difference in biology here, as with one subtype alone: "
+            f"{estimate.doubt}."
+        )
+    if estimate.shares is groups.shares:
+        return decision(groups.shares, "cohort", "to the first cohort's mix of subtypes, which fits as well as any.")
+    return decision(estimate.shares, "cohort", "to a mix of subtypes that was estimated from the data.")

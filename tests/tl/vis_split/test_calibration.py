@@ -1,0 +1,159 @@
+"""A tree in a cohort that was measured in another way, or has another mix of subtypes."""
+
+import anndata as ad
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import cellmentor_sc as cms
+
+OFFSETS = np.random.default_rng(0).normal(6, 2, 60)
+GAINS = np.random.default_rng(1).uniform(0.6, 1.6, 60)
+PLATFORMS = {
+    "offsets and gains": lambda x: GAINS * x + OFFSETS,
+    "shrunk": lambda x: x / 50,
+    "z-scores": lambda x: (x - x.mean(axis=0)) / x.std(axis=0),
+    "skewed": lambda x: 40 * 3 ** (GAINS * x),
+}
+
+
+def like(adata, values):
+    return ad.AnnData(np.array(values, dtype="float32"), adata.obs[["subtype"]].copy(), adata.var[[]].copy())
+
+
+def leaves(new, tree, **options):
+    return cms.tl.apply_tree(new, tree, copy=True, **options).obs["vis_split"].astype(str)
+
+
+@pytest.fixture(scope="module")
+def tree():
+    adata = cms.tl.vis_split(cms.datasets.simulate_cohort(400), copy=True)
+    return cms.tl.grow_tree(adata, n_leaves=4, copy=True)
+
+
+@pytest.fixture
+def second(tree, seed):
+    """Other patients, with the leaves that they get on the tree's own platform."""
+    return cms.tl.apply_tree(cms.datasets.simulate_cohort(500, rng=seed + 1), tree, copy=True)
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize("left_out", [[], ["indolent", "cycling"]])
+def test_another_platform_keeps_its_leaves_in_any_mix(tree, second, platform, left_out, caplog):
+    second = second[~second.obs["subtype"].isin(left_out)]
+    new = cms.tl.apply_tree(like(second, PLATFORMS[platform](second.X)), tree, copy=True)
+    record = new.uns["vis_split_application"]
+    assert np.mean(new.obs["vis_split"].astype(str) == second.obs["vis_split"].astype(str)) > 0.9
+    assert new.obs["vis_split_outside"].mean() < 0.05
+    assert record["scaling"] == "cohort"
+    for column, adata in (("here", new), ("first_cohort", tree)):
+        np.testing.assert_allclose(record["shares"][column], adata.obs["vis_split"].value_counts(True, sort=False))
+    assert "calibrated" in caplog.text
+    assert "first cohort's shares" in caplog.text
+
+
+def test_one_subtype_is_refused_until_another_cohort_calibrates_it(tree, second, refused):
+    whole = like(second, PLATFORMS["offsets and gains"](second.X))
+    for rows in (second.obs["subtype"] == "inflamed", second.obs["subtype"] == "cycling", slice(3, 4)):
+        part = whole[rows].copy()
+        refused(cms.tl.apply_tree, part, tree, match="another scale.*calibrate_on=.*same_mix.*stored")
+        refused(cms.tl.apply_tree, part, tree, scaling="cohort", match="calibrate_on=")
+        assert list(leaves(part, tree, calibrate_on=whole)) == list(leaves(whole, tree)[rows])
+    refused(cms.tl.apply_tree, like(second, second.X), tree, calibrate_on=whole, match="processed as they were")
+
+
+def test_the_stated_scalings_are_obeyed(tree, second):
+    second = second[second.obs["subtype"] == "indolent"]
+    new = like(second, PLATFORMS["offsets and gains"](second.X))
+    assert leaves(new, tree, scaling="same_mix").value_counts(normalize=True).max() < 0.8
+    cms.tl.apply_tree(new, tree, scaling="stored")
+    assert new.obs["vis_split_outside"].all()
+
+
+def test_genes_under_the_wrong_names_are_not_calibrated(tree, second, refused, seed):
+    shuffled = np.random.default_rng(seed).permuted(second.X, axis=0)
+    refused(cms.tl.apply_tree, like(second, shuffled + 9), tree, match="vary together far less")
+
+
+def test_each_batch_is_calibrated_by_itself(tree, second):
+    second.obs["study"] = np.where(np.arange(500) % 2, "same", "other")
+    expected = second.obs["vis_split"].astype(str)
+    second.X[::2] = PLATFORMS["offsets and gains"](second.X[::2])
+    second.X[1::2, ::4] = np.nan
+    cms.tl.apply_tree(second, tree, batch_key="study")
+    assert np.mean(second.obs["vis_split"] == expected) > 0.93
+    assert (cms.get.important_features(second)["cohens_d"].dropna() > 0).all()
+
+
+def test_a_few_rows_on_another_scale_are_marked_and_the_others_left_alone(tree, second, seed):
+    new = like(second, second.X)
+    new.X[:100] += np.random.default_rng(seed).normal(0, 3, 60).astype("float32")
+    cms.tl.apply_tree(new, tree)
+    assert new.obs["vis_split_outside"][:100].all()
+    assert (new.obs["vis_split_certainty"][:100] == 0).all()
+    assert new.obs["vis_split_outside"][100:].mean() < 0.02
+    assert list(new.obs["vis_split"][100:]) == list(second.obs["vis_split"][100:])
+
+
+def test_a_tree_of_z_scores_takes_its_own_as_they_are_but_not_those_of_another_mix(second):
+    first = like(second, PLATFORMS["z-scores"](second.X))
+    cms.tl.vis_split(first)
+    cms.tl.grow_tree(first, n_leaves=4)
+    assert cms.tl.apply_tree(like(first, first.X), first, copy=True).uns["vis_split_application"]["scaling"] == "stored"
+    part = first[first.obs["subtype"].isin(["inflamed", "amplified"])]
+    assert np.mean(leaves(like(part, PLATFORMS["z-scores"](part.X)), first) == part.obs["vis_split"]) > 0.9
+
+
+LOGS = [lambda x: np.log2(x + 1), lambda x: np.log2(x + 0.1), lambda x: np.log10(x + 1), lambda x: x]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(0, 3), (1, 3), (2, 3), (3, 0), (0, 2)])
+def test_linear_values_and_logs_in_another_base_get_the_same_leaves(second, ours, theirs):
+    linear = 2 ** (second.X + OFFSETS - 2)
+    first = cms.tl.vis_split(like(second, LOGS[ours](linear)), copy=True)
+    cms.tl.grow_tree(first, n_leaves=4)
+    for rows in (slice(None), np.array(second.obs["subtype"] == "cycling")):
+        assert list(leaves(like(second, LOGS[theirs](linear))[rows], first)) == list(first.obs["vis_split"][rows])
+
+
+def test_a_tree_of_tpm_takes_fpkm_and_a_panel_of_tpm(second, seed):
+    fpkm = 2 ** (second.X + OFFSETS) * np.random.default_rng(seed).uniform(0.3, 3, (500, 1))
+    tpm = like(second, fpkm / fpkm.sum(axis=1, keepdims=True) * 1e6)
+    panel = np.quantile(OFFSETS, 0.7) > OFFSETS
+    first = cms.tl.vis_split(tpm, mask_var=panel, copy=True)
+    cms.tl.grow_tree(first, n_leaves=4)
+    for new in (like(second, fpkm), tpm[:, panel]):
+        assert list(leaves(new, first)) == list(first.obs["vis_split"])
+
+
+def test_plain_arrays_are_matched_by_position_only_at_one_width(tree, refused):
+    first = cms.tl.grow_tree(cms.tl.vis_split(ad.AnnData(tree.X), copy=True), copy=True)
+    assert list(leaves(ad.AnnData(tree.X), first)) == list(first.obs["vis_split"])
+    refused(cms.tl.apply_tree, ad.AnnData(tree.X[:, 1:]), first, match="row numbers")
+    refused(cms.tl.apply_tree, ad.AnnData(tree.X[:, np.arange(60) * 7 % 60]), first, match="another scale")
+
+
+def test_genes_that_were_padded_with_zeros_count_as_missing(second, caplog):
+    first = cms.tl.vis_split(like(second, second.X + 8), copy=True)
+    cms.tl.grow_tree(first, n_leaves=4)
+    is_kept = np.arange(60) % 3 > 0
+    padded = cms.tl.apply_tree(like(first, first.X * is_kept), first, copy=True)
+    assert list(padded.uns["vis_split_application"]["missing_features"]) == list(first.var_names[~is_kept])
+    assert list(padded.obs["vis_split"]) == list(leaves(like(first, first.X)[:, is_kept], first))
+    assert "were not measured count as missing: 20" in caplog.text
+
+
+def test_cells_lose_their_padded_genes_and_keep_those_that_they_do_not_express(cells, bare):
+    counts = cells.X.toarray()
+    counts[np.array(cells.obs["kind"] != "z"), 40:60] = 0
+    cells.X = counts
+    cms.tl.vis_split(cells)
+    cms.tl.grow_tree(cells, n_leaves=3)
+    for rows in (np.array(cells.obs["kind"] == "x"), slice(3)):
+        assert cms.tl.apply_tree(bare(cells[rows]), cells, copy=True).uns["vis_split_application"]["coverage"] == 1
+
+    padded = bare(cells)
+    padded.X[:, ::3] = 0
+    cms.tl.apply_tree(padded, cells)
+    assert set(cells.var_names[:60:3]) < set(padded.uns["vis_split_application"]["missing_features"])
+    assert adjusted_rand_score(padded.obs["vis_split"], cells.obs["kind"]) > 0.95
