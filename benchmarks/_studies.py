@@ -6,7 +6,7 @@ from pathlib import Path
 import anndata as ad
 
 
-def read_study(name: str) -> ad.AnnData:
+def read_study(name: str, kind: str = "cells") -> ad.AnnData:
     if not (folder := os.environ.get("CELLMENTOR_DATA")):
-        raise SystemExit("Set CELLMENTOR_DATA to the folder of real data, which has cells/ inside.")
-    return ad.read_h5ad(Path(folder, "cells", f"{name}.h5ad"))
+        raise SystemExit(f"Set CELLMENTOR_DATA to the folder of real data, which has {kind}/ inside.")
+    return ad.read_h5ad(Path(folder, kind, f"{name}.h5ad"))
