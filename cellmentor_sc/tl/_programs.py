@@ -244,8 +244,12 @@ def _scorer(named: NamedPrograms, cells: Cells) -> Callable[[sparse.csr_matrix],
             f"which is too few to score {quoted(named.names[(cover < 0.5) | (share < 0.5)])}. "
             + (cells.source.mismatch_advice(named.genes) or "Learn the programs on the genes that both have.")
         )
-    if (cover < 0.9).any():
-        warn(f"Programs that are scored without over a tenth of their weight: {quoted(named.names[cover < 0.9])}.")
+    if share < 0.95 or (cover < 0.9).any():
+        warn(
+            f"These cells lack genes that hold {1 - share:.0%} of the reference's counts, and up to "
+            f"{1 - cover.min(initial=1):.0%} of a program's weight, so their usage may be offset from the reference's. "
+            "To compare the two, learn the programs on the genes that both have."
+        )
     # A cell's total is over the reference's genes, and those that are missing count with their usual share.
     counted_as = np.isin(np.arange(len(genes)), in_total) / share
     return partial(_score, named.programs.on_genes(columns >= 0), columns[columns >= 0], counted_as)

@@ -131,6 +131,13 @@ def test_cells_without_any_of_the_genes_get_no_usage(tissue):
     assert best_r(cells.obsm["X_programs"][700:], cells.obs[["first", "second"]][700:]).min() > 0.85
 
 
+def test_a_program_that_crowds_out_all_other_genes_is_not_turned_round(tissue):
+    tissue.means[:, FIRST] *= 6
+    cells = cms.tl.programs(tissue.cells(first=tissue.activity(800)), "kind", copy=True)
+    assert cells.obsm["X_programs"].shape[1] == 1
+    assert best_r(cells.obsm["X_programs"], cells.obs[["first"]]) > 0.85
+
+
 def test_one_type_is_enough(tissue):
     assert_finds_both(cms.tl.programs(tissue.active_cells(kinds=np.zeros(800, int)), "kind", copy=True))
 
@@ -189,11 +196,13 @@ def test_other_cells_are_scored_on_a_references_programs(found, refuses):
     np.testing.assert_allclose(alone.obsm["X_programs"], expected[:3], atol=1e-6)
 
     extra = ad.AnnData(found.X[:, 100:] * 3, found.obs, found.var[100:].rename(index="other {}".format))
-    wider = ad.concat([found[:, np.r_[:300]], extra], axis=1, merge="first")
+    wider = ad.concat([found, extra], axis=1, merge="first")
     cms.tl.programs(wider, "kind", reference=found)
-    assert np.abs(wider.obsm["X_programs"] - expected).mean() < 0.04
-    with pytest.warns(UserWarning, match="over a tenth"):
-        cms.tl.programs(found[:, 12:], "kind", reference=found, copy=True)
+    np.testing.assert_allclose(wider.obsm["X_programs"], expected, atol=1e-5)
+    for genes in (slice(12, None), slice(320)):
+        with pytest.warns(UserWarning, match="may be offset"):
+            fewer = cms.tl.programs(found[:, genes], "kind", reference=found, copy=True)
+        assert best_r(fewer.obsm["X_programs"], expected).min() > 0.9
     narrow = found[:, 35:].copy()
     with refuses(narrow, "too few to score"):
         cms.tl.programs(narrow, "kind", reference=found)

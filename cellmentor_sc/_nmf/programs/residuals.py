@@ -7,6 +7,7 @@ from functools import reduce
 
 import numpy as np
 from scipy import linalg, sparse
+from sklearn.preprocessing import normalize
 
 from ..._runtime import Threads, row_slices
 from ..classes import Classes
@@ -51,12 +52,15 @@ class Residuals:
         """
         n_cells, n_genes = cells.shape
         identity, scales = span(self.profiles).astype(np.float32), self.gene_scales.astype(np.float32)
-        means = groups.means(cells, self.cell_scales**2).astype(np.float32)
+        means = normalize(groups.means(cells, self.cell_scales**2) * self.gene_scales).astype(np.float32)
 
         def whitened(rows: slice) -> np.ndarray:
-            block = cells[rows].toarray()
-            block -= means[groups.codes[rows]]
+            block, own = cells[rows].toarray(), means[groups.codes[rows]]
             block *= scales
+            # The mean is scaled to each cell. Or a program that takes much of the total would seem to be its opposite,
+            # in which all other genes rise.
+            own *= np.einsum("cg,cg->c", block, own)[:, None]
+            block -= own
             block *= self.cell_scales[rows, None].astype(np.float32)
             return block
 
