@@ -13,11 +13,12 @@ from scipy import sparse
 
 from .._group_tests.table import GroupedValues
 from .._messages import counted, quoted
-from .access import check_adata, obs_column
+from .access import check_adata, obs_column, table
 from .labels import read_groups
 from .matrix.blocks import Block, map_blocks
 from .matrix.source import Source, resolve_source
 from .patients import ONE_ROW_EACH, Patients, look_like_cells, read_patients
+from .samples import KIND, SPARE, are_samples
 from .stored import entries
 from .survival_columns import MOST_GROUPS
 from .variables import Keys, key_list, read_variable
@@ -55,7 +56,7 @@ def read_group_values(
     if keys is None or features:
         source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols).with_other_features()
         if keys is None:
-            names = features = [name for name in dict.fromkeys(source.genes) if name]
+            names = features = _all_features(adata, source)
 
     patients, cautions = _patients(adata, patient_key, groups)
     units, paired, losses = _units(patients, groups, groupby)
@@ -125,6 +126,14 @@ def _units(patients: Patients, groups: pd.Categorical, groupby: str) -> tuple[np
         reason = "the others are in every group" if paired else "they are in more than one group"
         losses.append(f"{counted(len(lost), 'patient')} left out ({quoted(lost, 3)}): {reason}.")
     return units, paired, losses
+
+
+def _all_features(adata: AnnData, source: Source) -> list[str]:
+    """Name the features, but for a model's spare factors, which change with the seed."""
+    genes, var = source.genes, table(source.var)
+    if are_samples(adata) and KIND in var.columns:
+        genes = genes[(var[KIND] != SPARE).to_numpy()]
+    return [name for name in dict.fromkeys(genes) if name]
 
 
 def _check_size(n_keys: int, n_units: int) -> None:

@@ -30,10 +30,10 @@ def test_known_statuses(event, censored, dtype):
     np.testing.assert_array_equal(code_events(status, "status"), [0, 1, NAN, 1])
 
 
-@pytest.mark.parametrize("gap", ["", " ", "NA", "[Not Available]", "[not applicable]", "nan", pd.NA])
-def test_gaps_are_neither_events_nor_times(gap):
-    np.testing.assert_array_equal(code_events(pd.Series(["Dead", gap]), "status"), [1, NAN])
-    np.testing.assert_array_equal(code_times(pd.Series(["2.5", gap]), "time"), [2.5, NAN])
+@pytest.mark.parametrize("missing", ["", " ", "NA", "[Not Available]", "[not applicable]", "nan", pd.NA])
+def test_missing_values_are_neither_events_nor_times(missing):
+    np.testing.assert_array_equal(code_events(pd.Series(["Dead", missing]), "status"), [1, NAN])
+    np.testing.assert_array_equal(code_times(pd.Series(["2.5", missing]), "time"), [2.5, NAN])
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ def describe_groups(
     groupby
         The column of `obs` with the groups, 2 to 50 of them.
     keys
-        Up to 2,000 columns of `obs` and features, such as genes, type shares and programs. By default, all features.
-        A name that is both means the column.
+        Up to 2,000 columns of `obs` and features, such as genes, type shares and programs. By default, all features
+        but a model's spare factors. A name that is both means the column.
     patient_key
         The column of `obs` that names the patient, whose rows in a group are averaged. If patients are in every group,
         as before and after a treatment, the tests are paired. By default, a column with a name such as `PATIENT_ID`,

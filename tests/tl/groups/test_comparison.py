@@ -25,10 +25,10 @@ def test_names_do_not_matter_and_unused_categories_are_not_listed():
     assert (result.ari, result.nmi, list(result.table.index)) == (1, pytest.approx(1), ["y", "x"])
 
 
-@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
-def test_gaps_are_left_out_and_counted(gap):
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_missing_values_are_left_out_and_counted(missing):
     with pytest.warns(UserWarning, match="left out.*: 2"):
-        result = cms.tl.compare_groups(grouped(["x", "y", gap, "z"], ["p", "q", "q", gap]), "a", "b")
+        result = cms.tl.compare_groups(grouped(["x", "y", missing, "z"], ["p", "q", "q", missing]), "a", "b")
     assert (result.table.shape, result.n_left_out, result.ari) == ((2, 2), 2, 1)
 
 

@@ -96,7 +96,10 @@ def test_aggregated_samples_are_compared_on_their_shares(islet_projected):
     islet_projected.obs["sample"] = np.where(is_beta, is_beta.cumsum() % 5, (~is_beta).cumsum() % 10)
     islet_projected.obs["condition"] = np.where(islet_projected.obs["sample"] < 5, "healthy", "ill")
     samples = cms.tl.aggregate_samples(islet_projected, "sample", label_key="cell_type")
-    beta = cms.tl.describe_groups(samples, "condition").loc["beta"]
+    samples.var["kind"] = ["share"] * 5 + ["factor"] * 5 + ["spare"] * (samples.n_vars - 10)
+    table = cms.tl.describe_groups(samples, "condition")
+    assert list(table.index) == list(samples.var_names[:10])
+    beta = table.loc["beta"]
     assert list(beta[["n", "highest", "effect_size", "p_value"]]) == [10, "healthy", -1, pytest.approx(2 / 252)]
 
 
