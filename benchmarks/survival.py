@@ -1,53 +1,63 @@
-"""Time survival on 100,000 patients, beside the bare lifelines calls for the same curves and test.
+"""Time survival at a usual size and at ten times that, beside the bare lifelines calls for the same statistics.
 
-"statistics" is `tl.survival`, which also fits a Cox model and tests every pair; the bare calls do neither.
+The bare calls are timed at the usual size only. They leave out the test of proportional hazards.
 """
 
-import time
-from collections.abc import Callable
 from functools import partial
 
 import anndata as ad
 import matplotlib.pyplot as plt
 import numpy as np
-from lifelines import KaplanMeierFitter
-from lifelines.statistics import multivariate_logrank_test
+from _measure import seconds
+from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines.statistics import multivariate_logrank_test, pairwise_logrank_test
 
 import cellmentor_sc as cms
-from cellmentor_sc._views.survival import survival_view
 
-N_PATIENTS = 100_000
 KEYS = {"time_key": "os_months", "event_key": "os_event"}
+# Each has its groups, its usual number of patients, and its options.
+CASES = {
+    "50 groups": (50, 1000, {}),
+    "4 groups": (4, 10_000, {}),
+    "4 groups, a covariate, strata": (4, 1000, {"covariates": "age", "strata": "site"}),
+    "4 groups, delayed entry": (4, 1000, {"entry_key": "entry"}),
+}
 
 
-def bare_lifelines(cohort: ad.AnnData, groupby: str, *, time_key: str, event_key: str) -> None:
+def cohort_of(n_patients: int, n_groups: int) -> ad.AnnData:
+    cohort, rng = cms.datasets.simulate_cohort(n_patients), np.random.default_rng(0)
+    cohort.obs["group"], cohort.obs["site"] = np.arange(n_patients) % n_groups, rng.integers(0, 5, n_patients)
+    cohort.obs["entry"] = cohort.obs["os_months"] * rng.uniform(-0.5, 0.5, n_patients).clip(0)
+    return cohort
+
+
+def bare_lifelines(cohort: ad.AnnData) -> None:
     obs = cohort.obs
-    for rows in [obs, *(group for _, group in obs.groupby(groupby))]:
-        KaplanMeierFitter().fit(rows[time_key], rows[event_key])
-    multivariate_logrank_test(obs[time_key], obs[groupby], obs[event_key])
+    for _, rows in obs.groupby("group"):
+        KaplanMeierFitter().fit(rows["os_months"], rows["os_event"])
+    for test in (multivariate_logrank_test, pairwise_logrank_test):
+        test(obs["os_months"], obs["group"], obs["os_event"])
+    CoxPHFitter().fit(obs, "os_months", "os_event", formula="C(group)")
 
 
-def drawn_plot(cohort: ad.AnnData, groupby: str, **keys: str) -> None:
-    cms.pl.survival(cohort, groupby, show=False, **keys).figure.canvas.draw()
+def drawn_plot(cohort: ad.AnnData) -> None:
+    cms.pl.survival(cohort, "group", show=False, **KEYS).figure.canvas.draw()
     plt.close()
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def main() -> None:
     plt.switch_backend("Agg")
-    drawn_plot(cms.datasets.simulate_cohort(), "subtype", **KEYS)  # Imports and fonts are not timed.
-    cohort = cms.datasets.simulate_cohort(N_PATIENTS)
-    steps = {"lifelines": bare_lifelines, "view": survival_view, "plot": drawn_plot, "statistics": cms.tl.survival}
-    for n_groups in (4, 20):
-        cohort.obs["group"] = np.arange(N_PATIENTS) % n_groups
-        taken = {name: seconds(partial(step, cohort, "group", **KEYS)) for name, step in steps.items()}
-        for name, time_taken in taken.items():
-            print(f"{n_groups:2} groups  {name:10} {time_taken:5.2f} s  {time_taken / taken['lifelines']:5.1f} x")
+    drawn_plot(cohort_of(200, 2))  # Imports and fonts are not timed.
+    for name, (n_groups, n_patients, options) in CASES.items():
+        usual, large = cohort_of(n_patients, n_groups), cohort_of(10 * n_patients, n_groups)
+        small_time, large_time = (
+            seconds(partial(cms.tl.survival, cohort, "group", **KEYS, **options)) for cohort in (usual, large)
+        )
+        print(f"{name}: {n_patients:,} patients {small_time:.2f} s; ten times as many {large_time:.2f} s", end="")
+        print(f" ({large_time / small_time:.1f} x)")
+        if not options:
+            print(f"  bare lifelines takes {seconds(partial(bare_lifelines, usual)) / small_time:.1f} x as long")
+            print(f"  the plot of {large.n_obs:,} patients takes {seconds(partial(drawn_plot, large)):.2f} s")
 
 
 if __name__ == "__main__":
