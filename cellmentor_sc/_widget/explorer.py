@@ -52,6 +52,8 @@ class Explorer(AnyWidget):
     def __init__(self, adata: AnnData, key: str | None) -> None:
         check_writable(adata, copy=False)
         opened = OpenTree.find(adata, key)
+        # Read now, so that data which no longer fits the tree is an error of the cell.
+        _ = opened.leaves, opened.rows
         self._key, self._screen, self._n_shown = opened.key, Screen(opened), 0
         # ipywidgets never lets a widget go. So it holds only an object that no variable does, until its output is gone.
         self._adata = weakref.ref(adata, lambda _: self._screen.release())

@@ -43,7 +43,7 @@ class Screen:
 
     def catch_up(self, opened: OpenTree) -> None:
         """Redraw if rows were dropped or renamed in place, of which no widget is told."""
-        if self._row_names is not opened.adata.obs_names:
+        if not opened.adata.obs_names.equals(self._row_names):
             self.redraw(opened)
 
     def redraw(self, opened: OpenTree) -> None:

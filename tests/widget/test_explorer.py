@@ -260,6 +260,9 @@ def test_a_gene_outside_the_tree_colours_the_points(islet_reference, tmp_path, w
     assert page.reply["values"] == [[gene, counts[row, -1], 0], [feature, pytest.approx(first), 0]]
 
 
-def test_needs_a_tree():
+def test_needs_a_tree_that_fits_the_data(cohort):
+    cohort.obs["vis_split"] = "mine"
+    with pytest.raises(ValueError, match="holds 'mine'"):
+        cms.pl.explore(cohort)
     with pytest.raises(KeyError, match="vis_split"):
         cms.pl.explore(AnnData(np.eye(3)))

@@ -30,7 +30,7 @@ function loadingsView(app) {
     if (!loadings) return refill(picture);
     const [cx, cy] = [element.clientWidth / 2, element.clientHeight / 2];
     const radius = Math.min(cx, cy) - LABEL_ROOM;
-    const selection = app.get("selection").names;
+    const selection = app.get("selection").inTree;
     const state = (name) => (selection.length && !selection.includes(name) ? "cms-vector cms-greyed" : "cms-vector");
     tips = loadings.features.map((name, n) => ({ name, x: cx + radius * loadings.tips[n][0], y: cy - radius * loadings.tips[n][1] }));
 
@@ -46,7 +46,7 @@ function loadingsView(app) {
       return [
         svg("line", { class: "cms-leader", x1: x, y1: y, x2: left, y2: top }),
         svg("line", { class: state(name), x1: cx, y1: cy, x2: x, y2: y }),
-        featureLabel(app, name, fitted(name, LABEL_ROOM, picture, 9), { transform, tabindex: -1, style: { textAnchor: flipped ? "end" : "start" } }),
+        featureLabel(app, name, fitted(name, LABEL_ROOM + 4, picture, 9), { transform, tabindex: -1, style: { textAnchor: flipped ? "end" : "start" } }),
       ];
     });
     const dots = tips.map(({ name, x, y }, n) => {

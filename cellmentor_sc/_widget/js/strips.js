@@ -2,7 +2,7 @@
 
 /** A feature's name, which selects it. With a selection, the others are greyed. @param {App} app */
 function featureLabel(app, name, text, attributes) {
-  const selection = app.get("selection").names;
+  const selection = app.get("selection").inTree;
   const greyed = selection.length > 0 && !selection.includes(name);
   const behaviour = { ...pressable(name, selection.includes(name), () => app.toggle(name)), ...app.tooltip.on(name) };
   return svg("text", { class: `cms-label${greyed ? " cms-greyed" : ""}`, "aria-label": name, ...behaviour, ...attributes }, text);
@@ -40,7 +40,7 @@ function stripView(app, axis) {
       const middle = (feature + 0.5) * slot;
       const loading = svg("tspan", { class: "cms-loading", dx: 4 }, formatSigned(strip.loadings[feature]));
       const spot = axis === "x" ? { x: -5, y: middle } : { transform: `translate(${middle},-5) rotate(-90)` };
-      return featureLabel(app, name, [fitted(name, axis === "x" ? element.offsetLeft - 38 : 50, picture, 10), loading], spot);
+      return featureLabel(app, name, [fitted(name, axis === "x" ? element.offsetLeft - 38 : 56, picture, 10), loading], spot);
     };
     refill(picture, strip.features.map((name, feature) => [label(name, feature), strip.counts.map((_, n) => cell(feature, n))]));
   }
