@@ -69,11 +69,18 @@ class Divider {
       // On a screen, y points down, so the left of (dx, dy) is (dy, -dx).
       const [outX, outY] = [sign * (y2 - y1), sign * (x1 - x2)];
       fill(this.tints[side], { points: [x1, y1, x2, y2, x2 + outX, y2 + outY, x1 + outX, y1 + outY], fill: colors?.[side] ?? "none" });
-      const [text, step] = [fitted(names[side], 150, this.frame, 13), 13 / Math.hypot(outX, outY)];
-      const width = textWidth(text, this.frame, 13);
-      const x = clamp(left + step * outX - (outX < -1 ? width : 0), 3, this.frame.clientWidth - width - 3);
-      refill(fill(this.labels[side], { x, y: clamp(top + step * outY, 9, this.frame.clientHeight - 9), display: first < last ? "inline" : "none" }), text);
+      const step = 13 / Math.hypot(outX, outY);
+      this.#label(this.labels[side], first < last ? names[side] : "", [left + step * outX, top + step * outY], outX < -1);
     });
+  }
+
+  /** Write a name inside the plot, so that it starts or ends at a place. @param {Point} place */
+  #label(element, name, [left, top], endsThere) {
+    const { frame } = this;
+    const text = fitted(name, 150, frame, 13);
+    const width = textWidth(text, frame, 13);
+    const x = clamp(endsThere ? left - width : left, 3, frame.clientWidth - width - 3);
+    refill(fill(element, { x, y: clamp(top, 9, frame.clientHeight - 9) }), text);
   }
 
   #pixels(line) {
@@ -86,7 +93,8 @@ class Divider {
     const crossings = [this.frame.clientWidth, this.frame.clientHeight].map((size, axis) =>
       [7, size - 7].map((edge) => clamp((edge - from[axis]) / (to[axis] - from[axis] || 1e-9), -1e4, 1e4)),
     );
-    const [first, last] = [Math.max(...crossings.map((pair) => Math.min(...pair))), Math.min(...crossings.map((pair) => Math.max(...pair)))];
+    const first = Math.max(...crossings.map((pair) => Math.min(...pair)));
+    const last = Math.min(...crossings.map((pair) => Math.max(...pair)));
     const along = (share) => from.map((start, axis) => start + share * (to[axis] - start));
     return { along, length: Math.hypot(to[0] - from[0], to[1] - from[1]), ...(first < last ? { first, last } : { first: 0, last: 0 }) };
   }

@@ -86,7 +86,8 @@ function heatmapView(app) {
       const left = x(Math.max(band.start, start)) + (band.start > start);
       const size = { x: left, width: Math.max(x(Math.min(band.stop, stop)) - left, 1), height: HEADER - 2 };
       const color = app.leafColor(band.color);
-      const name = svg("text", { x: left + size.width / 2, y: size.height / 2, style: { fill: inkOn(color) } }, fitted(band.name, size.width - 2, marks, 9.5));
+      const centred = { x: left + size.width / 2, y: size.height / 2, style: { fill: inkOn(color) } };
+      const name = svg("text", centred, fitted(band.name, size.width - 2, marks, 9.5));
       return svg("g", app.tooltip.on(band.name), svg("rect", { ...size, fill: color }), name);
     };
     refill(fill(header, { width }), inView.map(leafBand));

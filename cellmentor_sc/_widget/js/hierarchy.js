@@ -61,10 +61,12 @@ function hierarchyView(app) {
     const color = bar.color ? app.leafColor(bar.color) : "#5c6470";
     const label = `${bar.name} · ${formatCount(bar.size)}`;
     const fits = textWidth(label, picture) <= width - 4;
-    const inside = () => svg("text", { x: left + width / 2, y: top + height / 2, style: { fill: inkOn(color) } }, fits ? label : fitted(bar.name, width - 2, picture));
+    const centred = { x: left + width / 2, y: top + height / 2, style: { fill: inkOn(color) } };
+    const inside = () => svg("text", centred, fits ? label : fitted(bar.name, width - 2, picture));
+    const behaviour = { ...pressable(bar.name, isOpen(bar), opener(bar)), ...tooltip(bar) };
     return svg(
       "g",
-      { class: "cms-node", "aria-label": `${bar.name}, n = ${formatCount(bar.size)}`, ...pressable(bar.name, isOpen(bar), opener(bar)), ...tooltip(bar) },
+      { class: "cms-node", "aria-label": `${bar.name}, n = ${formatCount(bar.size)}`, ...behaviour },
       svg("rect", { class: "cms-bar", x: left, y: top, width, height, rx: 2, fill: color }),
       fits || bar.color ? inside() : tag(label, left, width, top, room),
       mix(bar, left, width, top + height + 2),
@@ -93,7 +95,8 @@ function hierarchyView(app) {
 
   function tooltip(bar) {
     const commonest = mixOf(bar).toSorted((one, other) => other[2] - one[2]).slice(0, 5);
-    return app.tooltip.on(bar.name, `n = ${formatCount(bar.size)}`, ...bar.features, ...commonest.map(([name, , size]) => `${name}: ${formatCount(size)}`));
+    const counts = commonest.map(([name, , size]) => `${name}: ${formatCount(size)}`);
+    return app.tooltip.on(bar.name, `n = ${formatCount(bar.size)}`, ...bar.features, ...counts);
   }
 
   /** @param {Bar} bar */

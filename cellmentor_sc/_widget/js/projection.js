@@ -13,7 +13,8 @@ function projectionView(app) {
   const verdict = html("div", { class: "cms-verdict", role: "status" });
   const axes = svg("svg", { class: "cms-axes" });
   const onpointerdown = (press) => (divider.editable && !press.shiftKey ? divider.begin(press) : zoom.pan(press));
-  const surface = svg("rect", { class: "cms-surface", width: "100%", height: "100%", onpointerdown, onpointermove: describe, onpointerleave: app.tooltip.hide });
+  const hover = { onpointerdown, onpointermove: describe, onpointerleave: app.tooltip.hide };
+  const surface = svg("rect", { class: "cms-surface", width: "100%", height: "100%", ...hover });
   fill(frame, {}, [axes, cloud.elements, svg("svg", { class: "cms-over", ...zoom.listeners }, surface, divider.element), verdict]);
 
   /** @type {Plot} */
@@ -60,7 +61,8 @@ function projectionView(app) {
     }
     const sizes = divider.sides(plot.points, sides);
     // The sides are coloured only while colour means nothing else.
-    const tints = paint.means || paint.column ? null : sizes[0] >= sizes[1] ? plot.nextColors : plot.nextColors.toReversed();
+    const next = sizes[0] >= sizes[1] ? plot.nextColors : plot.nextColors.toReversed();
+    const tints = paint.means || paint.column ? null : next;
     bar.open(sides, sizes, tints, divider.isUpright);
     divider.draw(bar.names, tints);
     cloud.paint(tints ? sides : codes, tints ?? colors);
@@ -86,10 +88,11 @@ function projectionView(app) {
 
   /** A line and its names outlast every change that leaves their rows where they were, such as a renaming. */
   function takePlot() {
-    const [before, { basis }] = [plot?.basis, (plot = app.get("plot"))];
+    const before = plot?.basis;
+    plot = app.get("plot");
     divider.editable = plot.isLeaf && !plot.problem;
     bar.offer(plot);
-    if (before?.rows === basis.rows && before.plane === basis.plane) return;
+    if (before?.rows === plot.basis.rows && before.plane === plot.basis.plane) return;
     divider.line = plot.line ?? null;
     sides = new Uint8Array(plot.size);
     verdict.textContent = "";

@@ -63,7 +63,7 @@ function textWidth(text, element, size = 10.5) {
  */
 function fitted(text, width, element, size) {
   if (textWidth(text, element, size) <= width) return text;
-  const [letters, ending] = [[...text], text.match(text.includes(" ") ? /( \+[\d,]+)?$/ : /\d{0,3}$/)[0]];
+  const [letters, ending] = [[...text], text.match(text.includes(" ") ? /( and [\d,]+ more)?$/ : /\d{0,3}$/)[0]];
   for (let kept = letters.length - ending.length - 1; kept > 0; kept--) {
     const start = letters.slice(0, kept).join("");
     if (textWidth(`${start}…${ending}`, element, size) > width) continue;

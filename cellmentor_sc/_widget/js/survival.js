@@ -72,6 +72,7 @@ function survivalView(app) {
 
     const { clientWidth: width, clientHeight: height } = body;
     const [x, y] = [linear(0, data.last_time, 28, width - 8), linear(0, 1, height - 29, 6)];
+    const withBands = data.curves.length <= MOST_BANDS && !app.get("paint").column;
     const hover = { onpointermove: (event) => describe(event, data, x), onpointerleave: app.tooltip.hide };
     refill(
       fill(picture, { width, height }),
@@ -81,7 +82,7 @@ function survivalView(app) {
       ]),
       ticks(0, data.last_time, width / 45).map((time) => svg("text", { class: "cms-tick", x: x(time), y: y(0) + 9 }, time)),
       svg("text", { class: "cms-tick", x: x(data.last_time / 2), y: height - 8 }, data.time_label),
-      data.curves.map((curve, n) => drawCurve(curve, pen(curve, n), x, y, data.curves.length <= MOST_BANDS && !app.get("paint").column)),
+      data.curves.map((curve, n) => drawCurve(curve, pen(curve, n), x, y, withBands)),
       svg("polyline", { class: "cms-curve cms-cohort", points: steps(data.cohort.times, data.cohort.survival, x, y) }),
       svg("rect", { class: "cms-surface", width, height, ...hover }),
     );

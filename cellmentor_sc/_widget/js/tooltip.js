@@ -30,8 +30,7 @@ class Tooltip {
   async inspect(event, question, ...lines) {
     const asked = JSON.stringify(question);
     const { title = "…", values = [] } = this.#answer?.asked === asked ? this.#answer : {};
-    const own = ([name, mean, nMissing]) => `${name}: ${mean === null ? "missing" : formatNumber(mean)}${mean !== null && nMissing ? ` (${nMissing} missing)` : ""}`;
-    this.show(event, title, ...values.map(own), ...lines);
+    this.show(event, title, ...values.map(Tooltip.#ownValue), ...lines);
     this.#wanted = [event, question, ...lines];
     if (this.#waiting || this.#answer?.asked === asked) return;
     this.#waiting = true;
@@ -39,6 +38,11 @@ class Tooltip {
     this.#waiting = false;
     if (this.#wanted) this.inspect(...this.#wanted);
     else this.#answer = null;
+  }
+
+  static #ownValue([name, mean, nMissing]) {
+    if (mean === null) return `${name}: missing`;
+    return `${name}: ${formatNumber(mean)}${nMissing ? ` (${formatCount(nMissing)} missing)` : ""}`;
   }
 
   hide = () => {

@@ -32,7 +32,8 @@ function render({ model, el }) {
       const hadFocus = app.hasFocus();
       draw();
       // A control that has just gone, such as Split, must not hand the keyboard back to the notebook.
-      const isUsable = app.hasFocus() && !document.activeElement.disabled && document.activeElement.checkVisibility({ visibilityProperty: true });
+      const focused = document.activeElement;
+      const isUsable = app.hasFocus() && !focused.disabled && focused.checkVisibility({ visibilityProperty: true });
       if (hadFocus && !isUsable) root.focus({ preventScroll: true });
     },
     tooltip: new Tooltip((question) => link.ask(question, true)),
