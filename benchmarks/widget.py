@@ -20,7 +20,7 @@ LAB = Path(__file__).parents[1] / "tests" / "widget" / "lab.py"
 CELL = """
 import anndata, cellmentor_sc as cms
 adata = anndata.read_h5ad("cells.h5ad")
-cms.tl.vis_split(adata, use_rep={use_rep!r}, time_key="os_months", event_key="os_event")
+cms.tl.vis_split(adata, use_rep={use_rep!r}, time_key="os_months", event_key="os_event", patient_key="patient")
 cms.pl.explore(adata)
 """
 # Moves the pointer once a frame, from inside the page, so that the driver's own delay is not counted.
@@ -47,8 +47,7 @@ def cells_on_factors(n_cells: int, n_factors: int = 30, n_types: int = 15) -> ad
     usage = profiles[types] * rng.standard_gamma(4, (n_cells, n_factors), dtype=np.float32)
     obs = pd.DataFrame(index=pd.RangeIndex(n_cells).astype(str))
     obs["cell_type"] = pd.Categorical.from_codes(types, pd.Index([f"type {number}" for number in range(n_types)]))
-    # Each cell poses as a patient, followed to the day, so that the survival view is timed at full size too.
-    obs["os_months"] = np.ceil(rng.exponential(1800, n_cells)) / 30
+    obs["os_months"] = np.ceil(rng.exponential(1800, n_cells)) / 30  # known to the day
     obs["os_event"] = rng.random(n_cells) < 0.3
     return ad.AnnData(obs=obs, obsm={"X_factors": usage})
 
@@ -61,7 +60,10 @@ def main() -> None:
     simulate, use_rep = (cells_on_factors, "X_factors") if arguments.on == "factors" else (many_cells, None)
 
     with TemporaryDirectory() as folder:
-        simulate(arguments.cells).write_h5ad(Path(folder) / "cells.h5ad")
+        adata = simulate(arguments.cells)
+        # Each cell poses as a patient, so that the survival view is timed at full size too.
+        adata.obs["patient"] = np.arange(adata.n_obs)
+        adata.write_h5ad(Path(folder) / "cells.h5ad")
         with runpy.run_path(str(LAB))["open_notebook"](Path(folder), [CELL.format(use_rep=use_rep)]) as lab:
             widget, mouse = lab.widget(), lab.page.mouse
             print(f"{arguments.cells:,} cells on {arguments.on}")

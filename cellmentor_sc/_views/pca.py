@@ -82,10 +82,13 @@ def projection_view(
         used, centre, pair = pca.features, pca.centre, np.subtract(numbers, 1)
         loadings, ratios = pca.loadings[:, pair], pca.variance_ratio[pair]
 
+    # A split keeps the origin only to within rounding. Adding zero makes -0.0 and 0.0 the same bytes.
+    origin = (centre @ loadings).round(9) + 0.0
+
     def project() -> ProjectionView:
         directions = np.zeros((len(opened.space.features), 2))
         directions[used] = loadings
-        points = opened.rows.project(members, directions) - centre @ loadings
+        points = opened.rows.project(members, directions) - origin
         tops = [_strongest(loadings[:, axis], n_features) for axis in (0, 1)]
         either = np.union1d(*tops)
         values = opened.rows.columns(members, used[either])
@@ -99,7 +102,7 @@ def projection_view(
         return ProjectionView(members, points, strip(0), strip(1), arrows, len(used), None)
 
     # A leaf that has just been split, or renamed, is the same picture again.
-    question = ("projection", digest(members, used.astype(int), centre, loadings), *numbers, n_features)
+    question = ("projection", digest(members, used.astype(int), origin, loadings), *numbers, n_features)
     return replace(opened.loaded.remember(question, project), line=line)
 
 

@@ -68,6 +68,8 @@ def test_a_split_uses_the_axes_and_features_in_view(cohort):
     assert cohort.obs.equals(expected.obs)
     assert page.widget.code.endswith(cms.tl.tree_code(expected))
     assert page["plot"]["line"] == LINE
+    # So the browser keeps its zoom.
+    assert page["plot"]["basis"]["plane"] == seen["plane"]
 
 
 def _split_otherwise(adata):
@@ -147,11 +149,15 @@ def test_the_selection_takes_any_collection_of_names(cohort, form):
     assert page.widget.selection == ["NOISE1", "CYCLE1"]
 
 
-def test_a_new_tree_on_other_genes_resets_the_pca(cohort):
+def test_a_new_tree_on_other_genes_resets_the_pca_and_can_be_undone(cohort):
     page = Page(cohort)
+    page.split()
+    page.open("x")
     page.act("pca", features=["CYCLE1", "NOISE1"])
     cms.tl.vis_split(cohort, mask_var=np.arange(60) < 50)
     assert (page["plot"]["basis"]["features"], page["survival"], page.reply.get("error")) == (None, {}, None)
+    page.act("undo")
+    assert (page.reply["note"], page["overview"]["depth"]) == ("Undid the new start.", 1)
 
 
 def test_a_widget_that_is_no_longer_shown_waits(cohort, monkeypatch):
