@@ -6,6 +6,7 @@ Run as `python benchmarks/cohorts.py`, with CELLMENTOR_DATA set to the folder of
 from __future__ import annotations
 
 import logging
+import warnings
 
 import anndata as ad
 import numpy as np
@@ -77,6 +78,32 @@ def carried_over(name: str, tree: ad.AnnData, second: ad.AnnData, truth: str) ->
         print(f"  {part} ({rows.sum()}) keep their leaves: {kept[0]}; with scaling='same_mix' {kept[1]}")
 
 
+def simulated_shifts(name: str, adata: ad.AnnData, n_leaves: int, truth: str) -> None:
+    """Grow a tree on half of a cohort, and place the other half and its parts after a known change of platform."""
+    tree, second, rng = grown(adata[::2], n_leaves), adata[1::2].copy(), np.random.default_rng(0)
+    leaves = cms.tl.apply_tree(second, tree, scaling="stored", copy=True).obs["vis_split"]
+    values, (offsets, gains, noise) = second.X, rng.normal(size=(3, second.n_vars))
+    spreads = np.minimum(values.std(axis=0), tree.uns["vis_split"]["scaling"]["spread"])
+    shifted = values * np.exp(0.25 * gains) + 2 * spreads * offsets
+    platforms = {
+        "no change": values,
+        "slight offsets": values + 0.3 * spreads * offsets,
+        "offsets and gains": shifted,
+        "the same with noise": shifted + 0.5 * spreads * np.abs(noise) * rng.normal(size=values.shape),
+    }
+    for platform, changed in platforms.items():
+        kept = {}
+        for part, rows in {"all": np.ones(second.n_obs, dtype=bool), **parts(second.obs, truth)}.items():
+            new = ad.AnnData(changed, second.obs[[]], second.var[[]])[rows]
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    placed = cms.tl.apply_tree(new, tree, copy=True).obs["vis_split"]
+                kept[part] = f"{np.mean(placed == leaves[rows]):.0%}"
+            except ValueError:
+                kept[part] = "refused"
+        print(f"half of {name}, {platform}:", ", ".join(f"{part} {share}" for part, share in kept.items()))
+
+
 def main() -> None:
     logging.getLogger("cellmentor_sc").setLevel(logging.ERROR)
     names = ("tcga_brca_cbio_zscores", "scanb_400", "gastric_acrg", "gastric_gse26901")
@@ -91,6 +118,9 @@ def main() -> None:
     carried_over("a SCAN-B tree on TCGA", grown(scanb, 4), tcga, "subtype")
     carried_over("an ACRG tree on GSE26901", grown(acrg, 2), kosin, "emp_subtype")
     carried_over("a GSE26901 tree on ACRG", grown(kosin, 2), acrg, "emp_subtype")
+    simulated_shifts("TCGA", tcga, 4, "subtype")
+    simulated_shifts("SCAN-B", scanb, 4, "subtype")
+    simulated_shifts("ACRG", acrg, 2, "emp_subtype")
 
 
 if __name__ == "__main__":

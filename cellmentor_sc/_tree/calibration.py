@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -18,6 +19,7 @@ MARKERS = 80
 _PULL = 0.01
 _TOO_SMALL_TO_CHANGE = 0.0025
 _LEAD, _LEAD_OF_ONE_ROW = 0.015, 0.8
+_PAIRS, _ROUNDS_OF_A_GLANCE = 2, 3
 _WEAK, _ABSENT = 0.36, 0.1
 _SAME_ANSWER, _NEARLY_THE_SAME = 0.8, 0.88
 
@@ -40,7 +42,7 @@ def estimate_mix(
     values, first = standardised(markers), groups.shares
     unit = max(mixture.dependence(first), 1e-3)
     same = fit_mix(values, mixture, first, first, np.inf)
-    starts = [first, *(0.1 * first + 0.9 * np.eye(len(first)))]
+    starts = _starts(values, mixture, first)
     fits = [same, *(fit_mix(values, mixture, start, first, _PULL * unit) for start in starts)]
     best = max(fits, key=lambda fit: fit.likelihood)
     advantage, sampling = (best.likelihood - same.likelihood) / unit, _LEAD_OF_ONE_ROW / len(values)
@@ -58,6 +60,20 @@ def estimate_mix(
         doubt = f"two mixes of subtypes fit them about equally, and give {1 - worst:.0%} of them different leaves"
         return MixEstimate(best.shares, doubt)
     return MixEstimate(best.shares if is_new or agreements[0] < _NEARLY_THE_SAME else first, None)
+
+
+def _starts(values: np.ndarray, mixture: Mixture, first: np.ndarray) -> list[np.ndarray]:
+    """Return the first cohort's mix, each group alone, and the likeliest pairs of groups.
+
+    From one group alone a fit seldom finds a second: it takes the gap between them for that of two nearer groups.
+    """
+    alone = 0.02 * first + 0.98 * np.eye(len(first))
+    pairs = [
+        fit_mix(values, mixture, (one + other) / 2, first, 0, _ROUNDS_OF_A_GLANCE)
+        for one, other in combinations(alone, 2)
+    ]
+    best = sorted(pairs, key=lambda fit: -fit.likelihood)[:_PAIRS]
+    return [first, *(0.1 * first + 0.9 * shares for shares in [*np.eye(len(first)), *(fit.shares for fit in best)])]
 
 
 def _has_gap(values: np.ndarray) -> bool:

@@ -45,7 +45,14 @@ class Groups:
         order = np.argsort(self.knots, axis=1, kind="stable")
         steps = weights[order] / weights.sum()
         heights, ordered = np.cumsum(steps, axis=1) - steps / 2, np.take_along_axis(self.knots, order, axis=1)
-        return np.array([np.interp(levels, *pair) for pair in zip(heights, ordered, strict=True)])
+        # With the features laid end to end, one interpolation serves them all.
+        starts = np.arange(len(heights))[:, None]
+        wanted = np.clip(levels, heights[:, :1], heights[:, -1:])
+        return np.interp(starts + wanted, (starts + heights).ravel(), ordered.ravel())
+
+    def keep(self, features: np.ndarray) -> Groups:
+        """Return the same groups with fewer features."""
+        return Groups(self.shares, self.detection[:, features], self.knots[features], self.owners)
 
 
 def find_groups(scores: np.ndarray) -> np.ndarray:

@@ -83,7 +83,9 @@ def fit_mixture(sample: Rows, labels: np.ndarray, groups: Groups) -> Mixture | N
     return Mixture(markers, means, patterns, noise).keep(np.argsort(-(shares @ means**2), kind="stable"))
 
 
-def fit_mix(values: np.ndarray, mixture: Mixture, start: np.ndarray, first: np.ndarray, pull: float) -> Mix:
+def fit_mix(
+    values: np.ndarray, mixture: Mixture, start: np.ndarray, first: np.ndarray, pull: float, rounds: int = _ROUNDS
+) -> Mix:
     """Fit standardised values as `offset + gain * value` of a mix, from the shares `start`.
 
     Shares are drawn to the `first` cohort's by `pull` times their divergence, which is taken off the likelihood.
@@ -91,7 +93,7 @@ def fit_mix(values: np.ndarray, mixture: Mixture, start: np.ndarray, first: np.n
     """
     means, patterns = mixture.means, mixture.patterns
     shares, gain, offset, noisiness = start, np.sqrt(np.diag(mixture.covariance(start))), start @ means, 1.0
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         restored, noise = offset + gain * values, mixture.noise * noisiness
         weighted = patterns / noise[:, None]
         doubt = np.linalg.inv(np.eye(patterns.shape[1]) + patterns.T @ weighted)

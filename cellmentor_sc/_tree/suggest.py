@@ -59,7 +59,7 @@ def best_cut(scores: np.ndarray, min_size: int) -> Cut | None:
 def gap_score(margins: np.ndarray) -> float:
     """Score the density at a line as `best_cut` scores a valley, from the signed distances of the rows."""
     values = (margins - margins.mean()) / margins.std()
-    _, height, lower_peak = _density(values)
+    _, height, lower_peak = _densities(values[None])[:, 0]
     # A line that is drawn by hand misses the very floor of its valley.
     near = np.abs(_EDGES[1:] + margins.mean() / margins.std()) <= _BANDWIDTH * len(values) ** -0.2
     scores = 1 - ((height[near] + _CHANCE) / np.maximum(lower_peak[near], _CHANCE)) ** 2
@@ -69,7 +69,7 @@ def gap_score(margins: np.ndarray) -> float:
 def emptiest_place(margins: np.ndarray, reach: float) -> float:
     """Return the margin, within `reach` of zero, at which the rows are sparsest."""
     places = margins.mean() + margins.std() * (_EDGES[1:] - _BIN / 2)
-    height = _density((margins - margins.mean()) / margins.std())[1]
+    height = _densities((margins[None] - margins.mean()) / margins.std())[1, 0]
     near = np.flatnonzero(np.abs(places) <= max(reach, np.abs(places).min()))
     floor = near[height[near] == height[near].min()]
     return float(places[floor[len(floor) // 2]])
@@ -81,36 +81,39 @@ def _clearest_gap(scores: np.ndarray, min_size: int) -> Cut | None:
     spreads = np.where(spreads > 1e-3 * max(spreads[0], 1), spreads, np.inf)
     best, clearest = None, 0.0
     for pair in itertools.combinations(range(len(spreads)), 2):
-        plane = scores[:, pair]
-        for angle in _ANGLES:
-            normal = np.array([np.cos(angle), np.sin(angle)]) / spreads[list(pair)]
-            evidence, score, position = _deepest_valley(plane @ normal, min_size)
+        normals = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / spreads[list(pair)]
+        for normal, (evidence, score, position) in zip(
+            normals, _deepest_valleys(normals @ scores[:, pair].T, min_size), strict=True
+        ):
             if score > GAP_SCORE and evidence > clearest:
                 best, clearest = (pair, normal, position, score), evidence
     return None if best is None else _cut(scores, *best)
 
 
-def _density(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return for each bin its count, the root of its smoothed count, and the lower of the peaks on its two sides."""
+def _densities(values: np.ndarray) -> np.ndarray:
+    """Bin each row of `values`, and return the counts, the roots of the smoothed counts, and the lower peaks.
+
+    A bin's lower peak is the lower of the highest points on its two sides.
+    """
     bins = np.clip((values - _EDGES[0]) / _BIN, 0, len(_EDGES) - 2).astype(np.intp)
-    counts = np.bincount(bins, minlength=len(_EDGES) - 1)
-    width = _BANDWIDTH * len(values) ** -0.2 / _BIN
+    counts = np.array([np.bincount(row, minlength=len(_EDGES) - 1) for row in bins])
+    width = _BANDWIDTH * values.shape[1] ** -0.2 / _BIN
     # So scaled, a smoothed count has a variance equal to its mean, as a plain count has.
-    smoothed = 2 * np.sqrt(np.pi) * width * gaussian_filter1d(counts, width, output=float, mode="constant")
-    height = np.sqrt(smoothed)
-    return counts, height, np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1])
+    height = np.sqrt(2 * np.sqrt(np.pi) * width * gaussian_filter1d(counts, width, output=float, mode="constant"))
+    left, right = np.maximum.accumulate(height, axis=1), np.maximum.accumulate(height[:, ::-1], axis=1)[:, ::-1]
+    return np.stack([counts, height, np.minimum(left, right)])
 
 
-def _deepest_valley(values: np.ndarray, min_size: int) -> tuple[float, float, float]:
-    """Return the depth on the scale of root counts, the score and the position."""
-    counts, height, lower_peak = _density(values)
-    passed = np.cumsum(counts)
-    depth = np.where(np.minimum(passed, len(values) - passed) >= min_size, lower_peak - height, 0)
-    if depth.max() <= _CHANCE:
-        return 0.0, 0.0, 0.0
-    floor = np.flatnonzero(depth == depth.max())
-    place = floor[len(floor) // 2]
-    return depth[place], 1 - ((height[place] + _CHANCE) / lower_peak[place]) ** 2, _EDGES[place + 1]
+def _deepest_valleys(values: np.ndarray, min_size: int) -> np.ndarray:
+    """Return for each row of `values` the depth on the scale of root counts, the score and the position."""
+    counts, height, lower_peak = _densities(values)
+    passed, valleys = np.cumsum(counts, axis=1), np.zeros((len(values), 3))
+    depths = np.where(np.minimum(passed, values.shape[1] - passed) >= min_size, lower_peak - height, 0)
+    for row in np.flatnonzero(depths.max(axis=1) > _CHANCE):
+        floor = np.flatnonzero(depths[row] == depths[row].max())
+        at = row, floor[len(floor) // 2]
+        valleys[row] = depths[at], 1 - ((height[at] + _CHANCE) / lower_peak[at]) ** 2, _EDGES[at[1] + 1]
+    return valleys
 
 
 def _two_means(scores: np.ndarray, min_size: int) -> Cut | None:

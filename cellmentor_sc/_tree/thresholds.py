@@ -12,7 +12,7 @@ import numpy as np
 _FOLDS = 5
 _LEAST_GAIN = 0.02
 _FEW_CLASSES = 12
-_STEPS_PER_SD = 16
+_STEPS_PER_SD = 4
 _MOST_ROWS_TO_FIT = 10_000
 
 
@@ -36,13 +36,14 @@ def fit_boxes(values: np.ndarray, labels: np.ndarray, max_boxes: int, seed: int)
     # Loading scikit-learn takes a second, which `import cellmentor_sc` is spared.
     from sklearn.tree import DecisionTreeClassifier
 
-    gain = _LEAST_GAIN * min(1, _FEW_CLASSES / len(np.unique(labels)))
+    gain, n_classes = _LEAST_GAIN, len(np.unique(labels))
+    if n_classes > _FEW_CLASSES:
+        # Each threshold that is tried costs a logarithm for every class, so only those on a grid are.
+        step = np.maximum(values.std(axis=0), 1e-6) / _STEPS_PER_SD
+        gain, values = gain * _FEW_CLASSES / n_classes, np.round(values / step) * step
     model = DecisionTreeClassifier(
         criterion="entropy", max_leaf_nodes=max_boxes, min_impurity_decrease=gain, random_state=seed
     )
-    # Each threshold that is tried costs a logarithm for every class, so only those on a grid are.
-    step = np.maximum(values.std(axis=0), 1e-6) / _STEPS_PER_SD
-    values = np.round(values / step) * step
     # Folds are dealt within each class along the rows' content, so that the order of rows plays no part.
     ranks = np.lexsort((values.sum(axis=1), labels)).argsort()
     folds, to_fit = ranks % _FOLDS, ranks // _FOLDS % math.ceil(len(labels) / _MOST_ROWS_TO_FIT) == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -124,7 +125,8 @@ def tree_to_show(adata: AnnData, key: str | None) -> OpenTree:
     """Open the tree that gave some rows their leaves, whether it was made on them or applied to them."""
     check_adata(adata)
     suffix = slots.application("")
-    applied = [name.removesuffix(suffix) for name in adata.uns if name.endswith(suffix) and "tree" in adata.uns[name]]
+    records = (name for name, entry in adata.uns.items() if isinstance(entry, Mapping) and "calibrations" in entry)
+    applied = [name.removesuffix(suffix) for name in records if name.endswith(suffix)]
     if applied:
         key = chosen_key(key, sorted({*applied, *entries.stored_keys(adata, entries.TREE)}), slots.TREE, "tree")
     return AppliedTree(adata, key) if key is not None and key in applied else OpenTree.find(adata, key)

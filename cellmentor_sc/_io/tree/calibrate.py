@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from ..._tree import misfit
 from ..._tree.calibration import FEWEST_TO_CALIBRATE, MARKERS, estimate_mix
+from ..._tree.divider import Divider
 from ..._tree.misfit import Misfit
 from ..._tree.routing import margins_of, route
 from ..._tree.rows import Rows
@@ -27,8 +29,15 @@ _BASES = {"log2": 2.0, "log": np.e, "log10": 10.0}
 _PSEUDOCOUNTS = (1.0, 0.5, 0.25, 0.1, 0.01, 0.001)
 _VALUES_TO_TRY_A_LOG = 2**18
 _ROUNDING = 0.1
+# A calibration itself moves about a tenth of the rows, from those near a line through a continuum.
+_WITHIN_ITS_ERROR = 0.85
 _FEWEST_KNOTS = 4
 _MOST_ROWS_TO_FIT = 500
+_FEATURES_OF_A_TRIAL = 2000
+_NO_MIXTURE = (
+    "This tree cannot estimate a mix of subtypes, since it was made on fewer than 40 rows or by version 0.1. "
+    "An old tree learns to when you run the code of `cms.tl.tree_code`."
+)
 
 
 @dataclass(frozen=True)
@@ -114,7 +123,7 @@ def decide(
         return Decision(stored, "stored", f"They were scaled as the first cohort was, although {fault.reason}.")
     why = f"They seem to be on another scale, since {fault.reason}."
     if not space.params.on_genes:
-        raise CannotTellError(f"{why} Only genes are calibrated unasked, by what `scaling='cohort'` does.")
+        raise CannotTellError(f"{why} Features other than genes are calibrated only if you ask for it.")
     try:
         decision = _calibrated(logs, content, stored, None)
     except CannotTellError as obstacle:
@@ -122,7 +131,30 @@ def decide(
             raise CannotTellError(f"{why} {obstacle}") from None
         words = f"They were scaled as the first cohort was, although {fault.reason}. {obstacle}"
         return Decision(stored, "stored", words, is_doubtful=True)
+    if fault.is_slight and _agreement(logs, content, stored, decision.calibration) >= _WITHIN_ITS_ERROR:
+        words = f"They were scaled as the first cohort was: {fault.reason}, but calibrating would move few rows."
+        return Decision(stored, "stored", words)
     return replace(decision, words=f"{why} {decision.words}")
+
+
+def ways_out(space: FeatureSpace, n_rows: int, *, is_of_others: bool) -> str:
+    """Name the arguments that would work where `decide` could not tell. The rows may be those of `calibrate_on`."""
+    ways, can_calibrate = [], space.groups.knots.shape[1] >= _FEWEST_KNOTS
+    if can_calibrate and n_rows >= FEWEST_TO_CALIBRATE:
+        ways.append("`scaling='same_mix'` if you know that they have the first cohort's mix of subtypes")
+    if can_calibrate and (space.mixture is not None or not ways):
+        stated = "" if space.mixture is not None and space.params.on_genes else ", with `scaling='cohort'`"
+        cohort = "a broader cohort" if is_of_others else "a broad cohort that was measured as they were"
+        ways.insert(0, f"`calibrate_on=` {cohort}{stated}")
+    ways.append("`scaling='stored'` if you know that the scale is the same")
+    return f"Pass {', or '.join(ways)}."
+
+
+def _agreement(logs: sparse.csr_matrix, content: StoredTree, *ways: Calibration) -> float:
+    space, tree = content.space, content.tree
+    margins = (margins_of(way.scaled(logs, space), way.measured, space.ppca) for way in ways)
+    one, other = (route(tree, each, np.full(logs.shape[0], tree.root.id)) for each in margins)
+    return float(np.mean(one == other))
 
 
 def _misfit(logs: sparse.csr_matrix, reading: Reading, space: FeatureSpace, way: Calibration) -> Misfit | None:
@@ -187,15 +219,8 @@ def _calibrated(
         raise CannotTellError("The first cohort has too few rows to calibrate another to.")
     source = quantiles(logs)
 
-    def to_mix(shares: np.ndarray) -> Calibration:
-        return replace(stored, quantiles=match_quantiles(source, groups.quantiles(LEVELS, shares)))
-
-    def leaves_of(shares: np.ndarray) -> np.ndarray:
-        margins = margins_of(to_mix(shares).scaled(logs, space), measured, space.ppca)
-        return route(content.tree, margins, np.zeros(logs.shape[0], dtype=int))
-
     def decision(shares: np.ndarray, name: ScalingName, words: str) -> Decision:
-        way = to_mix(shares)
+        way = replace(stored, quantiles=match_quantiles(source, groups.quantiles(LEVELS, shares)))
         noisiness = float(np.median(space.ppca.distances(way.scaled(logs, space), measured)))
         return Decision(replace(way, noisiness=max(noisiness, 1.0)), name, f"Each gene was calibrated, {words}")
 
@@ -204,7 +229,7 @@ def _calibrated(
     if scaling == "same_mix":
         return decision(groups.shares, "same_mix", assumed)
     if mixture is None or len(mixture.markers) < 2:
-        why = "This tree cannot estimate a mix of subtypes: it is from version 0.1, or from under 40 rows."
+        why = _NO_MIXTURE
         why = why if mixture is None else "They lack the genes that tell the first cohort's subtypes apart."
         if scaling is None or mixture is not None:
             raise CannotTellError(why)
@@ -213,7 +238,7 @@ def _calibrated(
     markers = logs[:, mixture.markers].toarray().astype(float)
     markers = np.where(np.isnan(markers), source[mixture.markers, len(LEVELS) // 2], markers)
     markers = markers[np.argsort(markers.sum(axis=1))][:: len(markers) // (_MOST_ROWS_TO_FIT + 1) + 1]
-    estimate = estimate_mix(markers, mixture, groups, leaves_of)
+    estimate = estimate_mix(markers, mixture, groups, _trial(logs, source, content, measured))
     if estimate.doubt:
         raise CannotTellError(
             f"A shift of the platform cannot be told from a difference in biology here, as with one subtype alone: "
@@ -222,3 +247,24 @@ def _calibrated(
     if estimate.shares is groups.shares:
         return decision(groups.shares, "cohort", "to the first cohort's mix of subtypes, which fits as well as any.")
     return decision(estimate.shares, "cohort", "to a mix of subtypes that was estimated from the data.")
+
+
+def _trial(
+    logs: sparse.csr_matrix, source: np.ndarray, content: StoredTree, measured: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a quick way from the shares of a mix to the rows' leaves, on the features that vary most together."""
+    space = content.space
+    strength = np.where(measured, np.sum(space.ppca.patterns**2, axis=1), -1)
+    features = np.sort(np.argsort(-strength, kind="stable")[: min(_FEATURES_OF_A_TRIAL, measured.sum())])
+    is_used, some, groups = np.isin(np.arange(len(measured)), features), logs[:, features], space.groups.keep(features)
+
+    def leaves_of(shares: np.ndarray) -> np.ndarray:
+        rows = match_quantiles(source[features], groups.quantiles(LEVELS, shares))(some, is_used[features])
+
+        def margins(divider: Divider, members: np.ndarray) -> np.ndarray:
+            weights, offset = divider.on_all_features(len(measured))
+            return rows.project(members, space.ppca.without_missing(weights, is_used)[features]) - offset
+
+        return route(content.tree, margins, np.full(logs.shape[0], content.tree.root.id))
+
+    return leaves_of

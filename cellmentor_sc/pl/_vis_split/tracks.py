@@ -12,13 +12,12 @@ from matplotlib.colors import Normalize, to_hex, to_rgba_array
 from matplotlib.offsetbox import AnchoredOffsetbox, DrawingArea, HPacker, OffsetBox, TextArea, VPacker
 from matplotlib.patches import Rectangle
 
-from ..._io.colors import category_colors, stored_colors
+from ..._io.colors import MISSING, category_colors, stored_colors
 from ..._io.variables import read_variable
 from .._figure import FAINT, INK
 
 MOST_TRACKS = 20
 _RAMPS = ("Purples", "Greens", "Oranges", "Blues", "RdPu")
-_NO_VALUE = "#ffffff"
 _KEY_LETTERS = 120
 _MOST_STRIPES = 4000
 
@@ -35,21 +34,21 @@ class Track:
 def read_track(adata: AnnData, name: str, order: np.ndarray, number: int) -> Track:
     """Colour the track `number`. Numbers and ordered categories go from light to dark, unless `uns` has colours."""
     values, ramp = read_variable(adata, name, "tracks").iloc[order], colormaps[_RAMPS[number % len(_RAMPS)]]
-    missing = {"missing": _NO_VALUE} if values.isna().any() else {}
+    missing = {"missing": MISSING} if values.isna().any() else {}
     if values.isna().all():
         raise ValueError(f"`obs[{name!r}]` has no value to draw. Leave it out of `tracks`.")
     if values.dtype != "category":
         marks = values.quantile([0.02, 0.5, 0.98], interpolation="nearest").to_numpy()
         scale = Normalize(marks[0], marks[-1], clip=True)
         colors = ramp(0.2 + 0.8 * scale(values.fillna(marks[0]).to_numpy()))
-        colors[values.isna()] = to_rgba_array(_NO_VALUE)
+        colors[values.isna()] = to_rgba_array(MISSING)
         return Track(name, colors, {f"{mark:.3g}": to_hex(ramp(0.2 + 0.8 * scale(mark))) for mark in marks} | missing)
 
     levels = list(values.cat.categories)
     key = dict(zip(levels, map(to_hex, ramp(np.linspace(0.25, 0.95, len(levels)))), strict=True))
     stored = stored_colors(adata, name) if values.cat.ordered else category_colors(adata, name)
     key = {level: stored.get(level, color) for level, color in key.items()}
-    return Track(name, to_rgba_array([*key.values(), _NO_VALUE])[values.cat.codes], key | missing)
+    return Track(name, to_rgba_array([*key.values(), MISSING])[values.cat.codes], key | missing)
 
 
 def draw_tracks(ax: Axes, tracks: list[Track], height: float) -> dict[float, str]:

@@ -19,7 +19,7 @@ from ..._io.stored import entries
 from ..._io.stored.entries import StoredModel
 from ..._io.tree.application import Calibration, encode_reading
 from ..._io.tree.batches import checked_batches, known_batches
-from ..._io.tree.calibrate import CannotTellError, Decision, ScalingName, as_stored, decide, sample_batches
+from ..._io.tree.calibrate import CannotTellError, Decision, ScalingName, as_stored, decide, sample_batches, ways_out
 from ..._io.tree.columns import check_measured, find_columns, params_for
 from ..._io.tree.format import TREE_FORMAT, Params, StoredTree
 from ..._io.tree.leaves import Placement, check_key_free, leaf_colors, write_leaves
@@ -30,10 +30,6 @@ from ..._tree.routing import margins_of, place
 from ..._tree.tree import Split, Tree
 
 _LEAVES_NAMED = 12
-_WAYS_OUT = (
-    "Pass `calibrate_on=` a broad cohort that was measured as they were, `scaling='same_mix'` if you know that they "
-    "have the first cohort's mix of subtypes, or `scaling='stored'` if you know that the scale is the same."
-)
 
 
 @shared_parameters
@@ -189,7 +185,8 @@ def _decisions(
                 decision = decide(theirs, other, content, stored, scaling)
                 decisions.append(replace(decision, calibration=replace(decision.calibration, total=own.total)))
         except CannotTellError as obstacle:
-            raise ValueError(f"The tree cannot place {rows}. {obstacle} {_WAYS_OUT}") from None
+            advice = ways_out(space, len(other.statistics) if other else sample.n_rows, is_of_others=bool(other))
+            raise ValueError(f"The tree cannot place {rows}. {obstacle} {advice}") from None
     return decisions
 
 

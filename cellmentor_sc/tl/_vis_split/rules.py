@@ -16,7 +16,7 @@ from ..._io.tree.format import FeatureSpace
 from ..._io.tree.open import OpenTree
 from ..._tree.thresholds import Box, fit_boxes
 
-_CANDIDATES_PER_SPLIT, _MOST_CANDIDATES = 25, 200
+_CANDIDATES_PER_SPLIT, _MOST_CANDIDATES = 25, 100
 _MOST_RULES = 400
 
 
@@ -100,7 +100,7 @@ def tree_rules(
                 " and ".join(f"{name} {sign} {value:.4g}" for name, sign, value in test) or "always" for test in tests
             ],
             "n_rows": [len(hit) for hit in hits],
-            "precision": [hit.mean() for hit in hits],
+            "precision": [hit.mean() if len(hit) else np.nan for hit in hits],
         }
     )
     conditions = pd.DataFrame(

@@ -56,10 +56,16 @@ def test_one_subtype_is_refused_until_another_cohort_calibrates_it(tree, second,
     whole = like(second, PLATFORMS["offsets and gains"](second.X))
     for rows in (second.obs["subtype"] == "inflamed", second.obs["subtype"] == "cycling", slice(3, 4)):
         part = whole[rows].copy()
-        refused(cms.tl.apply_tree, part, tree, match="another scale.*calibrate_on=.*same_mix.*stored")
+        refused(cms.tl.apply_tree, part, tree, match="another scale.*calibrate_on=.*stored")
         refused(cms.tl.apply_tree, part, tree, scaling="cohort", match="calibrate_on=")
         assert list(leaves(part, tree, calibrate_on=whole)) == list(leaves(whole, tree)[rows])
     refused(cms.tl.apply_tree, like(second, second.X), tree, calibrate_on=whole, match="processed as they were")
+
+
+def test_a_slight_shift_is_left_alone(tree, second, caplog):
+    new = like(second, second.X + 0.5 * (-1) ** np.arange(60))
+    assert list(leaves(new, tree)) == list(leaves(new, tree, scaling="stored"))
+    assert "calibrating would move few rows" in caplog.text
 
 
 def test_the_stated_scalings_are_obeyed(tree, second):
