@@ -459,11 +459,17 @@ def test_data_is_let_go_with_its_variable_or_its_output(lab, widget, expect):
     expect(widget.root.get_by_role("alert")).to_contain_text("deleted or replaced")
 
 
-def test_a_restart_is_told(lab, widget, expect):
+def test_a_restart_is_told_and_leaves_the_code_to_copy(lab, widget, expect):
     """The last test, as it ends the kernel."""
+    widget.drag(*ACROSS)
+    widget.confirm()
+    widget.open_node("B")
     with lab.busy():
         widget.root.get_by_role("button", name="Suggest a line").click()
         lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel().then(() => {})")
     expect(widget.root.locator(".cms-notice")).to_contain_text("kernel was restarted")
-    expect(widget.root.locator(".cms-content")).to_have_attribute("inert", "")
+    expect(widget.root.locator(".cms-columns")).to_have_attribute("inert", "")
     expect(widget.root).to_have_attribute("aria-busy", "false")
+    expect(widget.root.get_by_role("button", name="Undo split of root")).to_be_disabled()
+    widget.click("Python code")
+    assert "cms.tl.split_node(cohort, 'root'" in widget.root.locator(".cms-code pre").inner_text()

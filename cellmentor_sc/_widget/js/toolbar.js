@@ -28,7 +28,7 @@ function toolbarView(app) {
 
   function label(control, verb, step, keys) {
     const text = step ? `${verb} ${step}` : verb;
-    Object.assign(control, { textContent: text, title: `${text} (${keys})`, disabled: !step });
+    Object.assign(control, { textContent: text, title: `${text} (${keys})`, disabled: !step || !app.get("alive") });
   }
 
   function draw() {
@@ -41,7 +41,7 @@ function toolbarView(app) {
   const hint = html("span", { class: "cms-long-wait" }, " If no cell is running, run this one again.");
   const working = html("span", { class: "cms-working cms-hint" }, "Working…", hint);
   const bar = html("div", { class: "cms-row" }, html("h2", {}, "Vis-SPLIT"), undo, redo, working, html("span", { class: "cms-tools" }, opener));
-  return { element: html("div", { class: "cms-toolbar" }, bar, drawer), shows: ["overview", "code", "hasLine"], draw };
+  return { element: html("div", { class: "cms-toolbar" }, bar, drawer), shows: ["overview", "code", "hasLine", "alive"], draw };
 }
 
 /** A message lies right under the Split button, and stays until the next gesture. */

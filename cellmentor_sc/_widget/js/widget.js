@@ -1,10 +1,11 @@
 // Puts the views together, and redraws each when what it shows has changed.
 
 function render({ model, el }) {
+  const ENDED = "The kernel was restarted or shut down. Run the cells again; the Python code here still replays this tree.";
   const root = html("div", { class: "cms-explorer", tabindex: -1, "aria-busy": "true", "data-lm-suppress-shortcuts": "true", onkeydown });
   const link = new KernelLink(model, drawSoon);
   /** What is on the screen. Gestures are made from this, and never from news that is not yet drawn. */
-  const shown = { hasLine: false, highlight: null, zoom: null };
+  const shown = { alive: true, hasLine: false, highlight: null, zoom: null };
   const changed = new Set();
   let frame = 0;
 
@@ -48,7 +49,7 @@ function render({ model, el }) {
   const grid = html("div", { class: "cms-plots" }, elements(plots), message.element);
   const pca = panel("pca", "PCA", header.element, selection.element, grid);
   const columns = html("div", { class: "cms-columns" }, html("div", { class: "cms-overviews" }, elements(overviews)), pca);
-  const content = html("div", { class: "cms-content", hidden: "" }, toolbar.element, columns);
+  const content = html("div", { hidden: "" }, toolbar.element, columns);
   const notice = html("div", { class: "cms-notice", role: "status" }, "Waiting for Python. If no cell is running, run this one again.");
   // This has a transition when it takes the paper's colour, which is how a new theme is noticed in any front end.
   const theme = html("span", { class: "cms-theme", ontransitionend: () => app.set("theme", getComputedStyle(theme).color) });
@@ -84,12 +85,13 @@ function render({ model, el }) {
     Object.assign(shown, news.views);
     for (const name of Object.keys(news.views)) changed.add(name);
     if (changed.has("plot") || changed.has("heatmap")) app.tooltip.hide();
+    app.set("alive", link.alive);
     if (shown.plot) drawViews();
     const said = news.replies.findLast((reply) => reply.error) ?? news.replies.findLast((reply) => reply.note);
     if (said && shown.plot) message.show(said);
     else if (said) notice.textContent = said.error;
-    if (!link.alive) notice.textContent = "The kernel was restarted or shut down. Run the cells again for a working widget.";
-    content.inert = !link.alive;
+    if (!link.alive) notice.textContent = ENDED;
+    columns.inert = !link.alive;
     notice.hidden = link.alive && Boolean(shown.plot);
     root.setAttribute("aria-busy", String(link.busy));
   }
