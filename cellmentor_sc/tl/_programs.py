@@ -84,7 +84,8 @@ def programs(
     reference
         An AnnData that this function has run on. The cells are scored on its programs, and none are learned.
     n_starts
-        The number of random starts, from 2 to 200.
+        The number of random starts, from 2 to 200. Up to ten times as many are made while a program's stability is
+        too near the bar to call.
     mask_var
         The genes to use in place of the 2,000 most variable: a boolean array, or the name of such a column of `var`.
         At most 5,000.

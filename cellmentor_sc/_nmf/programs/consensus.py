@@ -10,8 +10,10 @@ from sklearn.preprocessing import normalize
 
 from ..._runtime import Threads, kernel
 
-SAME_ABOVE = 0.9
+LEAST_STABILITY = 0.8
 
+_SAME_ABOVE = 0.9
+_MOST_ROUNDS = 10
 _MOST_STEPS = 500
 _TOLERANCE = 1e-5
 # Holds still a factor that has no gene left.
@@ -23,36 +25,67 @@ class Consensus:
     """Factors, the strongest first.
 
     `weights` are their genes' correlations above the threshold and `correlations` all of them, both genes x factors.
-    `stability` is the share of starts that found each.
+    `is_back` (factors x other starts) says which starts found each.
     """
 
     weights: np.ndarray
     correlations: np.ndarray
-    stability: np.ndarray
+    is_back: np.ndarray
 
 
-def consensus(
-    components: np.ndarray, threshold: float, n_starts: int, rng: np.random.Generator, pool: Threads
-) -> Consensus:
-    """Take the start that agrees most with the others, and count in how many of them each of its factors comes back."""
-    size = components.shape[1]
-    # A gene that is this short is under the threshold in every rotation.
-    reachable = np.ascontiguousarray(components[np.linalg.norm(components, axis=1) > threshold], np.float32)
-    rotations = pool.map(
-        partial(_rotation, reachable, threshold), rng.standard_normal((n_starts, size, size), np.float32)
-    )
-    found = np.hstack([np.maximum(components @ rotation - threshold, 0) for rotation in rotations], dtype=np.float32)
-    units = normalize(found - found.mean(axis=0), axis=0)
-    # Starts x factors x other starts: the correlation of the best match.
-    matches = np.array(
-        pool.map(lambda own: (own.T @ units).reshape(size, n_starts, size).max(axis=2), np.hsplit(units, n_starts))
-    )
-    typical = int(matches.sum(axis=(1, 2)).argmax())
-    stability = (np.delete(matches[typical], typical, axis=1) >= SAME_ABOVE).mean(axis=1)
-    correlations = components @ rotations[typical].astype(np.float64)
-    weights = np.maximum(correlations - threshold, 0)
-    order = np.argsort(-np.square(weights).sum(axis=0), kind="stable")
-    return Consensus(weights[:, order], correlations[:, order], stability[order])
+@dataclass(frozen=True)
+class Starts:
+    """Factorises `components` (genes x components) from rounds of `n_starts` random starts."""
+
+    components: np.ndarray
+    threshold: float
+    n_starts: int
+    rng: np.random.Generator
+    pool: Threads
+
+    def consensus(self) -> Consensus:
+        """Take the start that agrees most with the others."""
+        rotations, units = self._round()
+        matches = np.array(self.pool.map(partial(_best_matches, units), np.hsplit(units, self.n_starts)))
+        typical = int(matches.sum(axis=(1, 2)).argmax())
+        is_back = np.delete(matches[typical], typical, axis=1) >= _SAME_ABOVE
+        correlations = self.components @ rotations[typical].astype(np.float64)
+        weights = np.maximum(correlations - self.threshold, 0)
+        order = np.argsort(-np.square(weights).sum(axis=0), kind="stable")
+        return Consensus(weights[:, order], correlations[:, order], is_back[order])
+
+    def stability(self, found: Consensus, chosen: np.ndarray) -> np.ndarray:
+        """Return the share of starts that find some factors, with more rounds while chance could decide any's fate."""
+        is_back, own = found.is_back, _standardised(found.weights)
+        for _ in range(_MOST_ROUNDS - 1):
+            if not _is_in_doubt(is_back[chosen]):
+                break
+            is_back = np.hstack([is_back, _best_matches(self._round()[1], own) >= _SAME_ABOVE])
+        return is_back.mean(axis=1)
+
+    def _round(self) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return each start's rotation, and the standardised weights of all starts side by side."""
+        components, size = self.components.astype(np.float32), self.components.shape[1]
+        # A gene that is this short is under the threshold in every rotation.
+        reachable = components[np.linalg.norm(components, axis=1) > self.threshold]
+        starts = self.rng.standard_normal((self.n_starts, size, size), np.float32)
+        rotations = self.pool.map(partial(_rotation, reachable, self.threshold), starts)
+        return rotations, _standardised(np.maximum(components @ np.hstack(rotations) - self.threshold, 0))
+
+
+def _standardised(weights: np.ndarray) -> np.ndarray:
+    return normalize(weights - weights.mean(axis=0), axis=0)
+
+
+def _best_matches(units: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Return factors x starts: the correlation of each of `own` with its best match in each start."""
+    return (own.T @ units).reshape(own.shape[1], -1, own.shape[1]).max(axis=2)
+
+
+def _is_in_doubt(is_back: np.ndarray) -> bool:
+    shares = is_back.mean(axis=1)
+    errors = np.sqrt(LEAST_STABILITY * (1 - LEAST_STABILITY) / is_back.shape[1])
+    return bool(((np.abs(shares - LEAST_STABILITY) < 3 * errors) & (shares < 1)).any())
 
 
 def _rotation(components: np.ndarray, threshold: float, start: np.ndarray) -> np.ndarray:

@@ -10,11 +10,10 @@ from scipy import sparse
 from ..._runtime import Threads
 from ..classes import Classes
 from ..products import times
-from .consensus import Consensus, consensus
+from .consensus import LEAST_STABILITY, Consensus, Starts
 from .residuals import Residuals
 from .scoring import Programs, calibrate
 
-_LEAST_STABILITY = 0.8
 _LEAST_CORRELATION = 0.07
 _STANDARD_ERRORS = 2
 _FEWEST_GENES = 3
@@ -48,25 +47,27 @@ def find_programs(
     if not components.size:
         return ProgramFit(Programs(residuals.gene_scales, residuals.profiles, components, np.ones(0)), np.ones(0), {})
     threshold = max(_LEAST_CORRELATION, _STANDARD_ERRORS / float(np.sqrt(cells.shape[0])))
-    found = consensus(components, threshold, n_starts, rng, pool)
+    starts = Starts(components, threshold, n_starts, rng, pool)
+    found = starts.consensus()
 
     scores = times(cells, found.weights * residuals.gene_scales[:, None])
     whitened = _within(classes, scores, residuals.cell_scales**2) * residuals.cell_scales[:, None]
     n_own = times(cells.sign(), np.sign(found.weights))
     faults = {
-        "unstable": found.stability < _LEAST_STABILITY,
         "weak": _signal_to_noise(found) < 1,
         "narrow": (_effective_number(found.weights) < _FEWEST_GENES) | (_effective_number(whitened) < _FEWEST_CELLS),
         "depth": _share_due_to_depth(_within(classes, scores), classes, n_detected[:, None], n_own) > 0.5,
         "redundant": _share_due_to_stronger(found) > 0.5,
     }
-    kept, left_out = np.ones(len(found.stability), dtype=bool), {}
+    stability = starts.stability(found, ~np.any(list(faults.values()), axis=0))
+    faults["unstable"] = stability < LEAST_STABILITY
+    kept, left_out = np.ones(len(stability), dtype=bool), {}
     for reason, is_faulty in faults.items():
         if (kept & is_faulty).any():
             left_out[reason] = int((kept & is_faulty).sum())
         kept &= ~is_faulty
     programs = calibrate(cells, classes, residuals.gene_scales, residuals.profiles, found.weights[:, kept])
-    return ProgramFit(programs, found.stability[kept], left_out)
+    return ProgramFit(programs, stability[kept], left_out)
 
 
 def _within(classes: Classes, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
