@@ -19,6 +19,7 @@ def count_pictures(path):
     return sum("image/png" in output.get("data", {}) for output in outputs(path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_it_runs_without_warnings_and_draws_its_pictures(name, tmp_path):
     copy = shutil.copy(TUTORIALS / name, tmp_path)

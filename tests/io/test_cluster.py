@@ -14,6 +14,8 @@ from scipy import sparse
 import cellmentor_sc as cms
 from cellmentor_sc._io.matrix import columns
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
