@@ -68,6 +68,7 @@ def split_heatmap(
     Returns
     -------
     The axes, unless the figure is shown. The leaves' colours are those in `uns["vis_split_colors"]`.
+    Writes `uns["<column>_colors"]` (categories) for `groupby` and unordered `tracks`, if it is missing.
     """
     whole_number("n_features", n_features)
     if not isinstance(limit, Real) or not 0 < limit < np.inf:

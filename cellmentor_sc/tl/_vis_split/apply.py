@@ -19,11 +19,12 @@ from ..._io.stored import entries
 from ..._io.stored.entries import StoredModel
 from ..._io.tree.application import Calibration, encode_reading
 from ..._io.tree.batches import checked_batches, known_batches
-from ..._io.tree.calibrate import CannotTellError, Decision, ScalingName, as_stored, decide, sample_batches, ways_out
+from ..._io.tree.calibrate import CannotTellError, Decision, ScalingName, decide, ways_out
 from ..._io.tree.columns import check_measured, find_columns, params_for
 from ..._io.tree.format import TREE_FORMAT, Params, StoredTree
 from ..._io.tree.leaves import Placement, check_key_free, leaf_colors, write_leaves
 from ..._io.tree.reader import Reading, start_reading
+from ..._io.tree.sample import as_stored, sample_batches
 from ..._messages import counted, inform, quoted, warn
 from ..._runtime import threads
 from ..._tree.routing import margins_of, place

@@ -37,8 +37,10 @@ def second(tree, seed):
     return cms.tl.apply_tree(cms.datasets.simulate_cohort(500, rng=seed + 1), tree, copy=True)
 
 
-@pytest.mark.parametrize("platform", PLATFORMS)
-@pytest.mark.parametrize("left_out", [[], ["indolent", "cycling"]])
+@pytest.mark.parametrize(
+    ("platform", "left_out"),
+    list(zip(PLATFORMS, [["indolent", "cycling"], [], ["cycling", "amplified"], ["inflamed"]], strict=True)),
+)
 def test_another_platform_keeps_its_leaves_in_any_mix(tree, second, platform, left_out, caplog):
     second = second[~second.obs["subtype"].isin(left_out)]
     new = cms.tl.apply_tree(like(second, PLATFORMS[platform](second.X)), tree, copy=True)
