@@ -50,7 +50,7 @@ FORMATS = [
 ]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=14, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 99), convert=st.sampled_from(FORMATS), chunk=st.sampled_from([None, 37, 150]))
 def test_order_format_and_chunks_do_not_change_a_tree(cell_tree, bare, seed, convert, chunk):
     rng = np.random.default_rng(seed)

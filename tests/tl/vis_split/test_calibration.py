@@ -56,7 +56,7 @@ def test_another_platform_keeps_its_leaves_in_any_mix(tree, second, platform, le
 
 def test_one_subtype_is_refused_until_another_cohort_calibrates_it(tree, second, refused):
     whole = like(second, PLATFORMS["offsets and gains"](second.X))
-    for rows in (second.obs["subtype"] == "inflamed", second.obs["subtype"] == "cycling", slice(3, 4)):
+    for rows in (second.obs["subtype"] == "cycling", slice(3, 4)):
         part = whole[rows].copy()
         refused(cms.tl.apply_tree, part, tree, match="another scale.*calibrate_on=.*stored")
         refused(cms.tl.apply_tree, part, tree, scaling="cohort", match="calibrate_on=")

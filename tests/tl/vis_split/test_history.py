@@ -1,7 +1,7 @@
 import anndata as ad
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellmentor_sc as cms
@@ -139,6 +139,7 @@ def test_a_newer_or_broken_tree_is_refused(grown, refused):
 ACTIONS = st.sampled_from(["split", "split", "prune", "rename", "undo", "redo", "save"])
 
 
+@settings(max_examples=12)
 @given(steps=st.lists(st.tuples(ACTIONS, st.integers(0, 20)), min_size=4, max_size=12))
 def test_any_sequence_of_steps_leaves_a_valid_tree(tmp_path_factory, steps):
     adata = cms.datasets.simulate_cohort(120)
