@@ -51,4 +51,4 @@ def quoted(names: Iterable[object], limit: int = 5) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Put a number before a noun."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"

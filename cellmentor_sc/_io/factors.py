@@ -100,7 +100,7 @@ def read_gene_scores(source: AnnData | StoredModel, key: str | None) -> GeneScor
         if not models or (key and key not in models):
             return _projected_scores(source, factors_key(source, key))
     named = MODEL_FORMAT.decode(entries.find(source, entries.MODEL, key).content)
-    return _scored(named.factor_names, named.genes, named.model.basis, named.model.novelty.centre)
+    return _scored(named.factor_names, named.genes, named.model.basis, named.model.typical_usage.mean(axis=0))
 
 
 def _projected_scores(query: AnnData, key: str) -> GeneScores:

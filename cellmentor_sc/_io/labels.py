@@ -10,6 +10,7 @@ from anndata import AnnData
 from natsort import natsorted
 
 from .._messages import counted, inform, quoted, warn
+from .._nmf.classes import Classes
 from . import slots
 from .access import obs_column
 
@@ -29,6 +30,11 @@ class Labels:
 
     names: np.ndarray
     codes: np.ndarray
+
+    @property
+    def classes(self) -> Classes:
+        """The codes for a core, which takes no missing ones."""
+        return Classes(self.codes, len(self.names))
 
     def only(self, cells: np.ndarray) -> Labels:
         """Take the labels off all other cells, and drop the names that are then unused."""

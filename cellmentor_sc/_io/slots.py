@@ -62,6 +62,16 @@ def novelty(key: str) -> str:
     return f"{key}_novelty"
 
 
+def reason(key: str) -> str:
+    """In `obs`: why a cell is `UNKNOWN`."""
+    return f"{key}_reason"
+
+
+def level(key: str) -> str:
+    """In `obs`: the column of the reference that a cell's label is from, if it had several."""
+    return f"{key}_level"
+
+
 def cluster_label(key: str) -> str:
     """In `obs`: the consensus label of a cell's cluster."""
     return f"{key}_cluster_label"
@@ -94,4 +104,4 @@ def application(key: str) -> str:
 
 def projection_columns(key: str) -> list[str]:
     """In `obs`: every column that follows from a projection."""
-    return [best_match(key), label(key), confidence(key), novelty(key), cluster_label(key)]
+    return [best_match(key), label(key), confidence(key), novelty(key), reason(key), level(key), cluster_label(key)]

@@ -8,9 +8,6 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-N_FOLDS = 5
-FEWEST_TO_HOLD_OUT = 3
-
 
 @dataclass(frozen=True)
 class Classes:
@@ -18,6 +15,12 @@ class Classes:
 
     codes: np.ndarray
     count: int
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Classes:
+        """Give each distinct value a class."""
+        names, codes = np.unique(values, return_inverse=True)
+        return cls(codes, len(names))
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -64,8 +67,3 @@ class Classes:
     def members(self) -> list[np.ndarray]:
         """Return the positions of the cells of each class."""
         return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])
-
-
-def assign_folds(classes: Classes) -> np.ndarray:
-    """Deal each class over the folds. Cells of a tiny class get `N_FOLDS`, and are never held out."""
-    return np.where(classes.sizes[classes.codes] < FEWEST_TO_HOLD_OUT, N_FOLDS, classes.ranks() % N_FOLDS)

@@ -44,8 +44,14 @@ def factorise(
 ) -> Factors:
     """Run the multiplicative updates from `start`, which is left as it is."""
     steps = islice(iterate(tiles, start, classes, penalties, schedule, pool), schedule.n_iter)
+    empty_error = sum(tile.squared_norm for tile in tiles) / 2
     for factors in progress(steps, "Factorising", schedule.n_iter):
-        if not factors.loss[-1].total > -factors.loss[-1].between_class / 2 - 1:
+        last = factors.loss[-1]
+        # Factors that explode take the error with them, and fit the cells worse than none at all.
+        if not (
+            last.total > -last.between_class / 2 - 1
+            and last.reconstruction < max(empty_error, factors.loss[0].reconstruction) + 1
+        ):
             raise RunawayError
     return factors
 

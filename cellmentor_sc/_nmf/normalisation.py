@@ -27,16 +27,20 @@ class Normalisation:
     def to_unit_rms(cls, gene_scales: np.ndarray) -> Normalisation:
         return cls(TOTAL, gene_scales, float(np.sqrt(len(gene_scales) - 1)))
 
-    def __call__(self, linear: sparse.csr_matrix) -> sparse.csr_matrix:
-        normalised = log_normalise(linear, self.total)
+    def __call__(self, linear: sparse.csr_matrix, totals: np.ndarray | None = None) -> sparse.csr_matrix:
+        normalised = log_normalise(linear, self.total, totals)
         _scale_to_length(normalised.indptr, normalised.indices, normalised.data, self.gene_scales, self.length)
         return normalised
 
-    def on_genes(self, measured: np.ndarray, typical: sparse.csr_matrix) -> Normalisation:
-        """Return the preparation that gives `typical` cells about the same values from the measured genes alone."""
-        share = np.mean(row_totals(typical[:, measured]) / row_totals(typical))
-        squared_length = np.square(self(typical)[:, measured].data, dtype=np.float64).sum() / typical.shape[0]
-        return Normalisation(self.total * float(share), self.gene_scales[measured], float(np.sqrt(squared_length)))
+
+def take_genes(linear: sparse.csr_matrix, genes: np.ndarray) -> sparse.csr_matrix:
+    """Return the columns of a boolean mask, several times faster than scipy does."""
+    if genes.all():
+        return linear
+    places = np.where(genes, np.cumsum(genes) - 1, -1).astype(np.int32)
+    taken = sparse.csr_matrix((linear.shape[0], int(genes.sum())), dtype=linear.dtype)
+    taken.data, taken.indices, taken.indptr = _take_columns(linear.indptr, linear.indices, linear.data, places)
+    return taken
 
 
 def row_totals(linear: sparse.csr_matrix) -> np.ndarray:
@@ -62,6 +66,22 @@ def noise_scales(linear: sparse.csr_matrix, classes: Classes) -> np.ndarray:
     pooled = np.average(variances, axis=0, weights=np.sqrt(classes.sizes))
     # Without the median, a gene that is hardly ever seen would rule any cell that has it.
     return 1 / np.sqrt(pooled + np.median(pooled) + 1e-6)
+
+
+@kernel
+def _take_columns(
+    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    data, indices = np.empty(len(values) + 1, dtype=values.dtype), np.empty(len(values) + 1, dtype=columns.dtype)
+    indptr, n_kept = np.zeros_like(pointers), np.uint64(0)
+    for row in range(len(pointers) - 1):
+        for at in range(np.uint64(pointers[row]), np.uint64(pointers[row + 1])):
+            # Always written and only sometimes counted, since a branch here could not be foreseen.
+            place = places[np.uint32(columns[at])]
+            data[n_kept], indices[n_kept] = values[at], place
+            n_kept += np.uint64(place >= 0)
+        indptr[row + 1] = n_kept
+    return data[:n_kept], indices[:n_kept], indptr
 
 
 @kernel
@@ -98,32 +118,33 @@ def _scale_to_length(
             cell[at] *= gene_scales[genes[at]] * factor
 
 
-def batch_offsets(class_sums: np.ndarray, batch_sums: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Fit value = class mean + batch offset, from sums and the classes x batches table, and return the offsets.
+def batch_gains(
+    class_sums: np.ndarray, batch_sums: np.ndarray, table: np.ndarray, measured: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """Fit mean = class level x batch gain for each gene, from sums and the classes x batches table.
 
-    Only the offsets are shrunk, so a difference that could be either one is put down to the classes.
+    Only the gains are shrunk, so a difference that could be either one is put down to the classes. They average 1 over
+    the batches that have `measured` the gene, and are 0 in the others.
     """
-    batch_sizes = table.sum(axis=0) + _PRIOR_CELLS
-    shares = table / batch_sizes
-    normal_matrix = np.diag(table.sum(axis=1) + 1e-9) - shares @ table.T
-    class_means = np.linalg.solve(normal_matrix, class_sums - shares @ batch_sums)
-    return (batch_sums - table.T @ class_means) / batch_sizes[:, None]
+    sizes = table.sum(axis=0)
+    prior = _PRIOR_CELLS * batch_sums.sum(axis=0) / sizes.sum() + 1e-9
+    gains = present = np.ones_like(batch_sums) * measured
+    for _ in range(_SCALING_STEPS):
+        gains = present * (batch_sums + prior) / (table.T @ (class_sums / (table @ gains + 1e-12)) + prior)
+        gains *= sizes @ present / (sizes @ gains + 1e-12)
+    return gains
 
 
 def correct_reference_batches(cells: sparse.csr_matrix, classes: Classes, batches: Classes) -> sparse.csr_matrix:
     """Rescale each class's genes to what they would be in an average batch, by mean = class level x batch gain.
 
     A class that only one study has would otherwise put that study into its factor. The differences between batches
-    within a class are left in, so that the spare factors learn them and the classifier can discount them.
+    within a class are left in, so that the spare factors learn them.
     """
     if batches.count == 1:
         return cells
-    table, class_sums, batch_sums = classes.table(batches), classes.sums(cells), batches.sums(cells)
-    prior = _PRIOR_CELLS * batch_sums.sum(axis=0) / cells.shape[0] + 1e-9
-    gains = np.ones_like(batch_sums)
-    for _ in range(_SCALING_STEPS):
-        gains = (batch_sums + prior) / (table.T @ (class_sums / (table @ gains)) + prior)
-        gains /= np.average(gains, axis=0, weights=batches.sizes)
+    table = classes.table(batches)
+    gains = batch_gains(classes.sums(cells), batches.sums(cells), table)
     scales = (classes.sizes[:, None] / (table @ gains)).astype(cells.dtype)
     values = cells.data * scales[np.repeat(classes.codes, np.diff(cells.indptr)), cells.indices]
     return sparse.csr_matrix((values, cells.indices, cells.indptr), cells.shape)

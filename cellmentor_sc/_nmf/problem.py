@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,6 @@ from .objective import Penalties
 from .penalties import PenaltyMultipliers, PenaltyWeights, per_cell_penalties, published_penalties, reweighted
 from .products import tiles
 from .settings import Settings
-from .updates import basis_penalties, usage_sums
 
 
 class Problem:
@@ -39,16 +37,3 @@ class Problem:
     def solve(self, penalties: Penalties, pool: Threads) -> Factors:
         """Factorise from the start."""
         return factorise(self.tiles, self.start, self.classes, penalties, self.schedule, pool)
-
-    def resume(self, factors: Factors, penalties: Penalties, pool: Threads) -> Factors:
-        """Go on for half as long again, with other penalties."""
-        schedule = replace(self.schedule, n_iter=(self.schedule.n_iter + 1) // 2)
-        return factorise(self.tiles, factors, self.classes, penalties, schedule, pool)
-
-    def penalty_on_basis(self, factors: Factors, penalties: Penalties, pool: Threads) -> np.ndarray:
-        """Return what the penalties add to HᵀH when W is solved for."""
-        sums = usage_sums(self.tiles, factors.usage, self.classes, penalties, pool)
-        cost, gain = basis_penalties(
-            factors.basis, sums, self.classes, penalties, unit_length=self.schedule.unit_length
-        )
-        return cost - np.diag(gain)

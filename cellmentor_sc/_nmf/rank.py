@@ -95,14 +95,16 @@ def _counts(linear: sparse.csr_matrix) -> np.ndarray:
 
 def _biwhiten(counts: np.ndarray, quadratic_share: float) -> np.ndarray:
     """Scale cells and genes until the noise in each has variance 1, and centre the genes."""
-    variance = counts * (1 - quadratic_share + quadratic_share * counts)
-    cells = np.ones(len(counts), dtype=counts.dtype)
+    # Where no exact scaling exists, as for a gene that only one kind of cell has, the scales grow with every step.
+    variance = counts * (1 - quadratic_share + quadratic_share * counts.astype(np.float64))
+    cells = np.ones(len(counts))
     for _ in range(_SINKHORN_STEPS):
         genes = len(cells) / (cells @ variance)
         previous, cells = cells, len(genes) / (variance @ genes)
+        cells /= np.exp(np.log(cells).mean())
         if np.allclose(cells, previous, rtol=1e-4, atol=0):
             break
-    whitened = counts * np.sqrt(cells)[:, None] * np.sqrt(genes)
+    whitened = (counts * np.sqrt(cells)[:, None] * np.sqrt(len(cells) / (cells @ variance))).astype(counts.dtype)
     return whitened - whitened.mean(axis=0)
 
 

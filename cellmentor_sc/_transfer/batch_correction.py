@@ -1,77 +1,92 @@
-"""How far each class has moved in each batch of a query, found without labels.
+"""How far each type has moved in each batch of a query, found without labels.
 
-Expectation-maximisation alternates between assigning cells to classes and moving the class means. A class moves
-with all others and, more closely, with those like it. Each batch has its own mix of classes, and differs from the
-whole query only as far as it has the cells to show it.
+Expectation-maximisation alternates between assigning cells to types and moving the types. A type moves with all others
+and, more closely, with those like it. A batch differs from the whole query only as far as it has the cells to show it.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 from scipy.spatial.distance import cdist
 
 from .._nmf.classes import Classes
-from .._nmf.nnls import Projector
-from .model import Model
-from .novelty import UNKNOWN_ABOVE
-from .projection import Projected
 
-_STEPS = 15
-_MOST_VOTERS = 50_000
+MOST_VOTERS = 50_000
+
+_STEPS = 8
 _QUERY_PRIOR_CELLS = 50
 _BATCH_PRIOR_CELLS = 150
-_MIX_PRIOR_CELLS = 5
-_REACH = 0.5
+# The prior variance of a type's own move, over that of the move common to all, and how far among types it reaches.
+_OWN_MOVE, _REACH = 5.0, 0.5
+# Cells are assigned without labels, so however many there are, their mean is this unsure.
+_DOUBT = 0.5
+# In a sample of one or two types, the others would move in and share its cells. Own moves begin above this many types.
+_TYPES_FOR_OWN_MOVES = (2.0, 4.0)
+# Cells that are very unlike the reference are too often assigned wrongly for the moves to be trusted with their labels.
+_SIMILARITY_FOR_GAINS = (0.65, 0.8)
+# So are cells of types that overlap: the squared distance to the nearest type, in units of noise.
+_SEPARATION_FOR_GAINS = (8.0, 25.0)
+# Calibrated probabilities allow for doublets. Cells shared out so widely would merge the types.
 _INVERSE_TEMPERATURE = 2.0
 
 
 @dataclass(frozen=True)
+class Placed:
+    """Some cells: their log-likelihoods, their places, strengths and similarities, and which look like a known type."""
+
+    log_likelihoods: np.ndarray
+    places: np.ndarray
+    strengths: np.ndarray
+    similarity: np.ndarray
+    is_known: np.ndarray
+
+
 class BatchCorrection:
-    """For each batch, the move of each class mean and what each class's share adds to its score."""
+    """The moves of the types in a whole query, from which those in any batch follow.
 
-    moves: np.ndarray
-    log_priors: np.ndarray
+    `centres` are the places of the types. Their first columns, one a type, are the discriminant's coordinates.
+    """
 
+    def __init__(self, centres: np.ndarray, sample: Placed) -> None:
+        self._centres, self._columns = centres, slice(len(centres))
+        distances = cdist(centres[:, self._columns], centres[:, self._columns], "sqeuclidean")
+        self._likeness = np.exp(-distances / (2 * _REACH**2 * distances.mean() + 1e-12))
+        similarity = np.median(sample.similarity) if len(sample.similarity) else 0
+        separation = np.median(np.partition(distances, 1, axis=1)[:, 1])
+        self._say = np.interp(similarity, _SIMILARITY_FOR_GAINS, (0, 1)) * np.interp(
+            separation, _SEPARATION_FOR_GAINS, (0, 1)
+        )
+        nearest = Classes(sample.log_likelihoods.argmax(axis=1), len(centres))
+        # A type that mostly strangers resemble has no vote, or a new type would pass for a shift.
+        self._may_vote = 2 * np.bincount(nearest.codes, sample.is_known, nearest.count) > nearest.sizes
+        self.common = self._fit(sample, np.zeros_like(centres), _QUERY_PRIOR_CELLS)
 
-def fit_batch_correction(query: Projected, batches: Classes, model: Model) -> BatchCorrection:
-    """Fit the moves to the cells that look like known types."""
-    sample, classifier = query.even_sample(batches, _MOST_VOTERS), model.classifier
-    query, batches = query.subset(sample), batches.subset(sample)
-    is_voter = _looks_known(query, model)
-    groups = [(query.factors[cells], query.n_genes[cells], is_voter[cells]) for cells in batches.members()]
-    # Calibrated probabilities allow for wrong labels and doublets. Cells shared out so widely would merge the classes.
-    sharp = replace(classifier, inverse_temperature=_INVERSE_TEMPERATURE)
+    def of_batch(self, sample: Placed) -> np.ndarray:
+        """Return the moves in one batch."""
+        return self._fit(sample, self.common, _BATCH_PRIOR_CELLS)
 
-    likeness = _likeness(classifier.means, Projector(model.basis).gram)
-    moves = np.zeros((batches.count, *classifier.means.shape))
-    sums, (sizes, votes, log_priors) = np.zeros_like(moves), np.zeros((3, *moves.shape[:2]))
-    for _ in range(_STEPS):
-        for batch, (cells, detected, is_counted) in enumerate(groups):
-            shares = sharp.probabilities(sharp.scores(cells, moves[batch]), detected, log_priors[batch])
-            sizes[batch], votes[batch] = shares.sum(axis=0), is_counted @ shares
-            sums[batch] = (shares.T * is_counted) @ cells - votes[batch, :, None] * classifier.means
-        common = _smoothed(likeness, votes.sum(axis=0), sums.sum(axis=0), _QUERY_PRIOR_CELLS)
-        for batch, own in enumerate(votes):
-            moves[batch] = common + _smoothed(likeness, own, sums[batch] - own[:, None] * common, _BATCH_PRIOR_CELLS)
-        log_priors = np.log(sizes + _MIX_PRIOR_CELLS * sizes.sum(axis=0) / max(sizes.sum(), 1) + 0.5)
-    return BatchCorrection(moves, log_priors * classifier.inverse_temperature / _INVERSE_TEMPERATURE)
+    def gains(self, cells: Placed, moves: np.ndarray) -> np.ndarray:
+        """Return what it adds to some cells' log-likelihoods that the types have moved."""
+        moves, centres = moves[:, self._columns], self._centres[:, self._columns]
+        gains = cells.places[:, self._columns] @ moves.T - np.einsum("cd,cd->c", moves, centres + moves / 2)
+        return self._say * cells.strengths[:, None] ** 2 * gains
 
-
-def _looks_known(query: Projected, model: Model) -> np.ndarray:
-    """Leave out strangers, and any class that mostly strangers resemble, or a new type would pass for a shift."""
-    nearest = Classes(model.classifier.scores(query.factors).argmax(axis=1), len(model.classifier.means))
-    is_known = model.novelty(query, nearest.codes) <= UNKNOWN_ABOVE
-    return is_known & (2 * np.bincount(nearest.codes, is_known, nearest.count) > nearest.sizes)[nearest.codes]
-
-
-def _likeness(means: np.ndarray, gram: np.ndarray) -> np.ndarray:
-    """Return the prior covariance of the classes' moves: a part common to all, and one that fades with distance."""
-    distances = np.nan_to_num(cdist(means, means, "mahalanobis", VI=gram)) ** 2
-    return 1 + np.exp(-distances / (2 * _REACH**2 * distances.mean() + 1e-12))
-
-
-def _smoothed(likeness: np.ndarray, sizes: np.ndarray, sums: np.ndarray, prior_cells: float) -> np.ndarray:
-    """Return the posterior mean of the moves, as in Gaussian process regression."""
-    return likeness @ np.linalg.solve(sizes[:, None] * likeness + prior_cells * np.eye(len(sizes)), sums)
+    def _fit(self, cells: Placed, prior: np.ndarray, prior_cells: float) -> np.ndarray:
+        """Return the posterior mean of the moves, as in Gaussian process regression on the types that are there."""
+        nearest = cells.log_likelihoods.argmax(axis=1)
+        moves, votes = prior, cells.is_known & self._may_vote[nearest]
+        n_types = len(nearest) ** 2 / max(np.square(np.bincount(nearest)).sum(), 1)
+        own_move = np.interp(n_types, _TYPES_FOR_OWN_MOVES, (0, _OWN_MOVE))
+        for _ in range(_STEPS):
+            log_likelihoods = (cells.log_likelihoods + self.gains(cells, moves))[votes]
+            shares = special.softmax(_INVERSE_TEMPERATURE * log_likelihoods, axis=1)
+            seen = np.flatnonzero(shares.sum(axis=0) > 0.01)
+            sizes, covariance = shares[:, seen].sum(axis=0), 1 + own_move * self._likeness[:, seen]
+            shifts = shares[:, seen].T @ cells.places[votes] / sizes[:, None] - self._centres[seen] - prior[seen]
+            moves = prior + covariance @ np.linalg.solve(
+                covariance[seen] + np.diag(_DOUBT + prior_cells / sizes), shifts
+            )
+        return moves

@@ -1,27 +1,111 @@
-"""Turning class scores into probabilities that can be taken at their word."""
+"""Cross-fitting: each cell of a reference as a classifier that has not seen it would judge it.
+
+Markers and profiles are fitted to the reference's own noise, so its types lie further apart than those of any query,
+and the more so the smaller they are.
+"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import optimize, special
 
-from .._nmf.normalisation import row_totals
+from .._nmf.classes import Classes
+from .._runtime import Threads
+from .classifier import Calibration, Classifier, Match, signature_sizes
+from .profiles import ProfileFitter, Reference
 
-_LOG_INVERSE_TEMPERATURES = (-5.0, 0.5)
+FEWEST_TO_HOLD_OUT = 3
+NEVER_HELD_OUT = -1
+
+_N_FOLDS = 3
+_MOST_BATCH_FOLDS = 10
+_PRIOR_RELIABILITY = 0.3
+# Across studies, rare types were called too often with the whole correction.
+_CORRECTION = 0.8
+_LOG_INVERSE_TEMPERATURES = (-5.0, 1.5)
 _MOST_WRONG = 0.7
-_FEWEST_COUNTS = 10
+# Keeps a type whose every label is doubted.
+_LEAST_WEIGHT = 1e-3
 
 
-def fit_inverse_temperature(
-    scores: np.ndarray, codes: np.ndarray, log_priors: np.ndarray | float = 0.0
-) -> tuple[float, np.ndarray]:
-    """Fit the multiplier of the scores together with the share of labels that were given at random.
+@dataclass(frozen=True)
+class CrossFit:
+    """The positions of the cells that were held out; for each fold, its classifier and how its cells matched."""
 
-    Return the multiplier, and for each cell the chance that its label is not one of those.
+    cells: np.ndarray
+    folds: list[tuple[Classifier, Match]]
+    fold_reliability: np.ndarray
+
+    @property
+    def reliability(self) -> np.ndarray:
+        """That of profiles from all cells, which have less noise than those of any fold."""
+        kept_share = 1 - 1 / max(len(self.folds), 2)
+        return (1 / (1 + (1 / self.fold_reliability - 1) * kept_share)) ** _CORRECTION
+
+    def scores(self, inverse_temperature: float | None = None) -> np.ndarray:
+        """Return the cells' log-likelihoods or, at a temperature, their probabilities."""
+        parts = [np.empty((0, len(self.fold_reliability)))]
+        for classifier, match in self.folds:
+            classifier.calibrate(Calibration(self.fold_reliability**_CORRECTION, inverse_temperature or 1.0))
+            is_raw = inverse_temperature is None
+            parts.append(classifier.log_likelihoods(match.products) if is_raw else classifier.probabilities(match))
+        return np.concatenate(parts)
+
+
+def cell_folds(reference: Reference, n_folds: int = _N_FOLDS) -> np.ndarray:
+    """Deal each type's cells over the folds. A type that was only inferred cannot test anything."""
+    given, folds = reference.classes.subset(reference.is_given), np.full(len(reference.weights), NEVER_HELD_OUT)
+    can_spare = given.sizes[given.codes] >= FEWEST_TO_HOLD_OUT
+    folds[reference.is_given] = np.where(can_spare, given.ranks() % n_folds, NEVER_HELD_OUT)
+    return folds
+
+
+def batch_folds(reference: Reference) -> np.ndarray:
+    """Give each batch a fold. A type that would be lost with one of them is dealt over the folds instead."""
+    classes, batches, n_folds = reference.classes, reference.batches, min(reference.batches.count, _MOST_BATCH_FOLDS)
+    by_batch = Classes(np.argsort(np.argsort(-batches.sizes, kind="stable"))[batches.codes] % n_folds, n_folds)
+    is_spread = classes.sizes - classes.table(by_batch).max(axis=1) >= FEWEST_TO_HOLD_OUT
+    return np.where(is_spread[classes.codes] & reference.is_given, by_batch.codes, cell_folds(reference, n_folds))
+
+
+def cross_fit(fitter: ProfileFitter, folds: np.ndarray, pool: Threads) -> CrossFit:
+    """Judge each fold by the markers and the profiles of the others."""
+    reference, n_types = fitter.reference, fitter.reference.classes.count
+    members = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds != NEVER_HELD_OUT])]
+    sums, sizes = np.full(n_types, _PRIOR_RELIABILITY), np.ones(n_types)
+
+    def hold_out(cells: np.ndarray) -> tuple[Classifier, Match]:
+        profiles = fitter.without(cells)
+        classifier = Classifier(profiles, profiles.n_markers, Calibration(np.ones(n_types), 1.0))
+        return classifier, classifier.match(reference.linear[cells])
+
+    judged = pool.map(hold_out, members)
+    for cells, (classifier, match) in zip(members, judged, strict=True):
+        types, weights, gram = reference.classes.codes[cells], reference.weights[cells], classifier.fitted_gram
+        centred = match.products[np.arange(len(cells)), types] - match.products.mean(axis=1)
+        reached = (centred - gram.mean(axis=1)[types] + gram.mean()) / signature_sizes(gram)[types]
+        sums += np.bincount(types, weights * reached, n_types)
+        sizes += np.bincount(types, weights, n_types)
+    return CrossFit(np.concatenate([np.empty(0, dtype=int), *members]), judged, np.clip(sums / sizes, 0.05, 1))
+
+
+def fit_temperature(fit: CrossFit, classes: Classes, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Fit the inverse temperature together with the share of labels that were given at random.
+
+    Return it, and for each cell the chance that its label is not one of those: its label-noise weight.
     """
-    cells = np.arange(len(codes))
-    # A wrong label may be any class alike, or a common one more often.
-    chance = (1 / scores.shape[1] + np.bincount(codes)[codes] / len(codes)) / 2
+    chances = np.ones(len(weights))
+    if not len(fit.cells):
+        return 1.0, chances
+    codes, cells = classes.codes[fit.cells], np.arange(len(fit.cells))
+    scores = fit.scores()
+    scores -= scores.max(axis=1, keepdims=True)
+    # Without these, a rare type that is mostly wrong labels would pass for half of a common one.
+    log_priors = np.log(np.bincount(classes.codes, weights, classes.count))
+    # A wrong label may be any type alike, or a common one more often.
+    chance = (1 / classes.count + classes.sizes[codes] / len(weights)) / 2
 
     def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
         inverse_temperature, wrong = np.exp(point[0]), point[1]
@@ -30,32 +114,12 @@ def fit_inverse_temperature(
         likelihood = (1 - wrong) * given + wrong * chance
         lead = inverse_temperature * (scores[cells, codes] - np.einsum("ic,ic->i", probabilities, scores))
         slopes = [np.mean((1 - wrong) * given * lead / likelihood), np.mean((chance - given) / likelihood)]
+        chances[fit.cells] = (1 - wrong) * given / likelihood
         return -float(np.log(likelihood).mean()), -np.array(slopes)
 
-    log_inverse, wrong = optimize.minimize(
-        cost, (0.0, 0.05), jac=True, bounds=(_LOG_INVERSE_TEMPERATURES, (1e-3, _MOST_WRONG))
-    ).x
-    given = special.softmax(np.exp(log_inverse) * scores + log_priors, axis=1)[cells, codes]
-    return float(np.exp(log_inverse)), (1 - wrong) * given / ((1 - wrong) * given + wrong * chance)
-
-
-def fit_depth_exponent(scores: np.ndarray, depths: np.ndarray, codes: np.ndarray, label_weights: np.ndarray) -> float:
-    """Fit the power of its relative depth by which a shallow cell's scores are multiplied."""
-
-    def cost(exponent: float) -> float:
-        log_probabilities = special.log_softmax(scores * depths[:, None] ** exponent, axis=1)
-        return -float(label_weights @ log_probabilities[np.arange(len(codes)), codes])
-
-    return float(optimize.minimize_scalar(cost, bounds=(0.5, 4), options={"xatol": 1e-4}).x)
-
-
-def thinned(linear: sparse.csr_matrix, rng: np.random.Generator) -> sparse.csr_matrix:
-    """Sequence each cell again, to a depth between a few counts and about its own."""
-    detected = np.diff(linear.indptr)
-    depths = _FEWEST_COUNTS * (np.maximum(detected / _FEWEST_COUNTS, 1)) ** rng.random(len(detected))
-    rates = linear.data * np.repeat(depths / np.maximum(row_totals(linear), 1e-30), detected)
-    # Rounding at random draws once for each value, so that a tiny change in one value cannot change all others.
-    counts = np.floor(rates + rng.random(len(rates))).astype(np.float32)
-    shallow = sparse.csr_matrix((counts, linear.indices.copy(), linear.indptr.copy()), linear.shape)
-    shallow.eliminate_zeros()
-    return shallow
+    # The cost is flat wherever the softmax is saturated, so a search must start near its end.
+    starts = (np.array([start, 0.05]) for start in np.linspace(*_LOG_INVERSE_TEMPERATURES, 6))
+    start = min(starts, key=lambda point: cost(point)[0])
+    best = optimize.minimize(cost, start, jac=True, bounds=(_LOG_INVERSE_TEMPERATURES, (1e-3, _MOST_WRONG))).x
+    cost(best)
+    return float(np.exp(best[0])), np.maximum(chances, _LEAST_WEIGHT)

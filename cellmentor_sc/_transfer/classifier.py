@@ -1,51 +1,159 @@
-"""Class probabilities, from a cell's usage."""
+"""The probability of each type, from two classifiers on the marker genes.
+
+The first is a linear discriminant. It takes a cell to be its type's profile, times a strength near 1, plus noise that
+all types share: each gene has its own, and some vary together. It draws the finest borders, for cells like the
+reference's. The second is multinomial, and asks only which genes are high and which are low. It has a say as far as a
+cell is unlike the reference, and where the two disagree, the confidence falls.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import linalg, sparse, special
 
-from .._nmf.classes import Classes
-from .calibration import fit_depth_exponent, fit_inverse_temperature
-from .lda import Discriminant, class_scores
-from .projection import Projected
+from .._nmf.normalisation import TOTAL, Normalisation, row_totals, take_genes
+from .._nmf.products import times
+from .._runtime import kernel
+from .profiles import Profiles, noise_levels
+
+# What a gene's own noise counts for, beside the axes along which genes vary together.
+_OWN_NOISE = 2.0
+# The spread of what all types have in common, which platforms change most.
+_COMMON_SPREAD = 0.15
+_STRENGTH_PRECISION = 100.0
+# The share of the average type that is mixed into each, for ambient RNA.
+_AMBIENT = 0.3
+_ALIKE, _SAY_PER_UNLIKENESS, _MOST_SAY = 0.95, 5.0, 0.5
+# Of the temperature within the reference, this much is noise. Where no cell is ever wrong, it cannot be measured.
+_NOISE_SHARE, _TEMPERATURES = 0.6, (0.8, 2.0)
+# In another study, a cell strays by a share of the distance between types, however many genes tell them apart.
+_STRAY = 0.01
 
 
 @dataclass(frozen=True)
-class Classifier:
-    """A calibrated linear discriminant."""
+class Calibration:
+    """What cross-fitting has found: the share of each type's signature that new cells have, and how sure to be."""
 
-    means: np.ndarray
-    axes: np.ndarray
+    reliability: np.ndarray
     inverse_temperature: float
-    typical_genes: float
-    depth_exponent: float
-
-    def scores(self, usage: np.ndarray, shifts: np.ndarray | float = 0.0) -> np.ndarray:
-        """Return each class's calibrated score, with its mean moved by `shifts`."""
-        return self.inverse_temperature * class_scores(usage, self.means + shifts, self.axes)
-
-    def depths(self, n_genes: np.ndarray) -> np.ndarray:
-        """Return the genes detected in each cell, as a share of those in a reference cell, up to 1."""
-        return np.minimum(n_genes / self.typical_genes, 1)
-
-    def probabilities(
-        self, scores: np.ndarray, n_genes: np.ndarray, log_priors: np.ndarray | float = 0.0
-    ) -> np.ndarray:
-        return special.softmax(scores * self.depths(n_genes)[:, None] ** self.depth_exponent + log_priors, axis=1)
-
-    def with_depth(self, cells: Projected, codes: np.ndarray, label_weights: np.ndarray) -> Classifier:
-        """Learn from thinned cells how fast confidence must fall with depth."""
-        exponent = fit_depth_exponent(self.scores(cells.factors), self.depths(cells.n_genes), codes, label_weights)
-        return replace(self, depth_exponent=exponent)
 
 
-def fit_classifier(cells: Projected, classes: Classes, discriminant: Discriminant) -> Classifier:
-    """Calibrate a discriminant on out-of-fold usage."""
-    typical_genes = max(float(np.median(cells.n_genes)), 1.0)
-    inverse_temperature, _ = fit_inverse_temperature(
-        class_scores(cells.factors, discriminant.means, discriminant.axes), classes.codes
-    )
-    return Classifier(discriminant.means, discriminant.axes, inverse_temperature, typical_genes, 1.0)
+@dataclass(frozen=True)
+class Match:
+    """For each cell: both classifiers' raw scores, its similarity to the best type, and the markers that it shows."""
+
+    products: np.ndarray
+    multinomial: np.ndarray
+    similarity: np.ndarray
+    n_markers: np.ndarray
+
+
+class Classifier:
+    """Both classifiers for the genes of `profiles`, on the best `n_markers` of them."""
+
+    def __init__(self, profiles: Profiles, n_markers: int, calibration: Calibration) -> None:
+        best = np.argsort(-profiles.priority, kind="stable")[:n_markers]
+        self.genes = np.isin(np.arange(len(profiles.priority)), best) & (profiles.priority > 0)
+        markers = profiles.on_genes(self.genes)
+        # The genes that a query lacks take their share of the total with them.
+        total = TOTAL * float(profiles.shares.sum(axis=1).mean())
+        self._normalise = Normalisation(total, np.ones(len(markers.priority)), 1.0)
+        self.typical_markers = np.maximum(markers.detection.sum(axis=1), 1)
+
+        means, weights = _discriminant(markers)
+        lengths = np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-6)
+        self.diversity = max(1 - float(np.square((means / lengths).mean(axis=0)).sum()), 1e-3)
+        self.fitted_gram = means @ weights.T
+        self._directions = (means / lengths**2).astype(np.float32)
+        self._weights = np.ascontiguousarray(np.vstack([weights, _multinomial(markers)]).T, dtype=np.float32)
+        self.calibrate(calibration)
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """Set the temperature, and allow for the noise that a profile has from its own cells, which no other has."""
+        self.temperature = _NOISE_SHARE * float(np.clip(1 / calibration.inverse_temperature, *_TEMPERATURES))
+        self.gram = self.fitted_gram - np.diag((1 - calibration.reliability) * signature_sizes(self.fitted_gram))
+        own = self.gram.diagonal()
+        self.distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
+
+    def normalise(self, linear: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Return the markers' log values, with each cell at length 1."""
+        return self._normalise(take_genes(linear, self.genes), row_totals(linear))
+
+    def match(self, linear: sparse.csr_matrix) -> Match:
+        """Compare some cells with every type."""
+        cells = self.normalise(linear)
+        products, multinomial = np.hsplit(times(cells, self._weights), 2)
+        multinomial = multinomial / np.maximum(row_totals(cells), 1).astype(np.float32)[:, None]
+        best = self.log_likelihoods(products).argmax(axis=1)
+        similarity = _along_own(cells.indptr, cells.indices, cells.data, self._directions, best)
+        return Match(products.copy(), multinomial, similarity, np.diff(cells.indptr))
+
+    def log_likelihoods(self, products: np.ndarray) -> np.ndarray:
+        """Return the discriminant's cells x types, with each cell at the strength that suits the type best."""
+        raised = np.maximum(products + _STRENGTH_PRECISION, 0, dtype=np.float64)
+        return raised**2 / (2 * (self.gram.diagonal() + _STRENGTH_PRECISION))
+
+    def strengths(self, products: np.ndarray, types: np.ndarray) -> np.ndarray:
+        """Return how strong a copy of the given type each cell is, if it is one."""
+        own = products[np.arange(len(types)), types]
+        return np.maximum((own + _STRENGTH_PRECISION) / (self.gram.diagonal()[types] + _STRENGTH_PRECISION), 0.1)
+
+    def probabilities(self, match: Match, gains: np.ndarray | float = 0.0) -> np.ndarray:
+        """Mix the discriminant's probabilities with the multinomial's. A cell with no marker has equal ones.
+
+        `gains` are what a batch's shift adds to the log-likelihoods.
+        """
+        log_likelihoods = self.log_likelihoods(match.products) + gains
+        depths = np.minimum(match.n_markers / self.typical_markers[log_likelihoods.argmax(axis=1)], 1)
+        second = match.multinomial * (depths * self.distances.mean() / 2)[:, None] + gains
+        say = np.clip(_SAY_PER_UNLIKENESS * (_ALIKE - match.similarity), 0, _MOST_SAY)[:, None]
+        return (1 - say) * self._tempered(log_likelihoods * (depths > 0)[:, None]) + say * self._tempered(second)
+
+    def _tempered(self, scores: np.ndarray) -> np.ndarray:
+        temperatures = self.temperature + _STRAY * (self.distances + self.distances.mean())
+        return special.softmax(
+            (scores - scores.max(axis=1, keepdims=True)) / temperatures[scores.argmax(axis=1)], axis=1
+        )
+
+
+def signature_sizes(gram: np.ndarray) -> np.ndarray:
+    """Return each type's squared distance from the centre of all types."""
+    return np.maximum(gram.diagonal() - 2 * gram.mean(axis=1) + gram.mean(), 1e-9)
+
+
+def _discriminant(markers: Profiles) -> tuple[np.ndarray, np.ndarray]:
+    """Return the types' means for cells of length 1, and those times the inverse of the noise's covariance."""
+    squared_lengths = (markers.means**2 + markers.variances).sum(axis=1, dtype=np.float64)
+    squared_lengths = np.maximum(squared_lengths, 1e-3 * squared_lengths.max() + 1e-12)
+    means, weights = markers.means / np.sqrt(squared_lengths)[:, None], markers.type_weights / squared_lengths
+    noise = noise_levels(weights @ markers.variances)
+    axes = np.column_stack([markers.covariation * np.sqrt(weights.sum()), _COMMON_SPREAD * means.mean(axis=0)])
+    axes, whitened = axes / noise[:, None], means / noise
+    inner = axes.T @ axes + _OWN_NOISE * np.eye(axes.shape[1])
+    return means, (whitened - whitened @ axes @ linalg.pinvh(inner) @ axes.T) / noise
+
+
+def _multinomial(markers: Profiles) -> np.ndarray:
+    """Return each type's log share of each gene, on a scale where a type leads the others by 1 on average."""
+    roots = np.sqrt(markers.shares, dtype=np.float64)
+    shares = roots / np.maximum(roots.sum(axis=1, keepdims=True), 1e-12)
+    shares += _AMBIENT * (shares.mean(axis=0) + 0.1 / shares.shape[1])
+    shares /= shares.sum(axis=1, keepdims=True)
+    logs = np.log(shares)
+    logs -= logs.mean(axis=0)
+    return logs / max(float(np.mean((shares * logs).sum(axis=1))), 1e-9)
+
+
+@kernel
+def _along_own(
+    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, directions: np.ndarray, types: np.ndarray
+) -> np.ndarray:
+    products = np.empty(len(types), dtype=np.float32)
+    for row in range(len(types)):
+        own, total = directions[types[row]], 0.0
+        for at in range(np.uint64(pointers[row]), np.uint64(pointers[row + 1])):
+            total += values[at] * own[np.uint32(columns[at])]
+        products[row] = total
+    return products

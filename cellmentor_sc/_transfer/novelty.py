@@ -1,85 +1,81 @@
-"""How unlike its likeliest class a cell is.
+"""How poorly a cell fits its best type, as the worst of three signs. Each is about 0 for a typical cell.
 
-A new type of a known tissue lacks the signature of the class that it comes nearest to. A cell of another tissue may
-have that signature by chance, but its genes as a whole do not follow the class's profile.
+- It is hardly nearer to that type than to the average of all: a new type among known ones.
+- It has the type's most expressed genes, as only a cell of the same platform would, but not its finer signature:
+  a relative.
+- It shows genes that no type does, by more than the types differ among themselves: another lineage.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from scipy import sparse
 
-from .._nmf.classes import Classes
-from .lda import Discriminant
-from .projection import Projected
+from .._runtime import kernel
+from .classifier import Classifier, Match
+from .profiles import Profiles
 
 UNKNOWN_ABOVE = 1.0
 
-# How much of its type's signature a cell may lose to another protocol, and the room that is given on top.
-_PROTOCOL_SPREAD = 0.3
-_ALLOWANCE = 1.43
-_PRIOR_CELLS = 10
-_PROFILE_WEIGHT = 0.63
-# A cell's correlation with its class grows with about this power of the genes detected.
-_DEPTH_POWER = 0.2
-_LEAST_RESEMBLANCE = 0.02
+# How much of its lead over the average type a cell may lose to another platform.
+_LOST_LEAD = 0.67
+# How much of its strength it may lose, and how much more for each step down in similarity.
+_LOST_STRENGTH, _LOST_WITH_SIMILARITY = 0.15, 1.8
+_FOREIGN_OVER_DIVERSITY = 0.5
+
+# A gene is foreign as far as its count is unlikely at this many times the share that it has in any type.
+_FOLD = 4.0
+_LEAST_SHARE = 0.002
+_SURPRISES = (2.0, 10.0)
+# Reads of full-length protocols are many to a molecule, so a cell is taken to have at most this many for each gene.
+_COUNTS_PER_GENE = 3
+_PRIOR_GENES = 50
 
 
-@dataclass(frozen=True)
-class Novelty:
-    """For each class, its signature and its profile as linear functions of the usage, and what is usual of both."""
+class ForeignGenes:
+    """The share of a cell's genes that it expresses far more than any type does."""
 
-    centre: np.ndarray
-    signatures: np.ndarray
-    allowances: np.ndarray
-    profiles: np.ndarray
-    profile_means: np.ndarray
-    resemblances: np.ndarray
-    n_genes: int
-    length: float
+    def __init__(self, profiles: Profiles) -> None:
+        shares = profiles.shares / np.maximum(profiles.shares.sum(axis=1, keepdims=True), 1e-12)
+        self._limits = (_FOLD * (shares.max(axis=0) + _LEAST_SHARE / shares.shape[1])).astype(np.float32)
 
-    def __call__(self, cells: Projected, codes: np.ndarray, shifts: np.ndarray | float = 0.0) -> np.ndarray:
-        """Return about 0 for a typical cell of the class, and above 1 for a stranger."""
-        unlikeness = np.maximum(1 - self._resemblance(cells, codes) / self.resemblances[codes], 0)
-        return self._shortfall(cells.factors - shifts, codes) / self.allowances[codes] + _PROFILE_WEIGHT * unlikeness
-
-    def _shortfall(self, usage: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Return the share that each cell lacks of the way from the centre of all classes to its own class."""
-        return 1 - np.einsum("ik,ik->i", usage - self.centre, self.signatures[codes])
-
-    def _resemblance(self, cells: Projected, codes: np.ndarray) -> np.ndarray:
-        """Return each cell's correlation over genes with its class, with the effect of depth taken out."""
-        products = np.einsum("ik,ik->i", cells.factors, self.profiles[codes]) - cells.totals * self.profile_means[codes]
-        spreads = np.sqrt(np.maximum(self.length**2 - cells.totals**2 / self.n_genes, 1e-6))
-        return products / spreads / np.maximum(cells.n_genes, 1) ** _DEPTH_POWER
+    def __call__(self, linear: sparse.csr_matrix) -> np.ndarray:
+        return _foreign_shares(linear.indptr, linear.indices, linear.data, self._limits)
 
 
-def fit_novelty(
-    cells: Projected,
-    classes: Classes,
-    label_weights: np.ndarray,
-    discriminant: Discriminant,
-    basis: np.ndarray,
-    length: float,
-) -> Novelty:
-    """Learn what is usual from out-of-fold usage. `length` is that of a prepared cell."""
-    centre = discriminant.means.mean(axis=0)
-    directions = (discriminant.means - centre) @ discriminant.axes
-    signatures = directions / ((directions**2).sum(axis=1, keepdims=True) + 1e-12) @ discriminant.axes.T
-    profiles = discriminant.means @ basis.T
-    profiles /= np.sqrt(len(basis)) * profiles.std(axis=1, keepdims=True) + 1e-12
-    ones = np.ones(classes.count)
-    rough = Novelty(centre, signatures, ones, profiles @ basis, profiles.mean(axis=1), ones, len(basis), length)
-
-    squares = np.bincount(
-        classes.codes, label_weights * rough._shortfall(cells.factors, classes.codes) ** 2, classes.count
+def novelty(classifier: Classifier, match: Match, foreign: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """Return about 0 for a typical cell of the type `best`, and above 1 for a stranger."""
+    own, gram = match.products[np.arange(len(best)), best], classifier.gram.diagonal()
+    strength = own / np.maximum(gram[best], 1e-9)
+    lead = own - match.products.mean(axis=1) - strength * (gram[best] - gram.mean()) / 2
+    lead /= np.maximum(classifier.distances.mean(axis=1)[best] / 2, 1e-9)
+    allowed = _LOST_STRENGTH + _LOST_WITH_SIMILARITY * np.maximum(1 - match.similarity, 0)
+    signs = (
+        (1 - lead) / _LOST_LEAD,
+        (1 - strength) / allowed,
+        foreign / (_FOREIGN_OVER_DIVERSITY**2 * classifier.diversity),
     )
-    sizes = np.bincount(classes.codes, label_weights, classes.count)
-    variances = (squares + _PRIOR_CELLS * np.median(squares / (sizes + 1e-12))) / (sizes + _PRIOR_CELLS)
-    resemblances = classes.means(rough._resemblance(cells, classes.codes)[:, None], label_weights)[:, 0]
-    return replace(
-        rough,
-        allowances=_ALLOWANCE * np.sqrt(variances + _PROTOCOL_SPREAD**2),
-        resemblances=np.maximum(resemblances, _LEAST_RESEMBLANCE),
-    )
+    return np.max(signs, axis=0)
+
+
+@kernel
+def _foreign_shares(pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    shares = np.zeros(len(pointers) - 1, dtype=np.float32)
+    least, most = _SURPRISES
+    for row in range(len(shares)):
+        span = slice(pointers[row], pointers[row + 1])
+        genes, cell = columns[span], values[span]
+        total, one_count = 0.0, np.inf
+        for at in range(len(cell)):
+            total += cell[at]
+            one_count = min(one_count, cell[at])
+        depth, n_foreign = min(total / one_count, _COUNTS_PER_GENE * len(cell)), 0.0
+        for at in range(len(cell)):
+            limit = limits[np.uint32(genes[at])]
+            if cell[at] > total * limit:
+                count, expected = depth * cell[at] / total, depth * limit
+                # The Poisson deviance, from a floor up to a ceiling, so that no one gene decides.
+                surprise = count * np.log(count / expected) - count + expected
+                n_foreign += (min(max(surprise, least), most) - least) / (most - least)
+        shares[row] = n_foreign / (len(cell) + _PRIOR_GENES)
+    return shares

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from .._docs import shared_parameters
 from .._io import slots
 from .._io.access import check_writable
-from .._io.matrix.sample import Sample, Seed, masked_genes, named_genes, shuffled_cells
+from .._io.matrix.sample import Seed, masked_genes, named_genes, shuffled_cells
 from .._io.matrix.scale import Values
 from .._io.matrix.source import var_positions
-from .._io.model.training import MAX_CELLS, find_markers, read_reference_columns, training_cells
+from .._io.model.training import MAX_CELLS, learn_types, marker_mask, read_reference_columns, read_training
 from .._io.ownership import check_ours, commit_ours
 from .._nmf.settings import Flavor, resolve_settings
+from .._transfer.profiles import GeneChoice
 
 
 @shared_parameters
@@ -82,9 +83,8 @@ def marker_genes(
         values=values,
         n_jobs=n_jobs,
     )
-    included = sample.cells.genes[named_genes(sample.cells, include)]
-    candidates = sample.cells.on_genes(masked_genes(adata, sample.cells, mask_var))
-    training = training_cells(Sample(candidates, sample.rows), columns, max_cells)
-    markers = candidates.genes[find_markers(training, settings.markers, n_jobs).any(axis=0)]
-    is_marker = var_positions(adata, np.union1d(markers, included), gene_symbols) >= 0
+    genes = GeneChoice(named_genes(sample.cells, include), masked_genes(adata, sample.cells, mask_var))
+    reference = read_training(sample, columns, max_cells, n_jobs)
+    markers = marker_mask(learn_types(reference, genes, settings, n_jobs).fitter, settings)
+    is_marker = var_positions(adata, sample.cells.genes[markers], gene_symbols) >= 0
     return commit_ours(adata, copy=copy, var={key_added: is_marker})

@@ -24,16 +24,27 @@ def cells():
     return ad.AnnData(counts, var=pd.DataFrame(index=[f"g{number}" for number in range(30)]))
 
 
-@pytest.mark.parametrize("genes", [slice(None), slice(2, None)], ids=["all genes", "through the anchors"])
+@pytest.mark.parametrize("genes", [slice(None), slice(2, None)], ids=["all genes", "some genes"])
 def test_format_1_labels_cells(cells, genes):
     query = cms.tl.project(cells[:, genes], cms.read_model(FORMAT_1), copy=True)
     assert list(query.obs["cellmentor_label"]) == [*TYPES, "Unknown"]
 
 
-def test_format_1_gives_the_numbers_that_it_did(cells):
+def test_format_1_keeps_its_factors_and_its_embeddings_space(cells):
     cms.tl.project(cells, cms.read_model(FORMAT_1))
     np.testing.assert_allclose(cells.obsm["X_cellmentor"][3], [2.1153, 1.8748, 1.9516, 0.7322], atol=1e-3)
-    np.testing.assert_allclose(cells.obsm["X_cellmentor_lda"][3, :3], [-0.2032, -0.0225, 0.0760], atol=1e-3)
-    np.testing.assert_allclose(
-        cells.obs[["cellmentor_confidence", "cellmentor_novelty"]].iloc[3], [0.497, 1.989], atol=1e-3
-    )
+    view, entry = cells.obsm["X_cellmentor_lda"], cms.read_model(FORMAT_1).content
+    as_before = cells.obsm["X_cellmentor"] @ entry["view"]["axes"] + entry["view"]["offset"]
+    distances = np.linalg.norm(view[:, None, :-10] - as_before, axis=2)
+    assert distances.diagonal().max() < 0.25 * distances[~np.eye(4, dtype=bool)].min()
+
+
+def test_format_1_loses_its_cells_when_it_is_written_again(cells, tmp_path):
+    old = cms.read_model(FORMAT_1)
+    cms.write_model(old, tmp_path / "model.h5")
+    new = cms.read_model(tmp_path / "model.h5")
+    assert ("anchors" in old.content, "anchors" in new.content, new.content["format_version"]) == (True, False, 2)
+    for name in ("id", "W", "genes", "factor_names", "loss", "class_sizes"):
+        np.testing.assert_array_equal(new.content[name], old.content[name])
+    before, after = (cms.tl.project(cells, model, copy=True).obs for model in (old, new))
+    pd.testing.assert_frame_equal(before, after)

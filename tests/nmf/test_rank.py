@@ -33,6 +33,7 @@ def test_finds_it_with_more_genes_than_cells():
 def test_a_fit_on_pure_noise_gets_a_factor_for_each_type():
     adata = simulated(0, 0)
     adata.obs["type"] = np.resize(["a", "b", "c"], adata.n_obs)
-    cms.tl.cellmentor(adata, "type", n_factors="estimate")
+    with pytest.warns(UserWarning, match="by chance"):
+        cms.tl.cellmentor(adata, "type", n_factors="estimate")
     assert adata.uns["cellmentor"]["rank"]["rank"] == 0
     assert adata.obsm["X_cellmentor"].shape[1] == 3

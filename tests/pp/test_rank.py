@@ -20,7 +20,8 @@ def test_noise_has_rank_zero_and_can_still_be_fitted():
     noise.obs["kind"] = rng.choice(["a", "b", "c"], 300)
     cms.pp.estimate_rank(noise)
     assert noise.uns["cellmentor_rank"]["rank"] == 0
-    cms.tl.cellmentor(noise, "kind", n_factors="estimate")
+    with pytest.warns(UserWarning, match="by chance"):
+        cms.tl.cellmentor(noise, "kind", n_factors="estimate")
     assert noise.obsm["X_cellmentor"].shape[1] >= 3
 
 

@@ -22,10 +22,11 @@ def pancreas():
 
 
 @pytest.mark.parametrize(("cell_type", "marker"), [("alpha", "GCG"), ("gamma", "PPY"), ("endothelial", "PLVAP")])
-def test_a_types_main_factor_is_named_by_its_marker(pancreas, cell_type, marker):
+def test_a_types_main_factor_has_its_name_and_its_marker(pancreas, cell_type, marker):
     model, query = pancreas
     factor = query.obsm["X_cellmentor"][query.obs["cell_type"] == cell_type].mean(axis=0).argmax()
-    assert marker in model.uns["cellmentor"]["factor_names"][factor].split()
+    assert model.uns["cellmentor"]["factor_names"][factor] == f"F{factor + 1} {cell_type}"
+    assert marker in list(cms.get.factor_genes(model, factors=int(factor + 1), n_genes=3)["gene"])
 
 
 def test_confidence_falls_with_depth_and_stays_honest(pancreas):

@@ -4,10 +4,11 @@ import warnings
 from functools import cache
 
 import anndata as ad
+import igraph
 import numpy as np
 import pytest
-import scanpy as sc
 from sklearn.metrics import adjusted_rand_score, f1_score
+from sklearn.neighbors import kneighbors_graph
 
 import cellmentor_sc as cms
 
@@ -29,13 +30,11 @@ def macro_f1(query):
 
 
 def best_ari(query):
-    points, scores = ad.AnnData(query.obsm.get("X_cellmentor_lda", query.obsm["X_cellmentor"])), []
-    with warnings.catch_warnings(action="ignore"):
-        sc.pp.neighbors(points, n_pcs=0, transformer="sklearn")
-        for resolution in (0.1, 0.2, 0.3, 0.4, 0.5):
-            sc.tl.leiden(points, resolution=resolution, flavor="igraph", n_iterations=2, directed=False)
-            scores.append(adjusted_rand_score(query.obs["cell_type"], points.obs["leiden"]))
-    return max(scores)
+    """Cluster without scanpy's graph, whose UMAP code takes a minute to compile."""
+    neighbours = kneighbors_graph(query.obsm.get("X_cellmentor_lda", query.obsm["X_cellmentor"]), 15)
+    graph = igraph.Graph(query.n_obs, np.transpose(neighbours.nonzero())).simplify()
+    partitions = (graph.community_leiden("modularity", resolution=resolution) for resolution in (0.1, 0.2, 0.3, 0.5))
+    return max(adjusted_rand_score(query.obs["cell_type"], partition.membership) for partition in partitions)
 
 
 @pytest.mark.parametrize("flavor", ["default", "paper"])

@@ -11,8 +11,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..._arguments import chosen_key
-from ..._transfer.predict import Assignment, Prediction
-from ..._transfer.projection import Projected
+from ..._transfer.labels import LEVEL_CONFIDENCE, REASONS, Assignment
 from .. import slots
 from ..access import in_memory, obs_column
 from ..colors import default_colors
@@ -20,6 +19,7 @@ from ..matrix.blocks import Block, map_blocks
 from ..matrix.source import var_positions
 from ..stored import entries
 from .format import NamedModel
+from .query import Query
 
 
 def factor_keys(adata: AnnData) -> list[str]:
@@ -46,6 +46,8 @@ class Projection:
 
     key: str
     classes: np.ndarray
+    lineages: np.ndarray
+    level_confidence: float
     probabilities: np.ndarray
     is_known: np.ndarray
 
@@ -60,9 +62,13 @@ def read_projection(adata: AnnData, key: str | None) -> Projection:
                 f"`{attribute}[{name!r}]` is missing. Run `cms.tl.project` first. If you did, it is gone: "
                 "`anndata.concat` drops `uns` unless it is given `uns_merge='first'`."
             )
+    record = in_memory(adata.uns[needed["uns"]])
+    classes = record.get("classes", np.array([]))
     return Projection(
         key,
-        in_memory(adata.uns[needed["uns"]].get("classes", np.array([]))),
+        classes,
+        record.get("lineages", classes[:, None]),
+        record.get("params", {}).get("level_confidence", LEVEL_CONFIDENCE),
         np.asarray(adata.obsm[needed["obsm"]]),
         np.asarray(obs_column(adata, needed["obs"], "key") != slots.UNKNOWN),
     )
@@ -71,22 +77,21 @@ def read_projection(adata: AnnData, key: str | None) -> Projection:
 def checked_probabilities(adata: AnnData, projection: Projection) -> np.ndarray:
     """Return the probabilities, zero for cells with no counts, unless their columns are not the recorded types."""
     probabilities, best_match = projection.probabilities, slots.best_match(projection.key)
-    is_sound = len(projection.classes) == probabilities.shape[1]
+    is_sound, has_counts = len(projection.classes) == probabilities.shape[1], np.ones(adata.n_obs, dtype=bool)
     if is_sound and best_match in adata.obs.columns:
-        recorded = pd.Index(projection.classes).get_indexer(
-            pd.Index(obs_column(adata, best_match, "key"), dtype=object)
-        )
+        matches = pd.Index(obs_column(adata, best_match, "key"), dtype=object)
+        recorded, has_counts = pd.Index(projection.classes).get_indexer(matches), matches.notna()
         is_sound = bool(((recorded < 0) | (recorded == probabilities.argmax(axis=1))).all())
     if not is_sound:
         raise ValueError(
             f"`obsm[{slots.probabilities(projection.key)!r}]` disagrees with `obs[{best_match!r}]`, as after an edit, "
             "or `anndata.concat` of cells that different models have labelled. Run `cms.tl.project` again."
         )
-    return probabilities * np.asarray(adata.obsm[slots.factors(projection.key)]).any(axis=1, keepdims=True)
+    return probabilities * has_counts[:, None]
 
 
 def factor_slots(
-    adata: AnnData, key: str, model: NamedModel, usage: Projected, prediction: Prediction, gene_symbols: str | None
+    adata: AnnData, key: str, model: NamedModel, query: Query, gene_symbols: str | None
 ) -> dict[str, dict[str, Any]]:
     """Return what a fit and a projection both write, with every other slot of an earlier projection removed."""
     basis = model.model.basis
@@ -95,8 +100,8 @@ def factor_slots(
     return {
         "obs": dict.fromkeys(columns),
         "obsm": {
-            slots.factors(key): usage.factors,
-            slots.discriminant(key): prediction.embedding if model.writes_embedding else None,
+            slots.factors(key): query.projected.factors,
+            slots.discriminant(key): query.prediction.embedding if model.writes_embedding else None,
             slots.probabilities(key): None,
         },
         "varm": {key: loadings},
@@ -104,24 +109,53 @@ def factor_slots(
     }
 
 
-def add_label_slots(
-    written: dict[str, dict[str, Any]], key: str, labels: pd.Categorical, assignment: Assignment, prediction: Prediction
+def add_projection_slots(
+    written: dict[str, dict[str, Any]],
+    key: str,
+    model: NamedModel,
+    query: Query,
+    assignment: Assignment,
+    params: dict[str, Any],
 ) -> None:
     """Add what only a projection writes."""
-    colors = default_colors(labels.categories)
-    written["obsm"][slots.probabilities(key)] = prediction.probabilities
+    labels = labels_or_unknown(model.lineages, assignment.best, assignment.levels, assignment.is_known)
+    levels = pd.Categorical.from_codes(np.where(assignment.is_known, assignment.levels, -1), model.levels, ordered=True)
+    written["obsm"][slots.probabilities(key)] = query.prediction.probabilities
     written["obs"] |= {
-        slots.best_match(key): pd.Categorical.from_codes(assignment.best, labels.categories[:-1]),
+        slots.best_match(key): pd.Categorical.from_codes(assignment.best, model.classes),
         slots.label(key): labels,
         slots.confidence(key): assignment.confidence,
-        slots.novelty(key): prediction.novelty,
+        slots.novelty(key): query.prediction.novelty,
+        slots.reason(key): pd.Categorical.from_codes(assignment.reasons, REASONS),
+        slots.level(key): levels if len(model.levels) > 1 else None,
     }
-    written["uns"] |= {slots.colors(slots.label(key)): colors, slots.colors(slots.best_match(key)): colors[:-1]}
+    colors = default_colors(labels.categories, None if model.colors is None else dict(model.colors))
+    measured = query.measured[model.model.in_basis]
+    written["uns"] |= {
+        slots.colors(slots.label(key)): colors,
+        slots.colors(slots.best_match(key)): colors[labels.categories.get_indexer(model.classes)],
+        slots.projection(key): {
+            "model_id": model.id,
+            "classes": model.classes,
+            "levels": model.levels,
+            "lineages": model.lineages,
+            "factor_names": model.factor_names,
+            "typical_usage": model.model.typical_usage.mean(axis=0),
+            "values": params["values"],
+            "coverage": float(measured.mean()),
+            "missing_genes": model.genes[~measured],
+            "params": params,
+        },
+    }
 
 
-def labels_or_unknown(codes: np.ndarray, is_known: np.ndarray, classes: np.ndarray) -> pd.Categorical:
-    """Name each cell's class, with "Unknown" as the last category."""
-    return pd.Categorical.from_codes(np.where(is_known, codes, len(classes)), [*classes, slots.UNKNOWN])
+def labels_or_unknown(
+    lineages: np.ndarray, best: np.ndarray, levels: np.ndarray, is_known: np.ndarray
+) -> pd.Categorical:
+    """Name each cell's type at its level. Each label stands before those below it, and "Unknown" is the last."""
+    codes, names = pd.factorize(pd.Series(lineages.ravel(), dtype=object).mask(lineages.ravel() == ""))
+    codes = np.where(is_known, codes.reshape(lineages.shape)[best, levels], len(names))
+    return pd.Categorical.from_codes(codes, [*names, slots.UNKNOWN])
 
 
 def default_label_key(adata: AnnData, key: str) -> str:
@@ -129,7 +163,7 @@ def default_label_key(adata: AnnData, key: str) -> str:
     if slots.label(key) in adata.obs.columns:
         return slots.label(key)
     if key in entries.stored_keys(adata, entries.MODEL):
-        return str(in_memory(adata.uns[key]["params"]["label_key"]))
+        return str(np.atleast_1d(in_memory(adata.uns[key]["params"]["label_key"]))[-1])
     raise KeyError(f"`obs[{slots.label(key)!r}]` is gone. Pass the column with the cell types as `label_key=`.")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from ..._messages import quoted
 from ..model.format import MODEL_FORMAT
@@ -19,7 +19,22 @@ def _listed(names: Collection[str], limit: int = _MOST_NAMES) -> str:
 
 def _model_summary(entry: Entry) -> dict[str, str]:
     named = MODEL_FORMAT.decode(entry)
-    return {"types": _listed(named.classes), "genes": _listed(named.genes, 5)}
+    params, sizes = entry.get("params", {}), named.confusion.sum(axis=1)
+    summary = {"types": _listed(named.classes)}
+    if len(named.levels) > 1:
+        counts = (len(set(labels) - {""}) for labels in named.lineages.T)
+        summary["levels"] = ", ".join(f"{level!r} ({n} labels)" for level, n in zip(named.levels, counts, strict=True))
+    summary["genes"] = f"{len(named.genes):,} markers, among {len(named.profile_genes):,} genes such as "
+    summary["genes"] += quoted(named.profile_genes[named.model.profiles.priority.argsort()[:-4:-1]])
+    origin = f"{named.model.profiles.sizes.sum():,.0f} cells, labelled by {quoted(named.levels)}"
+    if isinstance(params, Mapping) and "batch_key" in params:
+        origin += f", in batches by {str(params['batch_key'])!r}"
+    summary["made on"] = origin
+    if "origin" in entry:
+        summary["origin"] = str(entry["origin"])
+    if sizes.any():
+        summary["held out"] = f"{named.confusion.trace() / sizes.sum():.0%} of its cells get their own type"
+    return summary
 
 
 def _tree_summary(entry: Entry) -> dict[str, str]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from ..._docs import shared_parameters
 from ..._io import slots
@@ -15,13 +17,13 @@ from ..._io.labels import read_labels
 from ..._io.matrix.cells import as_before
 from ..._io.matrix.sample import Seed, shuffled_cells
 from ..._io.matrix.scale import Values
-from ..._io.model.query import predicted
 from ..._io.model.results import checked_probabilities, factor_keys, factors_key, read_projection
-from ..._io.model.training import MAX_CELLS, learn, read_reference_columns
+from ..._io.model.training import MAX_CELLS, learn_types, read_reference_columns, read_training
 from ..._io.stored import entries
 from ..._messages import inform, quoted
-from ..._nmf.settings import resolve_settings
-from ..._transfer.projection import BlockProjector, Projected
+from ..._nmf.settings import FLAVORS
+from ..._transfer.classifier import Classifier
+from ..._transfer.profiles import GeneChoice
 
 
 @shared_parameters
@@ -42,7 +44,7 @@ def audit_labels(
 
     A query that :func:`project` has labelled is judged by its probabilities. Any other object is judged against
     itself: a model is fitted to `label_key`, and each cell is scored by a part of it that has not seen that cell.
-    If :func:`cellmentor` has run, that fit takes its flavor, rank, batches and matrix. `adata` is not changed.
+    If :func:`cellmentor` has run, that fit takes its batches and its matrix. `adata` is not changed.
 
     Parameters
     ----------
@@ -108,19 +110,19 @@ def _out_of_fold(
     n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the classes, and probabilities for every cell from a model that has not seen it."""
-    # The strengths that the stored fit chose need no second search.
-    chosen = {name: params.get(name) for name in ("n_factors", "alpha", "beta", "gamma", "delta")}
-    if adata.n_obs < params.get("n_fitted_cells", 0):
-        del chosen["n_factors"]  # A subset may not hold that many.
-    settings = resolve_settings(params.get("flavor", "default"), weights="trust", **chosen)
     columns = read_reference_columns(adata, label_key, params.get("batch_key"))
     sample = shuffled_cells(adata, rng, **matrix, n_jobs=n_jobs)
-    learned = learn(
-        adata, sample, columns, settings, rng, mask_var=None, include=(), max_cells=MAX_CELLS, n_jobs=n_jobs
+    training = read_training(sample, columns, MAX_CELLS, n_jobs)
+    types = learn_types(training, GeneChoice.any_of(len(sample.cells.genes)), FLAVORS["default"], n_jobs)
+    profiles = types.profiles
+    classifier = Classifier(profiles, profiles.n_markers, types.calibration)
+    probabilities = np.concatenate(
+        list(sample.cells.map(partial(_judge, classifier), n_jobs=n_jobs, description="Judging"))
     )
-    model = learned.fit.model
-    usage = Projected.joined(
-        learned.cells.map(BlockProjector(model.normalisation, model.basis), n_jobs=n_jobs, description="Projecting")
-    )
-    usage.factors[learned.rows] = learned.fit.held_out_usage
-    return learned.model.classes, predicted(usage, model, None, n_jobs).probabilities * (usage.n_genes > 0)[:, None]
+    probabilities[training.rows[types.held_out.cells]] = types.held_out.scores(types.calibration.inverse_temperature)
+    return training.names, probabilities
+
+
+def _judge(classifier: Classifier, linear: sparse.csr_matrix) -> np.ndarray:
+    match = classifier.match(linear)
+    return classifier.probabilities(match) * (match.n_markers > 0)[:, None]

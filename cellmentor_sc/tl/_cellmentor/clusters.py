@@ -13,6 +13,7 @@ from ..._io.labels import read_groups
 from ..._io.model.results import checked_probabilities, labels_or_unknown, read_projection
 from ..._io.ownership import commit_ours
 from ..._nmf.classes import Classes
+from ..._transfer.labels import trusted_levels
 
 
 @shared_parameters
@@ -22,14 +23,14 @@ def label_clusters(
     """Give each cluster the label that its cells agree on.
 
     That is the type with the highest total probability among its known cells, or `"Unknown"` if most of its cells
-    are.
+    are. With coarse and fine labels, it is the finest one that has `level_confidence` of that total.
 
     Parameters
     ----------
     adata
         Cells that :func:`project` has labelled.
     groupby
-        The column of `obs` with the clusters, such as `"leiden"`. A cell with a gap there keeps its own label.
+        The column of `obs` with the clusters, such as `"leiden"`. A cell that has none keeps its own label.
     {key}
     key_added
         The column of `obs` to write, in place of `"cellmentor_cluster_label"`.
@@ -55,6 +56,8 @@ def label_clusters(
 
     votes = clusters.sums(checked_probabilities(adata, projection), projection.is_known.astype(np.float32))
     is_known = 2 * np.bincount(codes, projection.is_known) >= clusters.sizes
-    labels = labels_or_unknown(votes.argmax(axis=1)[codes], is_known[codes], projection.classes)
+    shares = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)
+    levels, _ = trusted_levels(shares, projection.lineages, projection.level_confidence)
+    labels = labels_or_unknown(projection.lineages, votes.argmax(axis=1)[codes], levels[codes], is_known[codes])
     colors = default_colors(labels.categories, stored_colors(adata, slots.label(projection.key)))
     return commit_ours(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): colors})

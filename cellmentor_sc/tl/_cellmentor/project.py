@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from anndata import AnnData
 
@@ -14,16 +16,16 @@ from ..._io.matrix.columns import Columns
 from ..._io.matrix.reader import choose_source
 from ..._io.matrix.scale import Values
 from ..._io.model.format import MODEL_FORMAT
-from ..._io.model.query import fill_residual_pcs, predicted
-from ..._io.model.results import add_label_slots, factor_slots, labels_or_unknown
-from ..._io.model.suitability import measured_genes, warn_of_poor_fit
+from ..._io.model.query import fill_residual_pcs, predict_query, project_block
+from ..._io.model.results import add_projection_slots, factor_slots
+from ..._io.model.suitability import measured_genes, report_labels
 from ..._io.ownership import check_ours, commit_ours
 from ..._io.stored import entries
 from ..._io.stored.entries import StoredModel
 from ..._runtime import threads
+from ..._transfer.labels import LEVEL_CONFIDENCE, MIN_CONFIDENCE, assign
+from ..._transfer.model import BlockProjector
 from ..._transfer.novelty import UNKNOWN_ABOVE
-from ..._transfer.predict import assign
-from ..._transfer.projection import BlockProjector, Projected
 
 
 @shared_parameters
@@ -33,7 +35,8 @@ def project(
     *,
     batch_key: str | None = None,
     novelty_threshold: float = UNKNOWN_ABOVE,
-    min_confidence: float = 0.25,
+    min_confidence: float = MIN_CONFIDENCE,
+    level_confidence: float = LEVEL_CONFIDENCE,
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
@@ -45,8 +48,9 @@ def project(
 ) -> AnnData | None:
     """Project cells on a model's factors, and label them.
 
-    Genes are matched by name, and those that the query lacks count as unmeasured, not as zero. Without `batch_key`,
-    a cell's result depends on that cell alone.
+    Genes are matched by name, and those that the query lacks count as unmeasured, not as zero. So do zeros that are
+    plainly padding, as after an outer `concat`. Beyond that, without `batch_key`, a cell's result depends on that cell
+    alone.
 
     Parameters
     ----------
@@ -56,12 +60,14 @@ def project(
         The AnnData that :func:`cellmentor` ran on, or what :func:`~cellmentor_sc.read_model` returns.
     batch_key
         The column of `obs` with each cell's donor or protocol. Each batch's shift from the reference is then taken
-        out of the labels and of `X_cellmentor_lda`. That view also gains the query's own axes of variation, on
-        which new types stand apart. It helps even when there is only one batch.
+        out of the labels and of `X_cellmentor_lda`, which also gains the query's own axes of variation.
     novelty_threshold
         Cells with a higher novelty are labelled `"Unknown"`.
     min_confidence
         So are cells with a lower confidence, whose type is a guess, as when few telling genes were measured.
+        A nearly empty cell needs its square root.
+    level_confidence
+        With coarse and fine labels, a cell gets the finest label that has this confidence, or else the coarsest.
     {matrix}
     key
         The `key_added` of the model, if `model` holds several.
@@ -77,80 +83,70 @@ def project(
     `obsm["X_cellmentor"]` (cells x factors)
         Each cell's non-negative usage of the factors.
     `obsm["X_cellmentor_lda"]` (cells x (types + 19))
-        A signed view of the usage, for neighbours and clustering. Its last ten columns are the query's own, and
+        The embedding for neighbours and clustering. Its last ten columns are the query's own, and
         zero without `batch_key`. Not with `flavor="paper"`.
     `obsm["cellmentor_probabilities"]` (cells x types)
         In the order of `uns["cellmentor_projection"]["classes"]`.
     `obs["cellmentor_best_match"]` (cells)
-        The likeliest type; a gap for a cell with no counts on the model's genes.
+        The likeliest type; missing for a cell with no counts on the model's genes.
     `obs["cellmentor_label"]` (cells)
-        That type, or `"Unknown"`.
+        That type or, with coarse and fine labels, the finest label above it that can be trusted; or `"Unknown"`.
     `obs["cellmentor_confidence"]` (cells)
-        The chance that the likeliest type is right, if the cell is of a type that the reference has.
+        The chance that this type or label is right, if the cell is of a type that the reference has.
     `obs["cellmentor_novelty"]` (cells)
-        How much of that type's signature the cell lacks: about 0 for a typical cell, and above 1 for a stranger.
+        How poorly the cell fits that type: about 0 for a typical cell, and above 1 for a stranger.
+    `obs["cellmentor_reason"]` (cells)
+        Why a cell is Unknown: `"novel"`, `"ambiguous"` or `"shallow"`. Missing for the other cells.
+    `obs["cellmentor_level"]` (cells)
+        Only with coarse and fine labels: the reference's column that the label is from.
     `varm["cellmentor"]` (genes x factors)
         A copy of W, with zero rows for the genes that are not used.
     `uns["cellmentor_projection"]`
-        `model_id`; the model's `classes`, `factor_names` and `typical_usage`; the `values` found; `coverage` (the share
-        of the model's genes that the query has), `missing_genes` and `params`.
+        `model_id`; the model's `classes`, `levels`, `lineages`, `factor_names` and `typical_usage`; the `values`
+        found; `coverage` (the share of W's genes that the query has), `missing_genes` and `params`.
     `uns["cellmentor_label_colors"]`, `uns["cellmentor_best_match_colors"]` (categories)
-        A colour for each type, and grey for `"Unknown"`.
+        The reference's colour for each label, and grey for `"Unknown"`.
     """
     check_writable(query, copy=copy, argument="query")
     _check_order(query, model)
     found = entries.find(model, entries.MODEL, key)
-    whole = MODEL_FORMAT.decode(found.content)
+    named = MODEL_FORMAT.decode(found.content)
     key_added = slots.check_key(found.key if key_added is None else key_added)
-    _check_slots_free(query, key_added, whole.id)
+    _check_slots_free(query, key_added, named.id)
     check_ours(query, obs=[slots.label(key_added)], obsm=[slots.factors(key_added)])
     if not isinstance(novelty_threshold, int | float | np.number) or np.isnan(novelty_threshold):
         raise ValueError(f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` for none.")
-    if not isinstance(min_confidence, int | float | np.number) or not 0 <= min_confidence <= 1:
-        raise ValueError(f"`min_confidence={min_confidence!r}` must be a number from 0 to 1.")
+    limits = {"min_confidence": min_confidence, "level_confidence": level_confidence}
+    for name, limit in limits.items():
+        if not isinstance(limit, int | float | np.number) or not 0 <= limit <= 1:
+            raise ValueError(f"`{name}={limit!r}` must be a number from 0 to 1.")
     batches = None if batch_key is None else read_batches(query, batch_key)
 
-    source = choose_source(query, whole.genes, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
-    source.check_names(whole.genes)
-    measured = measured_genes(query, source, whole, model)
-    with threads(n_jobs) as pool:
-        fitted = whole.model.on_genes(measured, pool)
-    cells, parts = read_cells(
-        query,
-        Columns.named(source, whole.genes[measured]),
-        BlockProjector(fitted.normalisation, fitted.basis),
-        values=values,
-        n_jobs=n_jobs,
-        description="Projecting",
+    wanted = named.profile_genes[named.model.profiles.priority > 0]
+    source = choose_source(query, wanted, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    source.check_names(wanted)
+    with threads(1):
+        projector = BlockProjector(named.model, measured_genes(query, source, named, model))
+    columns, work = Columns.named(source, named.profile_genes[projector.measured]), partial(project_block, projector)
+    cells, parts = read_cells(query, columns, work, values=values, n_jobs=n_jobs, description="Projecting")
+    result = predict_query(named.model, projector, cells, parts, batches, n_jobs)
+    if batches is not None and named.writes_embedding:
+        fill_residual_pcs(named.model, result, cells.on_genes(result.measured[projector.measured]), batches, n_jobs)
+
+    assignment = assign(
+        result.prediction.probabilities,
+        named.lineages,
+        is_empty=result.projected.n_markers == 0,
+        is_shallow=result.is_shallow,
+        is_novel=result.prediction.novelty > novelty_threshold,
+        **limits,
     )
-    usage = Projected.joined(parts)
-    del parts  # As large as the factors themselves.
-    prediction = predicted(usage, fitted, batches, n_jobs)
-    if batches is not None and whole.writes_embedding:
-        fill_residual_pcs(prediction, cells, usage, fitted.normalisation, batches, n_jobs)
-
-    assignment = assign(prediction, usage.n_genes > 0, novelty_threshold, min_confidence)
-    labels = labels_or_unknown(assignment.best, assignment.is_known, whole.classes)
-    warn_of_poor_fit(usage.n_genes, labels, fitted.classifier.typical_genes, found.content["class_sizes"])
-
-    written = factor_slots(query, key_added, whole, usage, prediction, gene_symbols)
-    add_label_slots(written, key_added, labels, assignment, prediction)
-    params = {
-        "batch_key": batch_key,
-        "novelty_threshold": novelty_threshold,
-        "min_confidence": min_confidence,
-        "gene_symbols": gene_symbols,
-    }
-    written["uns"][slots.projection(key_added)] = {
-        "model_id": whole.id,
-        "classes": whole.classes,
-        "factor_names": whole.factor_names,
-        "typical_usage": whole.model.novelty.centre,
-        "values": cells.scale.values,
-        "coverage": float(measured.mean()),
-        "missing_genes": whole.genes[~measured],
-        "params": recorded(**params, **cells.params()),
-    }
+    report_labels(result, named, assignment)
+    params = recorded(
+        batch_key=batch_key, novelty_threshold=novelty_threshold, **limits, gene_symbols=gene_symbols, **cells.params()
+    )
+    written = factor_slots(query, key_added, named, result, gene_symbols)
+    add_projection_slots(written, key_added, named, result, assignment, params)
     return commit_ours(query, copy=copy, **written)
 
 

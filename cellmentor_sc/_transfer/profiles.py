@@ -1,0 +1,200 @@
+"""What a model knows of a reference's types: a summary of every gene, which holds no single cell's values.
+
+A classifier for any set of genes follows from it, so a query need not have the genes that the fit liked best.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from .._nmf.classes import Classes
+from .._nmf.markers import marker_priority
+from .._nmf.normalisation import batch_gains, log_normalise, row_totals
+from .._runtime import kernel
+from .unmeasured import unmeasured_in_batches
+
+_MOST_AXES = 20
+# Batches differ in each type in its own way, and would crowd out the axes of biology. The next batch may differ more.
+_MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES = 60, 1.3
+_CELLS_PER_AXIS = 20
+_MOST_CELLS_FOR_AXES = 8000
+_FEW_CELLS = 2000
+_FEWEST_FOR_A_VARIANCE = 5
+# Of the mean variance. Without it, a gene that is hardly ever seen would rule any cell that has it.
+_VARIANCE_FLOOR = 2.0
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Labelled cells as linear values, in a shuffled order.
+
+    `weights` are the chances that their labels are right. Unless `is_given`, a type was inferred from a coarse label.
+    """
+
+    linear: sparse.csr_matrix
+    classes: Classes
+    batches: Classes
+    weights: np.ndarray
+    is_given: np.ndarray
+
+    def subset(self, cells: np.ndarray) -> Reference:
+        classes, batches = self.classes.subset(cells), self.batches.subset(cells)
+        return Reference(self.linear[cells], classes, batches, self.weights[cells], self.is_given[cells])
+
+
+@dataclass(frozen=True)
+class GeneChoice:
+    """The genes that are markers whatever their values, and those that may be used at all."""
+
+    chosen: np.ndarray
+    allowed: np.ndarray
+
+    @classmethod
+    def any_of(cls, n_genes: int) -> GeneChoice:
+        return cls(np.zeros(n_genes, dtype=bool), np.ones(n_genes, dtype=bool))
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Types x genes: the mean and variance of log values, the share of cells that show a gene, and its share of counts.
+
+    `covariation` is genes x axes: how genes vary together within types. A marker has a `priority` of 1 or more, and
+    a gene with none is never used.
+    """
+
+    sizes: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    detection: np.ndarray
+    shares: np.ndarray
+    priority: np.ndarray
+    covariation: np.ndarray
+
+    @property
+    def is_expressed(self) -> np.ndarray:
+        """Mark the genes that any cell had. The others may not have been measured."""
+        return np.asarray(self.detection.any(axis=0))
+
+    @property
+    def n_markers(self) -> int:
+        return int((self.priority >= 1).sum())
+
+    @property
+    def type_weights(self) -> np.ndarray:
+        """Weights for averages over types, in which a common type counts more, but does not drown the rest."""
+        return np.sqrt(self.sizes) / np.sqrt(self.sizes).sum()
+
+    def on_genes(self, genes: np.ndarray) -> Profiles:
+        by_type = (table[:, genes] for table in (self.means, self.variances, self.detection, self.shares))
+        means, variances, detection, shares = by_type
+        return Profiles(self.sizes, means, variances, detection, shares, self.priority[genes], self.covariation[genes])
+
+
+def noise_levels(variances: np.ndarray) -> np.ndarray:
+    """Return what to divide each gene by, given its variance within types."""
+    return np.sqrt(variances + _VARIANCE_FLOOR * variances.mean() + 1e-12)
+
+
+class ProfileFitter:
+    """Sums over a reference, from which its profiles follow, with or without some of its cells."""
+
+    def __init__(self, reference: Reference, genes: GeneChoice) -> None:
+        self.reference, self.genes, n_genes = reference, genes, len(genes.chosen)
+        self._totals = row_totals(reference.linear)
+        self.logs = log_normalise(reference.linear, totals=self._totals)
+        classes, batches, everyone = reference.classes, reference.batches, np.arange(len(self._totals))
+        self._sums, self._table = self._sum(classes, everyone), classes.table(batches, reference.weights)
+        self._measured = self._gains = np.ones((1, n_genes))
+        if batches.count > 1:
+            by_batch = self._sum(batches, everyone)
+            self._measured = ~unmeasured_in_batches(by_batch[:, :, 2], self._table)
+            self._gains = batch_gains(self._sums[:, :, 0], by_batch[:, :, 0], self._table, self._measured)
+        profiles = self._profiles(self._sums, self._table, np.zeros((n_genes, 0), dtype=np.float32))
+        self.profiles = replace(profiles, covariation=self._covariation(profiles, everyone))
+
+    def without(self, cells: np.ndarray) -> Profiles:
+        """Return the profiles, and the markers, of all but the cells at some positions."""
+        classes, batches, weights = self.reference.classes, self.reference.batches, self.reference.weights
+        table = self._table - classes.subset(cells).table(batches.subset(cells), weights[cells])
+        profiles = self._profiles(self._sums - self._sum(classes, cells), table, self.profiles.covariation)
+        # In a large reference, no cell has much of a say in how genes vary together.
+        if len(weights) > _FEW_CELLS:
+            return profiles
+        return replace(profiles, covariation=self._covariation(profiles, np.setdiff1d(np.arange(len(weights)), cells)))
+
+    def _sum(self, groups: Classes, cells: np.ndarray) -> np.ndarray:
+        linear, sums = self.reference.linear, np.zeros((groups.count, self.logs.shape[1], 4))
+        # Group by group, so that the sums in use stay in the processor's cache.
+        cells = cells[np.argsort(groups.codes[cells], kind="stable")]
+        rows = linear.indptr, linear.indices, linear.data, self.logs.data
+        _add(*rows, self._totals, self.reference.weights, cells, groups.codes, sums)
+        return sums
+
+    def _profiles(self, sums: np.ndarray, table: np.ndarray, covariation: np.ndarray) -> Profiles:
+        sizes, n_measured = table.sum(axis=1), table @ self._measured
+
+        def average(total: np.ndarray, n_cells: np.ndarray = n_measured) -> np.ndarray:
+            # What is left of a sum that the held cells made up is rounding. A type with no cell to tell is average.
+            total = np.where(total > 1e-9, total, 0)
+            overall = total.sum(axis=0) / np.maximum(n_cells.sum(axis=0), 1e-9)
+            return np.where(n_cells > 1e-6, total / np.maximum(n_cells, 1e-6), overall)
+
+        logs, squares, detection, shares = map(average, np.moveaxis(sums, 2, 0))
+        means, variances = logs, np.maximum(squares - logs**2, 0)
+        if len(self._gains) > 1:
+            means = average(sums[:, :, 0], table @ self._gains)
+        priority = np.zeros(len(self.genes.allowed), dtype=np.float32)
+        usable = self.genes.allowed & detection.any(axis=0)
+        priority[usable] = marker_priority(means[:, usable], variances[:, usable], sizes)
+        priority[self.genes.chosen] += 1
+        # The mean and the variance of a few cells would give their values away.
+        pooled = np.average(variances, axis=0, weights=sizes)
+        is_few = sizes < _FEWEST_FOR_A_VARIANCE
+        variances[is_few] = pooled * (means[is_few] > 0)
+        means, variances, detection, shares = np.array([means, variances, detection, shares], dtype=np.float32)
+        return Profiles(sizes, means, variances, detection, shares, priority, covariation)
+
+    def _covariation(self, profiles: Profiles, cells: np.ndarray) -> np.ndarray:
+        """Find the principal axes of the markers within types, and regress every gene on them."""
+        cells = cells[self.reference.classes.subset(cells).first(_MOST_CELLS_FOR_AXES)]
+        classes, markers = self.reference.classes.subset(cells), profiles.priority >= 1
+        most, spread = (_MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES) if len(self._gains) > 1 else (_MOST_AXES, 1.0)
+        n_axes = min(most, len(cells) // _CELLS_PER_AXIS, int(markers.sum()) // 2)
+        if not n_axes:
+            return profiles.covariation
+        logs = self.logs if len(cells) == len(self._totals) else self.logs[cells]
+        weights = self.reference.weights[cells] / np.sqrt(classes.sizes[classes.codes])
+        roots = np.sqrt(weights / weights.sum()).astype(np.float32)[:, None]
+        residuals = logs[:, markers].toarray()
+        residuals -= profiles.means[:, markers][classes.codes]
+        residuals *= roots
+        residuals /= noise_levels(profiles.type_weights @ profiles.variances[:, markers]).astype(np.float32)
+        scores = randomized_svd(residuals, n_axes, n_iter=2, transpose=False, random_state=0)[0] * roots * spread
+        return (logs.T @ scores - profiles.means.T @ classes.sums(scores)).astype(np.float32)
+
+
+@kernel
+def _add(
+    pointers: np.ndarray,
+    columns: np.ndarray,
+    linear: np.ndarray,
+    logs: np.ndarray,
+    totals: np.ndarray,
+    weights: np.ndarray,
+    cells: np.ndarray,
+    groups: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add up, for each group and gene: the logs, their squares, the cells, and the shares of counts."""
+    for cell in cells:
+        own, weight, per_count = sums[groups[cell]], weights[cell], weights[cell] / totals[cell]
+        for at in range(np.uint64(pointers[cell]), np.uint64(pointers[cell + 1])):
+            gene, value = np.uint32(columns[at]), np.float64(logs[at])
+            own[gene, 0] += weight * value
+            own[gene, 1] += weight * value * value
+            own[gene, 2] += weight
+            own[gene, 3] += per_count * linear[at]
