@@ -63,6 +63,7 @@ class BatchCorrection:
         # A type that mostly strangers resemble has no vote, or a new type would pass for a shift.
         self._may_vote = 2 * np.bincount(nearest.codes, sample.is_known, nearest.count) > nearest.sizes
         self.common = self._fit(sample, np.zeros_like(centres), _QUERY_PRIOR_CELLS)
+        self._mean_move = nearest.sizes @ self.common / max(len(nearest.codes), 1)
 
     def of_batch(self, sample: Placed) -> np.ndarray:
         """Return the moves in one batch."""
@@ -73,6 +74,13 @@ class BatchCorrection:
         moves, centres = moves[:, self._columns], self._centres[:, self._columns]
         gains = cells.places[:, self._columns] @ moves.T - np.einsum("cd,cd->c", moves, centres + moves / 2)
         return self._say * cells.strengths[:, None] ** 2 * gains
+
+    def shifts(self, probabilities: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Return what to take off some cells' places: each type's move from the other batches, and the query's mean move.
+
+        Moving each type all the way to the reference would bend clusters, and mix no batches that are not mixed by this.
+        """
+        return probabilities @ (moves - self.common) + self._mean_move
 
     def _fit(self, cells: Placed, prior: np.ndarray, prior_cells: float) -> np.ndarray:
         """Return the posterior mean of the moves, as in Gaussian process regression on the types that are there."""

@@ -42,11 +42,16 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Match:
-    """For each cell: both classifiers' raw scores, its similarity to the best type, and the markers that it shows."""
+    """For each cell, both classifiers' raw scores and the number of markers that it shows.
+
+    `similarity` is how much it has of the best type's whole profile, and `specificity` how much more it has of the genes
+    that only that type has than of the others' own. Both are 1 for a typical cell.
+    """
 
     products: np.ndarray
     multinomial: np.ndarray
     similarity: np.ndarray
+    specificity: np.ndarray
     n_markers: np.ndarray
 
 
@@ -66,7 +71,7 @@ class Classifier:
         lengths = np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-6)
         self.diversity = max(1 - float(np.square((means / lengths).mean(axis=0)).sum()), 1e-3)
         self.fitted_gram = means @ weights.T
-        self._directions = (means / lengths**2).astype(np.float32)
+        self._directions = np.stack([means / lengths**2, _specific_genes(means)], axis=2).astype(np.float32)
         self._weights = np.ascontiguousarray(np.vstack([weights, _multinomial(markers)]).T, dtype=np.float32)
         self.calibrate(calibration)
 
@@ -87,8 +92,8 @@ class Classifier:
         products, multinomial = np.hsplit(times(cells, self._weights), 2)
         multinomial = multinomial / np.maximum(row_totals(cells), 1).astype(np.float32)[:, None]
         best = self.log_likelihoods(products).argmax(axis=1)
-        similarity = _along_own(cells.indptr, cells.indices, cells.data, self._directions, best)
-        return Match(products.copy(), multinomial, similarity, np.diff(cells.indptr))
+        similarity, specificity = _along_own(cells.indptr, cells.indices, cells.data, self._directions, best)
+        return Match(products.copy(), multinomial, similarity, specificity, np.diff(cells.indptr))
 
     def log_likelihoods(self, products: np.ndarray) -> np.ndarray:
         """Return the discriminant's cells x types, with each cell at the strength that suits the type best."""
@@ -146,14 +151,26 @@ def _multinomial(markers: Profiles) -> np.ndarray:
     return logs / max(float(np.mean((shares * logs).sum(axis=1))), 1e-9)
 
 
+def _specific_genes(means: np.ndarray) -> np.ndarray:
+    """Return for each type the weights of its own genes, less those of the average type's. Its mean scores 1."""
+    excess = np.maximum(means - means.mean(axis=0), 0)
+    own = excess * (excess / (means + 1e-9)) ** 4
+    own /= np.maximum((own * means).sum(axis=1, keepdims=True), 1e-30)
+    own -= own.mean(axis=0)
+    return own / np.maximum((own * means).sum(axis=1, keepdims=True), 0.1)
+
+
 @kernel
 def _along_own(
     pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, directions: np.ndarray, types: np.ndarray
 ) -> np.ndarray:
-    products = np.empty(len(types), dtype=np.float32)
+    """Return two rows: each cell's products with the two directions of its own type."""
+    products = np.empty((2, len(types)), dtype=np.float32)
     for row in range(len(types)):
-        own, total = directions[types[row]], 0.0
+        own, first, second = directions[types[row]], 0.0, 0.0
         for at in range(np.uint64(pointers[row]), np.uint64(pointers[row + 1])):
-            total += values[at] * own[np.uint32(columns[at])]
-        products[row] = total
+            gene = np.uint32(columns[at])
+            first += values[at] * own[gene, 0]
+            second += values[at] * own[gene, 1]
+        products[0, row], products[1, row] = first, second
     return products

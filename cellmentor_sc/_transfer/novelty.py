@@ -1,9 +1,10 @@
-"""How poorly a cell fits its best type, as the worst of three signs. Each is about 0 for a typical cell.
+"""How poorly a cell fits its best type, by three signs. Each is about 0 for a typical cell.
 
-- It is hardly nearer to that type than to the average of all: a new type among known ones.
-- It has the type's most expressed genes, as only a cell of the same platform would, but not its finer signature:
-  a relative.
+- It lacks that type's own markers, and is hardly nearer to it than to the average of all: a new type among known ones.
+- It has the type's profile as a whole, but not the finer signature that sets the type apart: a relative.
 - It shows genes that no type does, by more than the types differ among themselves: another lineage.
+
+Another platform or species brings a little of each, so each is allowed more in a cell that is unlike the reference.
 """
 
 from __future__ import annotations
@@ -17,11 +18,10 @@ from .profiles import Profiles
 
 UNKNOWN_ABOVE = 1.0
 
-# How much of its lead over the average type a cell may lose to another platform.
-_LOST_LEAD = 0.67
-# How much of its strength it may lose, and how much more for each step down in similarity.
-_LOST_STRENGTH, _LOST_WITH_SIMILARITY = 0.15, 1.8
-_FOREIGN_OVER_DIVERSITY = 0.5
+# What is allowed of each sign, and how much more for each step down in similarity.
+_ALLOWED = np.array([[0.68], [0.22], [0.5]])
+_ALLOWED_IF_UNLIKE = np.array([[0.08], [0.47], [0.3]])
+_SPECIFICITY_WEIGHT = 0.7
 
 # A gene is foreign as far as its count is unlikely at this many times the share that it has in any type.
 _FOLD = 4.0
@@ -49,13 +49,14 @@ def novelty(classifier: Classifier, match: Match, foreign: np.ndarray, best: np.
     strength = own / np.maximum(gram[best], 1e-9)
     lead = own - match.products.mean(axis=1) - strength * (gram[best] - gram.mean()) / 2
     lead /= np.maximum(classifier.distances.mean(axis=1)[best] / 2, 1e-9)
-    allowed = _LOST_STRENGTH + _LOST_WITH_SIMILARITY * np.maximum(1 - match.similarity, 0)
     signs = (
-        (1 - lead) / _LOST_LEAD,
-        (1 - strength) / allowed,
-        foreign / (_FOREIGN_OVER_DIVERSITY**2 * classifier.diversity),
+        1 - _SPECIFICITY_WEIGHT * match.specificity - (1 - _SPECIFICITY_WEIGHT) * lead,
+        match.similarity - strength,
+        np.sqrt(foreign / classifier.diversity),
     )
-    return np.max(signs, axis=0)
+    allowed = _ALLOWED + _ALLOWED_IF_UNLIKE * np.maximum(1 - match.similarity, 0)
+    # Nearly the worst of the three, but two middling signs count for more than one.
+    return np.linalg.norm(np.maximum(signs, 0) / allowed, ord=4, axis=0)
 
 
 @kernel

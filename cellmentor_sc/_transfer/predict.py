@@ -84,6 +84,6 @@ class Predictor:
         placed, self._result.novelty[rows] = self._place(cells)
         gains = 0.0 if moved is None else moved[0].gains(placed, moved[1])
         self._result.probabilities[rows] = probabilities = self._classifier.probabilities(cells, gains)
-        places = placed.places if moved is None else placed.places - probabilities @ moved[1]
+        places = placed.places if moved is None else placed.places - moved[0].shifts(probabilities, moved[1])
         discriminant = places[:, :n_types] @ self._rotation + self._offset
         self._result.embedding[rows, :-N_RESIDUAL_PCS] = np.hstack([discriminant, places[:, n_types:]])

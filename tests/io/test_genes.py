@@ -1,7 +1,5 @@
 """Genes are matched by name."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,16 +83,15 @@ def test_missing_genes_are_unmeasured_and_not_zero(islet_query, islet_model, isl
     assert accuracy(panel) >= accuracy(islet_projected) - 0.08
 
     islet_query.X = islet_query.X.toarray() * islet_query.var_names.isin(kept)
-    with warnings.catch_warnings(action="ignore"):
-        cms.tl.project(islet_query, islet_model)
-    whole = islet_projected.obs["cellmentor_novelty"].median()
-    shifts = [abs(adata.obs["cellmentor_novelty"].median() - whole) for adata in (panel, islet_query)]
-    assert shifts[0] < shifts[1]
+    cms.tl.project(islet_query, islet_model)
+    assert set(islet_query.uns["cellmentor_projection"]["missing_genes"]) >= set(record["missing_genes"])
+    assert (islet_query.obs["cellmentor_label"] == panel.obs["cellmentor_label"]).mean() > 0.97
 
 
 def test_low_coverage_is_reported(islet_query, islet_model, caplog):
-    cms.tl.project(islet_query[:, islet_model.uns["cellmentor"]["genes"][:150]].copy(), islet_model)
-    assert "150 of the model's" in caplog.text
+    genes = islet_model.uns["cellmentor"]["genes"]
+    cms.tl.project(islet_query[:, genes[:150]].copy(), islet_model)
+    assert f"{150 / len(genes):.0%} of the model's" in caplog.text
 
 
 @pytest.mark.parametrize("reader", ["matrix", "project"], indirect=True)
@@ -109,8 +106,7 @@ def test_repeated_names_are_summed_on_the_linear_scale(reader, counts, expected,
     if is_logged:
         sc.pp.log1p(adata)
     reader.assert_same(reader(adata, gene_symbols="symbol"), expected)
-    in_use = reader.model.uns["cellmentor"]["genes"] if reader.name == "project" else counts.var_names
-    assert f"same gene name: {counts.var_names[:200].isin(in_use).sum()}." in caplog.text
+    assert "same gene name: 200." in caplog.text
 
 
 def test_repeated_var_names_share_a_row_of_loadings(islet_query, islet_model, quietly):

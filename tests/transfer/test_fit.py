@@ -26,7 +26,7 @@ def test_a_types_main_factor_has_its_name_and_its_marker(pancreas, cell_type, ma
     model, query = pancreas
     factor = query.obsm["X_cellmentor"][query.obs["cell_type"] == cell_type].mean(axis=0).argmax()
     assert model.uns["cellmentor"]["factor_names"][factor] == f"F{factor + 1} {cell_type}"
-    assert marker in list(cms.get.factor_genes(model, factors=int(factor + 1), n_genes=3)["gene"])
+    assert marker in list(cms.get.factor_genes(model, factors=int(factor + 1), n_genes=3)["target"])
 
 
 def test_confidence_falls_with_depth_and_stays_honest(pancreas):

@@ -98,7 +98,8 @@ def fill_residual_pcs(model: Model, query: Query, cells: Cells, batches: Labels,
     )
     with threads(1):
         residuals = unexplained(places[seen], prediction.probabilities[seen], groups.subset(seen))
-    prediction.embedding[seen, -N_RESIDUAL_PCS:] = residuals
+    # Cells that fit their type would only be parted into states that nobody asked for.
+    prediction.embedding[seen, -N_RESIDUAL_PCS:] = residuals * np.minimum(prediction.novelty[seen, None], 1) ** 2
 
 
 def _along(projector: BlockProjector, axes: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:

@@ -30,7 +30,7 @@ def test_a_model_has_its_own_spectrum_and_all_terms(unfitted, tmp_path):
         title = cms.pl.rank_spectrum(model, show=False)["components"].get_title("left")
         assert title == f"Rank {unfitted.uns['paper']['rank']['rank']}"
         assert len(cms.pl.loss_terms(model, show=False)) == 6
-        assert cms.pl.factor_genes(model, show=False).texts[0].get_text() == "F1"
+        assert cms.pl.factor_genes(model, show=False).texts[0].get_text().startswith("F1 ")
 
 
 def test_key_chooses_among_spectra(reference):
