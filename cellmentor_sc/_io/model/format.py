@@ -16,6 +16,7 @@ from ..._runtime import threads
 from ..._transfer.classifier import Calibration
 from ..._transfer.embedding import LdaEmbedding
 from ..._transfer.model import Model
+from ..._transfer.placement import FEWEST_IN_A_LANDMARK, Layout
 from ..._transfer.profiles import GeneChoice, Profiles, Reference
 from ..._transfer.reference import without_lone_cells
 from ..._transfer.train import fit_types
@@ -29,7 +30,7 @@ class NamedModel:
     """A model with its names. `genes` are the rows of W, and `lineages` is types x levels, coarse to fine.
 
     `confusion` counts the reference's given against called types, out of fold. `colors` has a row of label and colour
-    for each label that had one.
+    for each label that had one. `umap` has landmarks of the reference's layout.
     """
 
     model: Model
@@ -42,6 +43,7 @@ class NamedModel:
     writes_embedding: bool
     confusion: np.ndarray
     colors: np.ndarray | None
+    umap: Layout | None = None
 
     @property
     def genes(self) -> np.ndarray:
@@ -94,6 +96,12 @@ _EMBEDDING = {
     "axes": Array("axes", ("factors", "principal axes")),
     "offset": Array("offset", ("principal axes",)),
 }
+_LANDMARKS = {
+    "coordinates": Array("coordinates", ("landmarks", "coordinates")),
+    "positions": Array("positions", ("landmarks", "dimensions")),
+    "sizes": Array("sizes", ("landmarks",), int, least=FEWEST_IN_A_LANDMARK),
+}
+UMAP = Record("umap", Layout, _LANDMARKS, optional=True)
 _MODEL: dict[str, Any] = {
     "profiles": Record("profiles", Profiles, _PROFILES),
     "calibration": Record("calibration", Calibration, _CALIBRATION),
@@ -114,6 +122,7 @@ _NAMED_MODEL: dict[str, Any] = {
     "writes_embedding": Array("writes_view", dtype=bool),
     "confusion": Array("confusion", ("types", "types"), int, least=0),
     "colors": Array("colors", ("coloured labels", 2), str, optional=True),
+    "umap": UMAP,
     "model": Record(None, Model, _MODEL),
 }
 
@@ -127,6 +136,10 @@ def _named_model(genes: np.ndarray, **parts: Any) -> NamedModel:
         raise FieldError("has other types in 'classes' than in 'lineages'")
     if not named.model.profiles.n_markers or not named.model.profiles.is_expressed.any():
         raise FieldError("has no marker in 'profiles/priority' or 'profiles/detection'")
+    embedding, n_factors = named.model.embedding, len(named.factor_names)
+    n_axes = embedding.positions.shape[1] + len(embedding.offset) if named.writes_embedding else n_factors
+    if named.umap is not None and (not named.umap.positions.size or named.umap.coordinates.shape[1] != n_axes):
+        raise FieldError(f"has no landmarks on its own {n_axes:,} axes in 'umap/coordinates' and 'umap/positions'")
     return named
 
 

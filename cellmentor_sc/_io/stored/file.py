@@ -14,6 +14,7 @@ from anndata import AnnData
 from ..._arguments import chosen_key
 from ..access import in_memory
 from ..model.format import MODEL_FORMAT
+from ..model.layout import with_umap
 from ..tree.format import TREE_FORMAT
 from . import container, entries
 from .entries import StoredModel
@@ -23,6 +24,9 @@ from .summary import SUMMARIES
 
 def write_model(adata: AnnData | StoredModel, path: str | PathLike[str], *, key: str | None = None) -> None:
     """Save a CellMentor model or a Vis-SPLIT tree as one small HDF5 file, in the newest format.
+
+    If a model's reference has `obsm["X_umap"]`, the file carries that layout for
+    :func:`~cellmentor_sc.tl.project_embedding`, as landmarks that each average five cells or more.
 
     Parameters
     ----------
@@ -35,6 +39,8 @@ def write_model(adata: AnnData | StoredModel, path: str | PathLike[str], *, key:
     """
     stored = _chosen(adata, key)
     entry = (MODEL_FORMAT if stored.kind == entries.MODEL.name else TREE_FORMAT).updated(in_memory(stored.content))
+    if stored.kind == entries.MODEL.name and isinstance(adata, AnnData):
+        entry = with_umap(entry, adata, stored.key)
     content = container.pack(stored.key, entry)
     # A symbolic link stays, and its target is written.
     target, name = Path(os.path.realpath(Path(path).expanduser())), repr(str(path))

@@ -32,6 +32,8 @@ def _model_summary(entry: Entry) -> dict[str, str]:
     summary["made on"] = origin
     if "origin" in entry:
         summary["origin"] = str(entry["origin"])
+    if named.umap is not None:
+        summary["UMAP"] = f"{len(named.umap.sizes):,} landmarks, for `cms.tl.project_embedding`"
     if sizes.any():
         summary["held out"] = f"{named.confusion.trace() / sizes.sum():.0%} of its cells get their own type"
     return summary

@@ -79,3 +79,65 @@ def test_what_is_missing_is_named(islet_query, islet_projected, islet_model, isl
     ):
         with refuses(query, words):
             cms.tl.project_embedding(query, given)
+
+
+def saved(reference, folder):
+    cms.write_model(reference, folder / "model.h5")
+    return cms.read_model(folder / "model.h5")
+
+
+@pytest.mark.parametrize(("flavor", "batch_key"), [("default", None), ("default", "batch"), ("paper", None)])
+def test_a_file_carries_the_umap(islet_reference, islet_query, tmp_path, unchanged, flavor, batch_key):
+    reference = with_layout(cms.tl.cellmentor(islet_reference, "cell_type", flavor=flavor, copy=True))
+    with unchanged(reference):
+        model = saved(saved(reference, tmp_path), tmp_path)
+    cms.tl.project(islet_query, model, batch_key=batch_key)
+    cms.tl.project_embedding(islet_query, model)
+    assert share_among_their_type(islet_query) > 0.8
+    assert "landmarks" in repr(model)
+
+
+def test_each_landmark_averages_five_cells_or_more(islet_model, tmp_path):
+    reference = with_layout(islet_model)
+    reference.obsm["X_umap"][0], reference.obsm["X_umap"][1] = 500, np.nan
+    umap, placed = saved(reference, tmp_path).content["umap"], reference[np.arange(150) != 1]
+    assert (umap["sizes"].min(), umap["sizes"].sum()) == (5, 149)
+    cells = {"positions": placed.obsm["X_umap"], "coordinates": placed.obsm["X_cellmentor_lda"][:, :-10]}
+    for name, values in cells.items():
+        np.testing.assert_allclose(umap["sizes"] @ umap[name], values.sum(axis=0), atol=0.01)
+        assert cdist(umap[name], values).min() > 1e-4
+
+
+@pytest.mark.parametrize("lack", ["a UMAP", "places", "the embedding"])
+def test_a_model_is_saved_without_a_umap_that_it_cannot_carry(islet_model, islet_projected, tmp_path, refuses, lack):
+    reference = with_layout(islet_model)
+    if lack == "places":
+        reference.obsm["X_umap"][4:] = np.nan
+    else:
+        del reference.obsm["X_umap" if lack == "a UMAP" else "X_cellmentor_lda"]
+    with refuses(islet_projected, "carries no UMAP"):
+        cms.tl.project_embedding(islet_projected, saved(reference, tmp_path))
+
+
+def test_a_file_places_only_its_own_projections(islet_model, islet_reference, islet_projected, tmp_path, refuses):
+    other = saved(with_layout(cms.tl.cellmentor(islet_reference, "cell_type", rng=1, copy=True)), tmp_path)
+    with refuses(islet_projected, "from the same model"):
+        cms.tl.project_embedding(islet_projected, other)
+    model = saved(with_layout(islet_model), tmp_path)
+    with refuses(islet_projected, "only a UMAP"):
+        cms.tl.project_embedding(islet_projected, model, basis="tsne")
+    model.content["umap"]["coordinates"] = model.content["umap"]["coordinates"][:, 1:]
+    with refuses(islet_projected, "umap/coordinates"):
+        cms.tl.project_embedding(islet_projected, model)
+
+
+def test_a_large_reference_keeps_its_small_island(islet_model, islet_projected, seed, quietly):
+    is_rare = (islet_model.obs["cell_type"] == "alpha").to_numpy()
+    rows = np.concatenate([np.tile(np.flatnonzero(~is_rare), 500), np.flatnonzero(is_rare)])
+    with quietly():
+        reference = with_layout(islet_model[:, :1][rows])
+    noise = np.random.default_rng(seed).normal(size=reference.obsm["X_cellmentor_lda"].shape)
+    reference.obsm["X_cellmentor_lda"] += noise / 2
+    cms.tl.project_embedding(islet_projected, reference)
+    places = islet_projected.obsm["X_umap"][islet_projected.obs["cell_type"] == "alpha"]
+    assert np.mean(cdist(places, ISLANDS[[1]]) < 4) > 0.8
