@@ -26,6 +26,17 @@ gene_symbols
     The column of `var` with the gene names, in place of `var_names`. Columns with the same name are summed.
 values
     `"linear"` for counts, CPM or TPM; `"log"`, `"log2"` or `"log10"` after log1p. By default, judged by the values.""",
+    "matrix_again": """layer, use_raw, gene_symbols, values
+    As in :func:`~cellmentor_sc.tl.project`, and by default what that read. If `X` has been scaled or cut down since,
+    `raw` is read.""",
+    "evidence": """query
+    Cells that :func:`~cellmentor_sc.tl.project` has labelled.
+model
+    The reference or the stored model that labelled them.
+groupby
+    The column of `obs` with up to 500 groups, such as `"leiden"`. By default, `"cellmentor_label"`.
+groups
+    The groups to show, in this order. By default, all.""",
     "key": """key
     The `key_added` of the model or projection, if there are several.""",
     "n_jobs": """n_jobs

@@ -1,6 +1,8 @@
 """Results as tables. Nothing here changes an AnnData."""
 
+from ._evidence import evidence
 from ._factors import factor_genes, usage
+from ._labels import clusters, probabilities, validation
 from ._tree import important_features
 
-__all__ = ["factor_genes", "important_features", "usage"]
+__all__ = ["clusters", "evidence", "factor_genes", "important_features", "probabilities", "usage", "validation"]

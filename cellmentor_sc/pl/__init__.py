@@ -5,6 +5,7 @@ from ._confidence import confidence
 from ._confusion import confusion
 from ._description import describe_groups
 from ._diagnostics import loss_terms, rank_spectrum
+from ._evidence import evidence
 from ._factors import factor_genes, factors_by_type
 from ._hazard_ratios import hazard_ratios
 from ._programs import programs
@@ -16,6 +17,7 @@ __all__ = [
     "confidence",
     "confusion",
     "describe_groups",
+    "evidence",
     "explore",
     "factor_genes",
     "factors_by_type",

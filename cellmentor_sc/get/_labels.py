@@ -1,0 +1,130 @@
+"""`get.clusters`, `get.probabilities` and `get.validation`."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._arguments import one_of
+from .._docs import shared_parameters
+from .._io import slots
+from .._io.access import check_adata, in_memory
+from .._io.clusters import check_has_groups, read_clusters
+from .._io.model.format import MODEL_FORMAT
+from .._io.model.results import checked_probabilities, read_projection
+from .._io.stored import entries
+from .._io.stored.entries import StoredModel
+from .._nmf.classes import Classes
+from .._transfer.consensus import labels_at
+
+
+@shared_parameters
+def clusters(query: AnnData, groupby: str, *, key: str | None = None) -> pd.DataFrame:
+    """Show how well the cells of each cluster agree on its label.
+
+    Parameters
+    ----------
+    query
+        Cells that :func:`~cellmentor_sc.tl.project` has labelled.
+    groupby
+        The column of `obs` with the clusters, such as `"leiden"`. Cells with a missing value there are left out.
+    {key}
+
+    Returns
+    -------
+    A row for each cluster:
+
+    `size`
+        Its cells.
+    `label`
+        The one that :func:`~cellmentor_sc.tl.label_clusters` gives it.
+    `purity`
+        The share of its cells that have this label, or a finer one below it.
+    `runner_up`
+        The other label that most of its cells match, or the next likeliest if none does. For an Unknown cluster, its
+        best match.
+    `unknown_share`
+        The share of its cells that are Unknown.
+    """
+    check_adata(query, "query")
+    found = read_clusters(query, read_projection(query, key), groupby)
+    check_has_groups(found, groupby)
+    is_known, matches = found.consensus.is_known, found.matches
+    runners_up = np.where(is_known, found.rivals(), matches)
+    table = {
+        "size": found.classes.sizes,
+        "label": np.where(is_known, matches, slots.UNKNOWN),
+        "purity": found.purities(query),
+        "runner_up": pd.Series(runners_up).where(found.has_counts & (runners_up != "")).array,
+        "unknown_share": found.consensus.unknown_shares,
+    }
+    return pd.DataFrame(table, found.groups.categories.rename(groupby))
+
+
+@shared_parameters
+def probabilities(query: AnnData, *, level: str | None = None, key: str | None = None) -> pd.DataFrame:
+    """Return each cell's probability of each type, under their names.
+
+    They add up to 1 in an Unknown cell too: they say which of the reference's types is nearest, and not how near.
+
+    Parameters
+    ----------
+    query
+        Cells that :func:`~cellmentor_sc.tl.project` has labelled.
+    level
+        With coarse and fine labels, the reference's column whose labels to add them up for. A type that has no label
+        so fine keeps its own. By default, the finest.
+    {key}
+
+    Returns
+    -------
+    Cells x labels.
+    """
+    check_adata(query, "query")
+    projection = read_projection(query, key)
+    checked_probabilities(query, projection)
+    if level is None:
+        return pd.DataFrame(projection.probabilities, query.obs_names, projection.classes, copy=True)
+    levels = list(in_memory(query.uns[slots.projection(projection.key)]).get("levels", []))
+    codes, names = pd.factorize(labels_at(projection.lineages, levels.index(one_of("level", level, levels))))
+    sums = Classes(codes, len(names)).sums(projection.probabilities.T).T
+    return pd.DataFrame(np.minimum(sums, 1).astype(np.float32), query.obs_names, names)
+
+
+@shared_parameters
+def validation(model: AnnData | StoredModel, *, key: str | None = None) -> pd.DataFrame:
+    """Show how well a model tells its reference's types apart, on cells that were held out of its fit.
+
+    With `batch_key`, whole batches were held out. Cells of another study are harder, so read this as an upper bound.
+
+    Parameters
+    ----------
+    model
+        The AnnData that :func:`~cellmentor_sc.tl.cellmentor` ran on, or what :func:`~cellmentor_sc.read_model` returns.
+    {key}
+
+    Returns
+    -------
+    A row for each of the finest types:
+
+    `cells`
+        Its cells that were held out. A type with fewer than three has none, and missing values in the other columns.
+    `precision`
+        The share of the cells called this type that have its label; missing if none was.
+    `recall`
+        The share of its cells that were called this type.
+    `confused_with`
+        The type that the others were most often called; missing if there are none.
+    """
+    named = MODEL_FORMAT.decode(entries.find(model, entries.MODEL, key).content)
+    counts = pd.DataFrame(named.confusion, pd.Index(named.classes, name="type"), named.classes)
+    cells, right = counts.sum(axis=1), pd.Series(named.confusion.diagonal(), counts.index)
+    wrong = counts - np.diag(right)
+    table = {
+        "cells": cells,
+        "precision": (right / counts.sum(axis=0).to_numpy()).where(cells > 0),
+        "recall": right / cells,
+        "confused_with": wrong.idxmax(axis=1).where(cells > right),
+    }
+    return pd.DataFrame(table)
