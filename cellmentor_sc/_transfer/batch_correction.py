@@ -23,8 +23,8 @@ _BATCH_PRIOR_CELLS = 150
 _OWN_MOVE, _REACH = 5.0, 0.5
 # Cells are assigned without labels, so however many there are, their mean is this unsure.
 _DOUBT = 0.5
-# In a sample of one or two types, the others would move in and share its cells. Own moves begin above this many types.
-_TYPES_FOR_OWN_MOVES = (2.0, 4.0)
+# In a sample of one type, a shift cannot be told from that type's own spread, and the others would move in on it.
+_TYPES_FOR_OWN_MOVES, _TYPES_FOR_GAINS = (2.0, 4.0), (1.8, 2.8)
 # Cells that are very unlike the reference are too often assigned wrongly for the moves to be trusted with their labels.
 _SIMILARITY_FOR_GAINS = (0.65, 0.8)
 # So are cells of types that overlap: the squared distance to the nearest type, in units of noise.
@@ -42,6 +42,14 @@ class Placed:
     strengths: np.ndarray
     similarity: np.ndarray
     is_known: np.ndarray
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Types x axes: how far each type has moved, and how much of that may change a label."""
+
+    found: np.ndarray
+    trusted: np.ndarray
 
 
 class BatchCorrection:
@@ -62,27 +70,27 @@ class BatchCorrection:
         nearest = Classes(sample.log_likelihoods.argmax(axis=1), len(centres))
         # A type that mostly strangers resemble has no vote, or a new type would pass for a shift.
         self._may_vote = 2 * np.bincount(nearest.codes, sample.is_known, nearest.count) > nearest.sizes
-        self.common = self._fit(sample, np.zeros_like(centres), _QUERY_PRIOR_CELLS)
-        self._mean_move = nearest.sizes @ self.common / max(len(nearest.codes), 1)
+        self.common = self._fit(sample, Moves(np.zeros_like(centres), np.zeros_like(centres)), _QUERY_PRIOR_CELLS)
+        self._mean_move = nearest.sizes @ self.common.found / max(len(nearest.codes), 1)
 
-    def of_batch(self, sample: Placed) -> np.ndarray:
+    def of_batch(self, sample: Placed) -> Moves:
         """Return the moves in one batch."""
         return self._fit(sample, self.common, _BATCH_PRIOR_CELLS)
 
-    def gains(self, cells: Placed, moves: np.ndarray) -> np.ndarray:
+    def gains(self, cells: Placed, moves: Moves) -> np.ndarray:
         """Return what it adds to some cells' log-likelihoods that the types have moved."""
-        moves, centres = moves[:, self._columns], self._centres[:, self._columns]
-        gains = cells.places[:, self._columns] @ moves.T - np.einsum("cd,cd->c", moves, centres + moves / 2)
+        trusted, centres = moves.trusted[:, self._columns], self._centres[:, self._columns]
+        gains = cells.places[:, self._columns] @ trusted.T - np.einsum("cd,cd->c", trusted, centres + trusted / 2)
         return self._say * cells.strengths[:, None] ** 2 * gains
 
-    def shifts(self, probabilities: np.ndarray, moves: np.ndarray) -> np.ndarray:
-        """Return what to take off some cells' places: each type's move from the other batches, and the query's mean move.
+    def shifts(self, probabilities: np.ndarray, moves: Moves) -> np.ndarray:
+        """Return what to take off some cells' places: their types' moves from other batches, and the query's mean move.
 
-        Moving each type all the way to the reference would bend clusters, and mix no batches that are not mixed by this.
+        To move each type all the way to the reference would bend clusters, and mix the batches no better.
         """
-        return probabilities @ (moves - self.common) + self._mean_move
+        return probabilities @ (moves.found - self.common.found) + self._mean_move
 
-    def _fit(self, cells: Placed, prior: np.ndarray, prior_cells: float) -> np.ndarray:
+    def _fit(self, cells: Placed, prior: Moves, prior_cells: float) -> Moves:
         """Return the posterior mean of the moves, as in Gaussian process regression on the types that are there."""
         nearest = cells.log_likelihoods.argmax(axis=1)
         moves, votes = prior, cells.is_known & self._may_vote[nearest]
@@ -93,8 +101,7 @@ class BatchCorrection:
             shares = special.softmax(_INVERSE_TEMPERATURE * log_likelihoods, axis=1)
             seen = np.flatnonzero(shares.sum(axis=0) > 0.01)
             sizes, covariance = shares[:, seen].sum(axis=0), 1 + own_move * self._likeness[:, seen]
-            shifts = shares[:, seen].T @ cells.places[votes] / sizes[:, None] - self._centres[seen] - prior[seen]
-            moves = prior + covariance @ np.linalg.solve(
-                covariance[seen] + np.diag(_DOUBT + prior_cells / sizes), shifts
-            )
+            shifts = shares[:, seen].T @ cells.places[votes] / sizes[:, None] - self._centres[seen] - prior.found[seen]
+            own = covariance @ np.linalg.solve(covariance[seen] + np.diag(_DOUBT + prior_cells / sizes), shifts)
+            moves = Moves(prior.found + own, prior.trusted + own * np.interp(n_types, _TYPES_FOR_GAINS, (0, 1)))
         return moves

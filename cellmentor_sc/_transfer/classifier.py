@@ -44,8 +44,8 @@ class Calibration:
 class Match:
     """For each cell, both classifiers' raw scores and the number of markers that it shows.
 
-    `similarity` is how much it has of the best type's whole profile, and `specificity` how much more it has of the genes
-    that only that type has than of the others' own. Both are 1 for a typical cell.
+    `similarity` is how much it has of the best type's whole profile, and `specificity` how much more it has of that
+    type's own genes than of the others'. Both are 1 for a typical cell.
     """
 
     products: np.ndarray

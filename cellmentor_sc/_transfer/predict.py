@@ -8,7 +8,7 @@ import numpy as np
 
 from .._nmf.classes import Classes
 from .._runtime import Threads, row_slices
-from .batch_correction import MOST_VOTERS, BatchCorrection, Placed
+from .batch_correction import MOST_VOTERS, BatchCorrection, Moves, Placed
 from .embedding import Coordinates
 from .model import BlockProjector, Model, Projected
 from .novelty import UNKNOWN_ABOVE, novelty
@@ -79,7 +79,7 @@ class Predictor:
         is_known = (novelties <= UNKNOWN_ABOVE) & (cells.n_markers > 0)
         return Placed(log_likelihoods, places, strengths, cells.similarity, is_known), novelties
 
-    def _fill(self, rows: np.ndarray, moved: tuple[BatchCorrection, np.ndarray] | None = None) -> None:
+    def _fill(self, rows: np.ndarray, moved: tuple[BatchCorrection, Moves] | None = None) -> None:
         cells, n_types = self._query.subset(rows), len(self._principal_centres)
         placed, self._result.novelty[rows] = self._place(cells)
         gains = 0.0 if moved is None else moved[0].gains(placed, moved[1])

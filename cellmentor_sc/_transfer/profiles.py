@@ -108,11 +108,12 @@ class ProfileFitter:
         self.logs = log_normalise(reference.linear, totals=self._totals)
         classes, batches, everyone = reference.classes, reference.batches, np.arange(len(self._totals))
         self._sums, self._table = self._sum(classes, everyone), classes.table(batches, reference.weights)
-        self._measured = self._gains = np.ones((1, n_genes))
+        self._measured = self._gains = self._share_gains = np.ones((1, n_genes))
         if batches.count > 1:
             by_batch = self._sum(batches, everyone)
             self._measured = ~unmeasured_in_batches(by_batch[:, :, 2], self._table)
             self._gains = batch_gains(self._sums[:, :, 0], by_batch[:, :, 0], self._table, self._measured)
+            self._share_gains = batch_gains(self._sums[:, :, 3], by_batch[:, :, 3], self._table, self._measured)
         profiles = self._profiles(self._sums, self._table, np.zeros((n_genes, 0), dtype=np.float32))
         self.profiles = replace(profiles, covariation=self._covariation(profiles, everyone))
 
@@ -139,7 +140,7 @@ class ProfileFitter:
 
         def average(total: np.ndarray, n_cells: np.ndarray = n_measured) -> np.ndarray:
             # What is left of a sum that the held cells made up is rounding. A type with no cell to tell is average.
-            total = np.where(total > 1e-9, total, 0)
+            total = np.where(total > 1e-12, total, 0)
             overall = total.sum(axis=0) / np.maximum(n_cells.sum(axis=0), 1e-9)
             return np.where(n_cells > 1e-6, total / np.maximum(n_cells, 1e-6), overall)
 
@@ -147,6 +148,7 @@ class ProfileFitter:
         means, variances = logs, np.maximum(squares - logs**2, 0)
         if len(self._gains) > 1:
             means = average(sums[:, :, 0], table @ self._gains)
+            shares = average(sums[:, :, 3], table @ self._share_gains)
         priority = np.zeros(len(self.genes.allowed), dtype=np.float32)
         usable = self.genes.allowed & detection.any(axis=0)
         priority[usable] = marker_priority(means[:, usable], variances[:, usable], sizes)

@@ -88,5 +88,7 @@ def test_a_small_query_gets_a_finite_view(pancreas, cells):
 def test_a_new_type_is_not_taken_for_a_shift(pancreas):
     reference, query = pancreas
     model = cms.tl.cellmentor(reference[reference.obs["cell_type"] != "beta"].copy(), "cell_type", copy=True)
-    obs = projected(query, model, query.obs["cell_type"]).obs
-    assert (obs.loc[obs["cell_type"] == "beta", "cellmentor_label"] == "Unknown").mean() > 0.8
+    plain, corrected = (projected(query, model, batches).obs for batches in (None, query.obs["cell_type"]))
+    is_unknown = [obs.loc[obs["cell_type"] == "beta", "cellmentor_label"] == "Unknown" for obs in (plain, corrected)]
+    assert is_unknown[0].mean() > 0.75
+    assert is_unknown[1][is_unknown[0]].all()
