@@ -21,6 +21,7 @@ _PSEUDO_SHARE, _PSEUDO_COUNTS = 0.5 / TOTAL, 3.0
 # In log2. Two close types may have no gene that differs much, while two studies always have.
 _SUPPORTS_FROM, _MARKER_FROM, _DIFFERS_FROM = 0.5, 1.0, 1.5
 _LEAST_DETECTION, _FEWEST_CELLS = 0.15, 3
+_CLEARLY_MORE = 1.1
 _BASELINE_QUANTILE = 0.25
 _FEWEST_BROAD_GENES = 50
 # In the background, against a known group that expresses the gene: "no shift", and an Unknown group.
@@ -73,8 +74,9 @@ def gene_scores(
         is_marker = _log_fold(own.shares[group], baseline, floor) >= _MARKER_FROM
         may_support = is_shown & (lead >= _SUPPORTS_FROM)
         may_lack = is_measured[group] & is_marker & (own.detection[group] >= _LEAST_DETECTION)
-        may_lack &= change <= -_DIFFERS_FROM
-        may_exceed = is_shown & (change >= _DIFFERS_FROM)
+        # A few cells can make up most of a share, so the typical cell must agree.
+        may_lack &= (change <= -_DIFFERS_FROM) & (_CLEARLY_MORE * query.means[group] < own.means[group])
+        may_exceed = is_shown & (change >= _DIFFERS_FROM) & (query.means[group] > _CLEARLY_MORE * own.means[group])
         # The background only ever excuses, so that the values that a user sees bear out each row.
         particular = change - background.of(group, may_support | may_lack | may_exceed)
         excess, lack = np.minimum(change, particular), -np.maximum(change, particular)

@@ -45,7 +45,8 @@ def confidence_view(query: AnnData, groupby: str | None, key: str | None) -> Con
     projection = read_projection(query, key)
     key = projection.key
     scores = [obs_column(query, slot(key), "key").to_numpy(float) for slot in (slots.confidence, slots.novelty)]
-    groupby = groupby or slots.best_match(key)
+    # The confidence is that of the label, which with nested labels may be far coarser than the best match.
+    groupby = groupby or (slots.label(key) if projection.lineages.shape[1] > 1 else slots.best_match(key))
     groups = cell_groups(query, groupby)
     cells = np.flatnonzero(groups.has_group)
     members = [cells[part] for part in groups.classes.members()]
@@ -91,8 +92,8 @@ def confidence(
     query
         Cells that :func:`~cellmentor_sc.tl.project` has labelled.
     groupby
-        The column of `obs` with the groups, such as clusters or donors. By default, each cell's best match. Cells with
-        a gap there are left out.
+        The column of `obs` with the groups, such as clusters or donors. By default, each cell's best match or, with
+        coarse and fine labels, its label, whose confidence is shown. Cells with a missing value there are left out.
     key
         The `key_added` of the projection, if there are several.
     ax

@@ -1,4 +1,4 @@
-"""Given labels against projected ones."""
+"""Given labels against those of a model."""
 
 from __future__ import annotations
 
@@ -8,46 +8,42 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection
 
 from .._io import slots
 from .._io.access import check_adata
 from .._io.labels import read_labels
-from .._io.model.results import read_projection
+from .._io.model.format import MODEL_FORMAT
+from .._io.model.results import factor_keys, read_projection
+from .._io.stored import entries
+from .._io.stored.entries import StoredModel
 from .._messages import counted
 from .._nmf.classes import Classes
+from .._transfer.consensus import are_within
 from ._figure import LETTER_INCHES, MUTED, axes, finish, styled, text_inches
 from ._table import MOST_NUMBERED, number, shade
-
-_SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
 
 @dataclass(frozen=True)
 class ConfusionView:
-    """Given labels x projected labels. The first `n_shared` of each are the same types, in the same order."""
+    """Given labels x called labels. The first `n_shared` of each are the same labels, in the same order.
+
+    Of that shape too: where the call is the given label or a finer one, and where only a coarser level agrees.
+    """
 
     counts: pd.DataFrame
     n_shared: int
-    n_foreign: int
-    n_unlabelled: int
-
-    @property
-    def headline(self) -> str:
-        """State the accuracy, and what became of the cells that it does not count."""
-        shared, foreign = self.counts.iloc[: self.n_shared].to_numpy(), self.counts.iloc[self.n_shared :]
-        lines = []
-        if self.n_shared:
-            lines.append(f"{shared.trace() / shared.sum():.1%} of {counted(shared.sum(), 'cell')} get their own label")
-        if self.n_foreign:
-            share = foreign[slots.UNKNOWN].sum() / self.n_foreign
-            lines.append(f"Labels that the reference lacks: {counted(self.n_foreign, 'cell')}, {share:.0%} Unknown")
-        if self.n_unlabelled:
-            lines.append(f"Left out, with no given label: {counted(self.n_unlabelled, 'cell')}")
-        return "\n".join(lines)
+    is_right: np.ndarray
+    is_related: np.ndarray
+    headline: list[str]
 
 
-def confusion_view(query: AnnData, label_key: str, predicted_key: str | None, key: str | None) -> ConfusionView:
+def confusion_view(
+    query: AnnData | StoredModel, label_key: str, predicted_key: str | None, key: str | None
+) -> ConfusionView:
     """Count the cells of each pair of labels, which are matched by name."""
+    if isinstance(query, StoredModel):
+        raise TypeError("A stored model has no cells to compare. Leave `label_key` out to see its validation.")
     check_adata(query, "query")
     projection = read_projection(query, key)
     given = read_labels(query, label_key)
@@ -61,42 +57,84 @@ def confusion_view(query: AnnData, label_key: str, predicted_key: str | None, ke
     )
     counts = pd.DataFrame(table, given.names, columns)
 
-    types = dict.fromkeys([*projection.classes, *predicted.names])
+    types = dict.fromkeys([*projection.lineages.ravel(), *predicted.names])
     shared = [name for name in types if name in counts.index]
     foreign = [name for name in given.names if name not in types]
     others = [name for name in predicted.names if name not in counts.index and counts[name].any()]
     counts = counts.reindex(index=shared + foreign, columns=[*shared, *others, slots.UNKNOWN], fill_value=0)
-    return ConfusionView(counts, len(shared), int(counts.loc[foreign].to_numpy().sum()), int((~labelled).sum()))
+    counts = counts.rename_axis(index=label_key, columns=predicted_key or "Projected label")
+    rows, calls = counts.index.to_numpy(dtype=object), counts.columns.to_numpy(dtype=object)
+    is_right = are_within(projection.lineages, calls, rows).T
+    is_related = are_within(projection.lineages, rows, calls) & ~is_right
+
+    values, headline = counts.to_numpy(), []
+    if n_shared := values[: len(shared)].sum():
+        finer = " or a finer one" if values[is_right & (rows[:, None] != calls)].any() else ""
+        headline.append(
+            f"{values[is_right].sum() / n_shared:.1%} of {counted(n_shared, 'cell')} get their own label{finer}"
+        )
+    if n_coarser := values[is_related].sum():
+        headline.append(f"Another {n_coarser / n_shared:.1%} get a coarser label that holds it (dotted)")
+    if n_foreign := values[len(shared) :].sum():
+        share = values[len(shared) :, -1].sum() / n_foreign
+        headline.append(f"Labels that the reference lacks: {counted(n_foreign, 'cell')}, {share:.0%} Unknown")
+    if n_unlabelled := int((~labelled).sum()):
+        headline.append(f"Left out, with no given label: {counted(n_unlabelled, 'cell')}")
+    return ConfusionView(counts, len(shared), is_right, is_related, headline)
+
+
+def validation_view(model: AnnData | StoredModel, predicted_key: str | None, key: str | None) -> ConfusionView:
+    """Return a reference's own cells, as they were called while held out of the fit."""
+    is_query = isinstance(model, AnnData) and factor_keys(model) and not entries.stored_keys(model, entries.MODEL)
+    if is_query or predicted_key is not None:
+        raise TypeError("Pass the column with the query's given labels as `label_key`, or only a model to validate.")
+    named = MODEL_FORMAT.decode(entries.find(model, entries.MODEL, key).content)
+    values = named.confusion
+    if not (n_cells := values.sum()):
+        raise ValueError("This model has no validation, since no type had three cells. Fit it on more cells.")
+    counts = pd.DataFrame(values, pd.Index(named.classes, name="Given label"), named.classes)
+    is_right = np.eye(len(values), dtype=bool)
+    # A wrong type under the right coarse label is a milder error.
+    is_related = (named.lineages[:, None, 0] == named.lineages[:, 0]) & ~is_right
+    headline = [f"{values.trace() / n_cells:.1%} of {counted(n_cells, 'held-out cell')} get their own label"]
+    if is_related.any():
+        share = values[is_related].sum() / n_cells
+        headline.append(f"Another {share:.1%} get one in the same {named.levels[0]} (dotted)")
+    if n_untested := int((values.sum(axis=1) == 0).sum()):
+        headline.append(f"Too small to hold out: {counted(n_untested, 'type')}")
+    return ConfusionView(counts.rename_axis(columns="Best match"), len(values), is_right, is_related, headline)
 
 
 @styled
 def confusion(
-    query: AnnData,
-    label_key: str,
+    query: AnnData | StoredModel,
+    label_key: str | None = None,
     *,
     predicted_key: str | None = None,
     key: str | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes | None:
-    """Plot the labels that a query came with against those that the model gave it.
+    """Plot given labels against those that the model gives: in a query, or in held-out cells of its own reference.
 
-    Labels are matched by name, and the squares where they agree are outlined. Labels that the reference lacks stand
-    below a dashed line. The title has the accuracy on all other cells, with `"Unknown"` counted as wrong. A square is
-    shaded by its share of its row, and has its count if there are at most 30 rows and columns.
+    Labels are matched by name, and the squares where they agree are outlined. With coarse and fine labels, a dotted
+    outline marks those that agree at a coarser level. Labels that the reference lacks stand below a dashed line. The
+    title has the accuracy on all other cells, with `"Unknown"` counted as wrong. A square is shaded by its share of its
+    row, and has its count if there are at most 30 rows and columns.
 
     For labels that are spelled in another way than the reference's, see :func:`compare_groups`.
 
     Parameters
     ----------
     query
-        Cells that :func:`~cellmentor_sc.tl.project` has labelled.
+        Cells that :func:`~cellmentor_sc.tl.project` has labelled. Without `label_key`, a reference or a stored model.
     label_key
-        The column of `obs` with the given labels. Cells with a gap or `"Unknown"` there are left out.
+        The column of `obs` with the given labels. Cells with a missing value or `"Unknown"` there are left out.
+        Without it, the plot shows the counts behind :func:`~cellmentor_sc.get.validation`.
     predicted_key
         The column of `obs` to judge in place of `"cellmentor_label"`, such as `"cellmentor_best_match"`.
     key
-        The `key_added` of the projection, if there are several.
+        The `key_added` of the projection or the model, if there are several.
     ax
         Axes to draw in.
     show
@@ -106,23 +144,38 @@ def confusion(
     -------
     The axes, unless the figure is shown.
     """
-    view = confusion_view(query, label_key, predicted_key, key)
+    if label_key is None:
+        view = validation_view(query, predicted_key, key)
+    else:
+        view = confusion_view(query, label_key, predicted_key, key)
     rows, columns, counts = view.counts.index, view.counts.columns, view.counts.to_numpy()
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     numbered = max(counts.shape) <= MOST_NUMBERED
     square = max(0.28, LETTER_INCHES * len(f"{counts.max():,}") + 0.04) if numbered else 0.14
-    width, height = max(3, len(columns) * square), max(1.5, len(rows) * min(square, 0.28))
-    ax = axes(ax, (width + text_inches(rows) + 1.3, height + text_inches(columns) + 0.9))
+    width, height = (
+        max(3, len(columns) * square, text_inches(view.headline) - 0.6),
+        max(1.5, len(rows) * min(square, 0.28)),
+    )
+    ax = axes(ax, (width + text_inches(rows) + 1.3, height + text_inches(columns) + 0.75 + 0.15 * len(view.headline)))
 
     ax.set_xticks(range(len(columns)), columns)
     ax.set_yticks(range(len(rows)), rows)
     ax.tick_params(length=0)
-    ax.set(xlabel=predicted_key or "Projected label", ylabel=label_key)
-    ax.set_title(view.headline, fontsize=9)
+    ax.set(xlabel=columns.name, ylabel=rows.name)
+    ax.set_title("\n".join(view.headline), fontsize=9)
     shade(ax, shares, "Share of the row")
-    diagonal = [_SQUARE + place for place in range(view.n_shared)]
-    ax.add_collection(PolyCollection(diagonal, facecolors="none", edgecolors=MUTED, linewidths=0.5, clip_on=False))
-    if view.n_shared and view.n_foreign:
+    ax.add_collection(_outline(view.is_related, linestyle=":", linewidth=0.8))
+    ax.add_collection(_outline(view.is_right, linestyle="-", linewidth=0.5))
+    if 0 < view.n_shared < len(rows):
         ax.axhline(view.n_shared - 0.5, color=MUTED, linestyle="--", linewidth=0.8)
     number(ax, counts, shares, 7)
     return finish(ax, show)
+
+
+def _outline(is_marked: np.ndarray, *, linestyle: str, linewidth: float) -> LineCollection:
+    """Trace the edges between the marked squares and the others."""
+    padded = np.pad(is_marked, 1)
+    tops = np.argwhere(np.diff(padded, axis=0))[:, ::-1] - (1.5, 0.5)
+    sides = np.argwhere(np.diff(padded, axis=1))[:, ::-1] - (0.5, 1.5)
+    edges = [*np.stack([tops, tops + np.array([1, 0])], axis=1), *np.stack([sides, sides + np.array([0, 1])], axis=1)]
+    return LineCollection(edges, colors=MUTED, linestyles=linestyle, linewidths=linewidth, clip_on=False)

@@ -74,7 +74,7 @@ def evidence(
     matrix = Matrix(layer, use_raw, gene_symbols, values)
     found = read_evidence(query, model, groupby, groups=groups, n_genes=n_genes, matrix=matrix, key=key, n_jobs=n_jobs)
     names = [_row_name(*group) for group in found.groups[["size", "is_known", "match", "rival"]].itertuples()]
-    panel_inches = max(1.7, n_genes * (0.06 + 0.9 * text_inches(["HLA-DRA", *found.genes["gene"]])))
+    panel_inches = max(1.7, n_genes * (0.08 + text_inches(["HLA-DRA", *found.genes["gene"]])))
     width = text_inches("\n".join(names).splitlines()) + len(KINDS) * panel_inches + 0.7
     drawn = equal_panels(ax, (width, len(names) * _ROW_INCHES + 1.1), [KINDS])
 

@@ -83,7 +83,7 @@ def test_the_many_clusters_of_a_tumour_do_not_excuse_each_other(judged):
 
 def test_one_cell_makes_no_gene_unexpected(model, seed):
     query = draw(rates(TYPES), seed + 1)
-    query.X[0, len(MARKERS)] = 5000
+    query.X[0, len(MARKERS)] = query.X[1, -1] = 5000
     cms.tl.project(query, model)
     assert "unexpected" not in set(cms.get.evidence(query, model, "kind")["kind"])
 

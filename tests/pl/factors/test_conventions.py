@@ -23,6 +23,7 @@ PLOTS = {
     "usage": (cms.pl.factors_by_type, "reference", "cms.tl.cellmentor"),
     "usage of a query": (cms.pl.factors_by_type, "query", "cms.tl.project"),
     "confusion": (confusion, "query", "cms.tl.project"),
+    "validation": (cms.pl.confusion, "reference", "cms.tl.cellmentor"),
     "confidence": (cms.pl.confidence, "query", "cms.tl.project"),
 }
 BY_GROUP = [cms.pl.factors_by_type, cms.pl.confidence]
