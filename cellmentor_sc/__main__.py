@@ -16,6 +16,7 @@ from . import datasets, pl, tl
 from ._io import slots
 from ._io.colors import category_colors
 from ._messages import logger
+from .datasets._pancreas import reference_umap
 from .pl._figure import legend, styled
 
 _TRUTH = "cell_type"
@@ -42,7 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tl.project(query, reference)
     _print_accuracy(query)
 
-    print("Drawing the UMAP...", flush=True)
+    reference.obsm["X_umap"] = reference_umap()
+    tl.project_embedding(query, reference)
     _draw(figure, reference, query)
     figure.savefig(output, dpi=130)
     print(f"Saved {output}")
@@ -60,7 +62,7 @@ def _print_accuracy(query: AnnData) -> None:
 def _draw(figure: Figure, reference: AnnData, query: AnnData) -> None:
     thirds = figure.add_gridspec(1, 3, width_ratios=[0.78, 1.08, 1.08])
     umap, confusion, factors = (figure.add_subfigure(thirds[at]).add_subplot() for at in range(3))
-    _draw_umap(umap, query)
+    _draw_umap(umap, reference, query)
     pl.confusion(query, _TRUTH, ax=confusion, show=False)
     confusion.set(xlabel="Projected label", ylabel="Authors' label")
     confusion.set_title(confusion.get_title("left"), fontsize=10)
@@ -68,16 +70,11 @@ def _draw(figure: Figure, reference: AnnData, query: AnnData) -> None:
     factors.set(title="The leading factor of each type", xlabel="Type in the reference")
 
 
-def _draw_umap(ax: Axes, query: AnnData) -> None:
-    import scanpy as sc  # Slow to import, so the accuracy comes first.
-
-    cells = AnnData(query.obsm[slots.discriminant(slots.MODEL)])
-    sc.pp.neighbors(cells)
-    sc.tl.umap(cells, min_dist=0.8)
+def _draw_umap(ax: Axes, reference: AnnData, query: AnnData) -> None:
     labels, colors = query.obs[_LABEL], category_colors(query, _LABEL)
-    x, y = cells.obsm["X_umap"].T
-    ax.scatter(x, y, c=[colors[name] for name in labels], s=7, linewidths=0)
-    ax.set(title="UMAP of the query, by projected label")
+    ax.scatter(*reference.obsm["X_umap"].T, c="0.92", s=40, linewidths=0)
+    ax.scatter(*query.obsm["X_umap"].T, c=[colors[name] for name in labels], s=7, linewidths=0)
+    ax.set(title="The query's labels, on the reference's UMAP")
     ax.set_axis_off()
     used = {name: colors[name] for name in labels.cat.remove_unused_categories().cat.categories}
     legend(ax, used, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, columnspacing=0.6)

@@ -36,3 +36,9 @@ def pancreas() -> tuple[AnnData, AnnData]:
     cells.X = sparse.csr_matrix(cells.X, dtype=np.float32)
     in_reference = cells.obs["batch"] == _REFERENCE_DONOR
     return cells[in_reference].copy(), cells[~in_reference].copy()
+
+
+def reference_umap() -> np.ndarray:
+    """Return a UMAP of the reference's embedding, made beforehand because UMAP takes a minute to compile."""
+    with (files(__package__) / "data" / "pancreas_umap.npy").open("rb") as file:
+        return np.load(file)
