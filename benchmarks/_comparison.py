@@ -12,7 +12,7 @@ import pandas as pd
 from _methods import OURS, PEERS, prepared_for_peers
 from _scores import TITLES, Task, score
 
-# Named sets of cases, each case a function that loads it.
+# Named sets of cases, which may overlap. Each case is a function that loads it.
 Suites: TypeAlias = Mapping[str, Mapping[str, Callable[[], Task]]]
 
 METHODS = OURS | PEERS
@@ -76,20 +76,20 @@ def _run(task: Task, methods: list[str], seeds: int, peer_seeds: int) -> Iterato
 
 
 def _tables(results: pd.DataFrame, suites: Suites) -> Iterator[str]:
-    """Yield Markdown: for each set of cases and each score, a table of cases by methods."""
+    """Yield Markdown: for each score, a table of methods by sets of cases, and then by single cases."""
     seeds = results.groupby("method")["seed"].nunique()
-    yield "Seeds averaged: " + ", ".join(f"{method} {seeds[method]}" for method in METHODS if method in seeds) + "."
-    for suite, cases in suites.items():
-        for name, title in TITLES.items():
-            rows = results[results["case"].isin(list(cases)) & (results["score"] == name)]
-            if len(rows):
-                yield f"## {suite}: {title}"
-                yield _table(rows, list(cases))
+    yield "Most seeds: " + ", ".join(f"{method} {seeds[method]}" for method in METHODS if method in seeds) + "."
+    for name, title in TITLES.items():
+        rows = results[(results["score"] == name) & results["case"].isin(_expanded(suites, suites))]
+        if len(rows):
+            yield f"## {title}"
+            yield _table(rows, suites)
 
 
-def _table(rows: pd.DataFrame, cases: list[str]) -> str:
-    table = rows.pivot_table("value", "case", "method").filter(cases, axis=0).filter(list(METHODS), axis=1)
-    if len(table) > 1:
-        # A mean over fewer cases could not be compared with the others.
-        table.loc["**mean**"] = table.mean(skipna=False)
+def _table(rows: pd.DataFrame, suites: Suites) -> str:
+    table = rows.pivot_table("value", "case", "method").filter(list(METHODS), axis=1)
+    parts = {suite: table.filter(list(cases), axis=0) for suite, cases in suites.items()}
+    # A method's mean over fewer cases could not be compared with the others'.
+    means = {f"**{suite} ({len(part)})**": part.mean(skipna=False) for suite, part in parts.items() if len(part)}
+    table = pd.concat([pd.DataFrame(means).T, table.filter(_expanded(suites, suites), axis=0)])
     return table.astype(object).where(table.notna(), None).to_markdown(floatfmt=".3f", missingval="not run")

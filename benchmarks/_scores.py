@@ -13,10 +13,11 @@ from sklearn.metrics import adjusted_rand_score, f1_score, normalized_mutual_inf
 Scores: TypeAlias = Iterator[tuple[str, float]]
 
 TITLES = {
+    "open_set_f1": "Open-set F1 of the labels",
+    "macro_f1": "Macro-F1 of the best match",
+    "accuracy": "Accuracy of the best match",
     "ari": "ARI of the clusters",
     "nmi": "NMI of the same clusters",
-    "macro_f1": "Macro-F1 of the labels",
-    "accuracy": "Accuracy of the labels",
     "focus_f1": "F1 of the label of the type in focus",
     "focus_cluster_f1": "F1 of the best cluster for the type in focus",
     "calibration_error": "Expected calibration error of the confidence",
@@ -24,10 +25,12 @@ TITLES = {
     "novel_called_unknown": "Share called Unknown, of the types that the reference lacks",
     "novelty_auroc": "AUROC of the novelty, for the types that the reference lacks",
 }
+ZERO_IF_REFUSED = ("open_set_f1", "macro_f1", "accuracy", "ari", "nmi")
 
+UNKNOWN = "Unknown"
 RESOLUTIONS = (0.1, 0.2, 0.3, 0.4, 0.5)
 CONFIDENCE_BINS = 10
-FEWEST_NOVEL_CELLS = 20
+FEWEST_NOVEL_CELLS = 15
 
 
 @dataclass(frozen=True)
@@ -59,33 +62,41 @@ class Task:
         """Mark the query cells whose type the reference has."""
         return np.isin(self.truth, self.reference.obs["cell_type"].to_numpy(dtype=str))
 
-
-@dataclass(frozen=True)
-class Doubt:
-    """How sure a method is of each label."""
-
-    confidence: np.ndarray
-    novelty: np.ndarray
-    is_unknown: np.ndarray
+    @property
+    def has_novel_cells(self) -> bool:
+        return (~self.is_known).sum() >= FEWEST_NOVEL_CELLS
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What a method says of each query cell. Most peers give only one part."""
+    """What a method says of each query cell. Most peers give only some parts.
+
+    `labels` are the best matches with "Unknown" among them. A method that never says so leaves them out.
+    """
 
     embedding: np.ndarray | None = None
+    best_match: np.ndarray | None = None
     labels: np.ndarray | None = None
-    doubt: Doubt | None = None
+    confidence: np.ndarray | None = None
+    novelty: np.ndarray | None = None
+    refused: bool = False
 
 
 def score(answer: Answer, task: Task) -> Scores:
     """Yield each score of `TITLES` that applies."""
+    is_known = task.is_known
+    if answer.refused:
+        yield from ((name, 0.0) for name in ZERO_IF_REFUSED)
     if answer.embedding is not None:
         yield from _cluster_scores(answer.embedding, task)
-    if answer.labels is not None:
-        yield from _label_scores(answer.labels, task)
-    if answer.doubt is not None:
-        yield from _doubt_scores(answer.doubt, answer.labels == task.truth, task.is_known)
+    if answer.best_match is not None:
+        yield from _best_match_scores(answer.best_match, task)
+        yield from _open_set_scores(answer.best_match if answer.labels is None else answer.labels, task)
+    if answer.confidence is not None:
+        is_right = answer.best_match == task.truth
+        yield "calibration_error", calibration_error(answer.confidence[is_known], is_right[is_known])
+    if answer.novelty is not None and task.has_novel_cells:
+        yield "novelty_auroc", roc_auc_score(~is_known, np.nan_to_num(answer.novelty))
 
 
 def best_clusters(embedding: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -101,7 +112,7 @@ def best_clusters(embedding: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
-    """Return the gap between confidence and accuracy in bins of equal width, weighted by their cells."""
+    """Return the difference between confidence and accuracy in bins of equal width, weighted by their cells."""
     bins = pd.cut(confidence, np.linspace(0, 1, CONFIDENCE_BINS + 1), labels=False, include_lowest=True)
     return float(np.abs(np.bincount(bins, weights=confidence - is_right)).sum() / len(confidence))
 
@@ -114,7 +125,7 @@ def _cluster_scores(embedding: np.ndarray, task: Task) -> Scores:
         yield "focus_cluster_f1", max(f1_score(task.truth == task.focus, clusters == name) for name in set(clusters))
 
 
-def _label_scores(labels: np.ndarray, task: Task) -> Scores:
+def _best_match_scores(labels: np.ndarray, task: Task) -> Scores:
     """Score the cells that could have been labelled rightly."""
     truth, labels = task.truth[task.is_known], labels[task.is_known]
     yield "accuracy", np.mean(labels == truth)
@@ -123,9 +134,11 @@ def _label_scores(labels: np.ndarray, task: Task) -> Scores:
         yield "focus_f1", f1_score(truth == task.focus, labels == task.focus)
 
 
-def _doubt_scores(doubt: Doubt, is_right: np.ndarray, is_known: np.ndarray) -> Scores:
-    yield "calibration_error", calibration_error(doubt.confidence[is_known], is_right[is_known])
-    yield "known_called_unknown", doubt.is_unknown[is_known].mean()
-    if (~is_known).sum() >= FEWEST_NOVEL_CELLS:
-        yield "novel_called_unknown", doubt.is_unknown[~is_known].mean()
-        yield "novelty_auroc", roc_auc_score(~is_known, np.nan_to_num(doubt.novelty))
+def _open_set_scores(labels: np.ndarray, task: Task) -> Scores:
+    """Score all cells. For a type that the reference lacks, "Unknown" is the right label."""
+    is_known, is_unknown = task.is_known, labels == UNKNOWN
+    right = np.where(is_known, task.truth, UNKNOWN)
+    yield "open_set_f1", f1_score(right, labels, labels=np.unique(right), average="macro")
+    yield "known_called_unknown", is_unknown[is_known].mean()
+    if task.has_novel_cells:
+        yield "novel_called_unknown", is_unknown[~is_known].mean()

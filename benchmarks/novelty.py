@@ -1,37 +1,35 @@
 """Leave each common type out of the reference in turn, and score how well the novelty finds its cells."""
 
+import logging
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from _pairs import TUNING
+from _methods import cellmentor
+from _pairs import MAIN
+from _scores import UNKNOWN
 from sklearn.metrics import roc_auc_score
-
-import cellmentor_sc as cms
 
 PAIRS = ["baron_to_segerstolpe", "kang_ctrl_to_stim", "across_10x_chemistries"]
 FEWEST_CELLS = 50
-SEEDS = 3
 
 
-def left_out(pair: str) -> list[tuple[str, str, float, float]]:
-    task, rows = TUNING[pair](), []
-    sizes = pd.Series(task.truth[task.is_known]).value_counts()
+def left_out(pair: str) -> Iterator[tuple[str, str, float, float]]:
+    task = MAIN[pair]()
+    query, truth = task.query[task.is_known].copy(), task.truth[task.is_known]
+    sizes = pd.Series(truth).value_counts()
     for name in sizes.index[sizes >= FEWEST_CELLS]:
-        reference = task.reference[task.reference.obs["cell_type"] != name].copy()
-        is_new = task.truth[task.is_known] == name
-        for seed in range(SEEDS):
-            cms.tl.cellmentor(reference, "cell_type", rng=seed)
-            obs = cms.tl.project(task.query, reference, copy=True).obs[task.is_known]
-            unknown = np.mean(obs["cellmentor_label"][is_new] == "Unknown")
-            rows.append((pair, name, roc_auc_score(is_new, obs["cellmentor_novelty"]), unknown))
-    return rows
+        answer = cellmentor(task.reference[task.reference.obs["cell_type"] != name].copy(), query, 0)
+        is_new = truth == name
+        yield pair, name, roc_auc_score(is_new, answer.novelty), np.mean(answer.labels[is_new] == UNKNOWN)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    runs = pd.DataFrame([row for pair in PAIRS for row in left_out(pair)], columns=["pair", "type", "AUROC", "Unknown"])
-    by_type = runs.groupby(["pair", "type"], sort=False).mean()
-    by_pair = by_type.groupby("pair", sort=False).mean()
-    means = pd.DataFrame({"mean of types": by_type.mean(), "mean of pairs": by_pair.mean()}).T
-    print(by_type.round(2), by_pair.round(3), means.round(3), sep="\n\n")
+    logging.disable(logging.WARNING)
+    rows = [row for pair in PAIRS for row in left_out(pair)]
+    by_type = pd.DataFrame(rows, columns=["pair", "type", "AUROC", "Unknown"]).set_index(["pair", "type"])
+    means = by_type.groupby("pair", sort=False).mean()
+    means.loc["all types"] = by_type.mean()
+    print(by_type.round(2), means.round(3), sep="\n\n")

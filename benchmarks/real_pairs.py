@@ -4,9 +4,16 @@ Each method clusters or labels a query whose own labels it never sees. The peers
 """
 
 import _comparison
-from _pairs import HELD_OUT, TUNING, WATCHED
+from _pairs import HELD_OUT, MAIN, PANCREAS_AND_BLOOD, WATCHED, WIDE, WIDE_GROUPS
 
-SUITES = {"tuning": TUNING, "watched": WATCHED, "held_out": HELD_OUT}
+SUITES = {
+    "pancreas_and_blood": PANCREAS_AND_BLOOD,
+    **WIDE_GROUPS,
+    "wide": WIDE,
+    "main": MAIN,
+    "watched": WATCHED,
+    "held_out": HELD_OUT,
+}
 
 if __name__ == "__main__":
-    _comparison.main(SUITES, option="--pairs", default=["tuning"], description=__doc__)
+    _comparison.main(SUITES, option="--pairs", default=["main"], description=__doc__)
