@@ -23,6 +23,7 @@ cms.tl.grow_tree(cohort, n_leaves=4)"""
 # The last line of each is the call of the plot.
 EXAMPLES = {
     "Labels": {
+        "evidence": "cms.pl.evidence(query, reference)",
         "confusion": 'cms.pl.confusion(query, "cell_type")',
         "confidence": "cms.pl.confidence(query)",
     },
