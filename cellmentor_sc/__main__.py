@@ -12,7 +12,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from . import datasets, pl, tl
+from . import datasets, get, pl, tl
 from ._io import slots
 from ._io.colors import category_colors
 from ._messages import logger
@@ -66,14 +66,22 @@ def _draw(figure: Figure, reference: AnnData, query: AnnData) -> None:
     pl.confusion(query, _TRUTH, ax=confusion, show=False)
     confusion.set(xlabel="Projected label", ylabel="Authors' label")
     confusion.set_title(confusion.get_title("left"), fontsize=10)
-    pl.factors_by_type(reference, n_per_type=1, ax=factors, show=False)
-    factors.set(title="The leading factor of each type", xlabel="Type in the reference")
+    _draw_factors(factors, reference)
+
+
+def _draw_factors(ax: Axes, reference: AnnData) -> None:
+    pl.factors_by_type(reference, n_per_type=1, ax=ax, show=False)
+    genes = get.factor_genes(reference, n_genes=3).groupby("source")["target"].agg(" ".join)
+    ax.set_yticks(ax.get_yticks(), [genes[label.get_text()] for label in ax.get_yticklabels()])
+    ax.set(title="Each type's factor, by its top genes", xlabel="Type in the reference")
+    ax.set_title("", loc="right")
 
 
 def _draw_umap(ax: Axes, reference: AnnData, query: AnnData) -> None:
     labels, colors = query.obs[_LABEL], category_colors(query, _LABEL)
-    ax.scatter(*reference.obsm["X_umap"].T, c="0.92", s=40, linewidths=0)
-    ax.scatter(*query.obsm["X_umap"].T, c=[colors[name] for name in labels], s=7, linewidths=0)
+    islands, places = reference.obsm["X_umap"], query.obsm["X_umap"]
+    ax.scatter(islands[:, 0], islands[:, 1], c="0.92", s=40, linewidths=0)
+    ax.scatter(places[:, 0], places[:, 1], c=[colors[name] for name in labels], s=7, linewidths=0)
     ax.set(title="The query's labels, on the reference's UMAP")
     ax.set_axis_off()
     used = {name: colors[name] for name in labels.cat.remove_unused_categories().cat.categories}

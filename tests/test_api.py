@@ -53,6 +53,7 @@ PROMISED = {
     "tl.aggregate_samples": ("adata sample_key", ""),
     "pl.explore": ("adata", ""),
     "read_cbioportal": ("path", "genes"),
+    "datasets.model": ("name", ""),
     "datasets.simulate_cells": ("scenario", "rng"),
 }
 

@@ -14,9 +14,10 @@ from cellmentor_sc.__main__ import main
 @pytest.mark.slow
 def test_the_demo_prints_its_accuracy_and_saves_a_figure(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(Path(cellmentor_sc.__file__).parents[1]), "TQDM_DISABLE": "1"}
-    command = [sys.executable, "-m", "cellmentor_sc"]
+    command = [sys.executable, "-X", "importtime", "-m", "cellmentor_sc"]
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert (run.returncode, run.stderr) == (0, "")
+    assert (run.returncode, re.sub(r"import time:.*\n", "", run.stderr)) == (0, "")
+    assert not {"umap", "pynndescent", "scanpy"} & set(run.stderr.split())
     right, unknown, wrong, best = map(float, re.findall(r"([\d.]+)%", run.stdout))
     assert 90 <= right <= best <= right + unknown + 0.1
     assert wrong < 5

@@ -5,9 +5,9 @@ from __future__ import annotations
 from importlib.resources import as_file, files
 from typing import Literal, TypeAlias, get_args
 
-from .._messages import quoted
 from .._io.stored.entries import StoredModel
 from .._io.stored.file import read_model
+from .._messages import quoted
 
 Tissue: TypeAlias = Literal["blood", "pancreas"]
 
