@@ -11,7 +11,6 @@ import cellmentor_sc
 from cellmentor_sc.__main__ import main
 
 
-@pytest.mark.slow
 def test_the_demo_prints_its_accuracy_and_saves_a_figure(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(Path(cellmentor_sc.__file__).parents[1]), "TQDM_DISABLE": "1"}
     command = [sys.executable, "-X", "importtime", "-m", "cellmentor_sc"]
