@@ -15,6 +15,7 @@ MOST_GENES = 3000
 _QUADRATIC_SHARES = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _FEWEST_VALUES = 10
 _SINKHORN_STEPS = 100
+_WIDEST_SCALE = 1e8
 _SIGNIFICANCE = 0.01
 
 
@@ -95,16 +96,15 @@ def _counts(linear: sparse.csr_matrix) -> np.ndarray:
 
 def _biwhiten(counts: np.ndarray, quadratic_share: float) -> np.ndarray:
     """Scale cells and genes until the noise in each has variance 1, and centre the genes."""
-    # Where no exact scaling exists, as for a gene that only one kind of cell has, the scales grow with every step.
-    variance = counts * (1 - quadratic_share + quadratic_share * counts.astype(np.float64))
-    cells = np.ones(len(counts))
+    variance = counts * (1 - quadratic_share + quadratic_share * counts)
+    cells = np.ones(len(counts), dtype=counts.dtype)
     for _ in range(_SINKHORN_STEPS):
-        genes = len(cells) / (cells @ variance)
-        previous, cells = cells, len(genes) / (variance @ genes)
-        cells /= np.exp(np.log(cells).mean())
+        previous, cells = cells, counts.shape[1] / (variance @ (len(cells) / (cells @ variance)))
+        # Where no exact scaling exists, as when a few cells have most genes to themselves, the scales grow without end.
+        cells = np.clip(cells / np.median(cells), 1 / _WIDEST_SCALE, _WIDEST_SCALE)
         if np.allclose(cells, previous, rtol=1e-4, atol=0):
             break
-    whitened = (counts * np.sqrt(cells)[:, None] * np.sqrt(len(cells) / (cells @ variance))).astype(counts.dtype)
+    whitened = counts * np.sqrt(cells)[:, None] * np.sqrt(len(cells) / (cells @ variance))
     return whitened - whitened.mean(axis=0)
 
 

@@ -10,7 +10,7 @@ from .._nmf.classes import Classes
 
 REASONS = ("novel", "ambiguous", "shallow")
 MIN_CONFIDENCE = 0.25
-LEVEL_CONFIDENCE = 0.7
+LEVEL_CONFIDENCE = 0.75
 
 _SHALLOW_SHARE, _SHALLOW_GENES = 0.25, (4, 100)
 
@@ -69,7 +69,9 @@ def assign(
     levels, confidence = trusted_levels(probabilities, lineages, level_confidence)
     confidence[is_empty] = 0
     # The confidence of a nearly empty cell rests on a count or two.
-    is_unknown = is_empty | is_novel | (confidence < np.where(is_shallow, np.sqrt(min_confidence), min_confidence))
+    least = np.where(is_shallow, np.sqrt(min_confidence), min_confidence)
+    # Who gives several levels would rather have no label than a wrong one.
+    is_unknown = is_empty | is_novel | (confidence < np.maximum(least, level_confidence * (lineages.shape[1] > 1)))
     # A nearly empty cell looks both new and ambiguous, and neither is why it has no label.
     causes = [~is_unknown, is_empty | is_shallow, is_novel]
     reasons = np.select(causes, [-1, REASONS.index("shallow"), REASONS.index("novel")], REASONS.index("ambiguous"))

@@ -10,7 +10,7 @@ import numpy as np
 _BROAD_QUANTILE = 0.25
 _EXPECTED_CELLS = 10
 _FEWEST_SILENT = 5
-# Of the broadly expressed genes. Cells of another tissue lack up to 2.5% of them.
+# Of the broadly expressed genes, the commonest counting most. Cells of another tissue lack up to 4% of them.
 _PADDED_ABOVE = 0.05
 _MOSTLY_PADDED_ABOVE = 0.1
 # A batch may show this share of the padding of its study, which was silent by chance in the batch that it was found in.
@@ -22,7 +22,8 @@ def _padding(broad: np.ndarray, is_seen: np.ndarray, expected: np.ndarray) -> np
     """Mark the padding among genes that no cell showed, given how many cells were `expected` to."""
     is_telling = expected >= _EXPECTED_CELLS
     silent = is_telling & ~is_seen
-    if silent.sum() < _FEWEST_SILENT or broad[silent].sum() <= _PADDED_ABOVE * broad[is_telling].sum():
+    weights = broad**3
+    if silent.sum() < _FEWEST_SILENT or weights[silent].sum() <= _PADDED_ABOVE * weights[is_telling].sum():
         return np.zeros(len(is_seen), dtype=bool)
     # A few families, such as the ribosomal genes, may have been taken out. More than that, and no zero says anything.
     return ~is_seen if silent.sum() > _MOSTLY_PADDED_ABOVE * is_telling.sum() else silent

@@ -67,7 +67,7 @@ def project(
         So are cells with a lower confidence, whose type is a guess, as when few telling genes were measured.
         A nearly empty cell needs its square root.
     level_confidence
-        With coarse and fine labels, a cell gets the finest label that has this confidence, or else the coarsest.
+        With coarse and fine labels, a cell gets the finest label that has this confidence, and is Unknown if none has.
     {matrix}
     key
         The `key_added` of the model, if `model` holds several.
