@@ -5,5 +5,5 @@ from ._io.cbioportal.study import read_cbioportal
 from ._io.stored.entries import StoredModel
 from ._io.stored.file import read_model, write_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["StoredModel", "datasets", "get", "pl", "pp", "read_cbioportal", "read_model", "tl", "write_model"]

@@ -78,3 +78,11 @@ def test_params_record_what_decides_a_fit(islet_reference, tmp_path):
         assert (params["rng"], params["max_cells"], list(params["include"])) == (7, 100, ["INS"])
         np.testing.assert_array_equal(params["mask_var"], mask)
     assert {"mask_var": "first", "rng": "Generator"}.items() <= uns["cellmentor_rank"]["params"].items()
+
+
+@pytest.mark.parametrize("column", ["risk", "risk_certainty", "risk_outside"])
+def test_a_tree_leaves_the_users_columns(column, refuses):
+    cohort = cms.datasets.simulate_cohort(30)
+    cohort.obs[column] = 1.0
+    with refuses(cohort, f"{column}.*no tree wrote it"):
+        cms.tl.vis_split(cohort, key_added="risk")

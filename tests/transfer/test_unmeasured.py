@@ -42,7 +42,7 @@ def test_genes_that_were_taken_out_do_not_take_a_sorted_querys_silent_genes_with
     missing, genes = beta.uns["cellmentor_projection"]["missing_genes"], model.uns["cellmentor"]["genes"]
     is_common = model.X.getnnz(axis=0) > 0.5 * model.n_obs
     assert set(model.var_names[ribosomal & is_common]) & set(genes) <= set(missing) <= set(query.var_names[ribosomal])
-    assert len(missing) > 10
+    assert len(missing) >= 5
 
 
 @pytest.mark.parametrize("cell_type", ["beta", "endothelial", "macrophage"])

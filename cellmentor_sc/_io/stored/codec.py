@@ -70,6 +70,7 @@ class Array:
     dtype: type = float
     _: KW_ONLY
     least: float = -np.inf
+    most: float = np.inf
     index_of: str | None = None
     may_be_infinite: bool = False
     optional: bool = False
@@ -106,7 +107,12 @@ class Array:
 
     def _check_range(self, array: np.ndarray, path: str, sizes: Sizes) -> None:
         least, beyond = (self.least, _BEYOND_ANY_VALUE) if self.index_of is None else (0, sizes[self.index_of])
-        is_sound = (array >= least) & (array > -_BEYOND_ANY_VALUE) & ((array < beyond) | self.may_be_infinite)
+        is_sound = (
+            (array >= least)
+            & (array <= self.most)
+            & (array > -_BEYOND_ANY_VALUE)
+            & ((array < beyond) | self.may_be_infinite)
+        )
         if not is_sound.all():
             raise FieldError(f"has the impossible value {array[~is_sound].flat[0]} in {path!r}")
 

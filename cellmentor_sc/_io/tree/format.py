@@ -119,7 +119,7 @@ _SIZE_FACTORS = {
 }
 _SCALING = {
     "centre": Array("centre", ("features",)),
-    "spread": Array("spread", least=0),
+    "spread": Array("spread", least=1e-30),
     "limit": Array("limit", least=0, may_be_infinite=True),
     "batch_centres": Array("batch_centres", ("batches", "features"), optional=True),
 }
@@ -137,7 +137,7 @@ _MIXTURE = {
 }
 _PPCA = {
     "patterns": Array("patterns", ("features", "patterns")),
-    "noise": Array("noise", least=0),
+    "noise": Array("noise", least=1e-30),
     "nearest": Array("nearest"),
     "farthest": Array("farthest", may_be_infinite=True),
 }
@@ -167,7 +167,7 @@ _SPLIT: dict[str, Any] = _NODE | {
     "names": Array("names", (2,), str),
     "divider": Record("divider", Divider, _DIVIDER),
     "sizes": Array("sizes", (2,), int, least=1),
-    "spread": Array("spread", least=0),
+    "spread": Array("spread", least=1e-30),
     "important": Array("important", ("important features",), str),
     "higher_on_first": Array("higher_on_first", ("important features",), bool),
 }

@@ -46,9 +46,12 @@ def announce(adata: AnnData, key: str) -> None:
 def check_key_free(adata: AnnData, key: str) -> None:
     """Refuse a `key_added` that would overwrite something of the user's own."""
     entries.check_free(adata, key, entries.TREE)
-    ours = key in adata.uns or slots.application(key) in adata.uns or slots.certainty(key) in adata.obs.columns
-    if key in adata.obs.columns and not ours and key != slots.TREE:
-        raise ValueError(f"`obs[{key!r}]` exists, and no tree wrote it. Pass another `key_added=`.")
+    if key == slots.TREE or key in adata.uns or slots.application(key) in adata.uns:
+        return
+    taken = [name for name in (key, slots.certainty(key), slots.outside(key)) if name in adata.obs.columns]
+    # `anndata.concat` drops the record in `uns`. A tree's columns are then known by coming together.
+    if taken and taken[:2] != [key, slots.certainty(key)]:
+        raise ValueError(f"`obs[{taken[0]!r}]` exists, and no tree wrote it. Pass another `key_added=`.")
 
 
 def leaf_colors(holder: object, key: str, saved: Tree, tree: Tree) -> dict[int, str]:

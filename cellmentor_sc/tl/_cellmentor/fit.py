@@ -70,7 +70,7 @@ def cellmentor(
     rng: Seed = 0,
     copy: bool = False,
 ) -> AnnData | None:
-    """Learn non-negative gene programmes, and how to tell the types apart, from a labelled reference.
+    """Learn non-negative factors, and how to tell the types apart, from a labelled reference.
 
     Counts, normalised counts and their logs all give the same model. A parameter left at `None` takes its value from
     the flavor. :doc:`/method` has the equations.
