@@ -83,7 +83,7 @@ _PROFILES = {
     "covariation": Array("covariation", ("profile genes", "axes")),
 }
 _CALIBRATION = {
-    "reliability": Array("reliability", ("types",), least=0),
+    "reliability": Array("reliability", ("types",), least=0, most=1),
     "inverse_temperature": Array("inverse_temperature", least=1e-9),
 }
 _NORMALISATION = {
