@@ -17,7 +17,9 @@ _MOST_PATCHES = 2000
 # The search is exact, so its time for each new cell is bounded by this.
 _MOST_CELLS = 10_000
 _BLOCK_ROWS = 4096
-_MEDIAN_STEPS = 10
+_STEPS = 10
+# Of the picture's width. Neighbours much further apart than this are on different islands.
+_REACH = 0.04
 
 
 @dataclass(frozen=True)
@@ -54,23 +56,25 @@ class Layout:
 
 
 def place(cells: np.ndarray, layout: Layout, n_neighbors: int, pool: Threads) -> np.ndarray:
-    """Put each cell at the geometric median of its nearest points, the nearer counting more.
+    """Put each cell amid its nearest points, the nearer counting more, by a mean that passes over outlying ones.
 
-    A mean would put a cell whose neighbours lie on two islands in the empty space between them.
+    A plain mean would put a cell whose neighbours lie on two islands in the empty space between them, and a median
+    would pile cells up on single points.
     """
     layout = layout.thinned()
     # A landmark stands for several neighbours, and a rare type has few landmarks.
     n_points = -(-n_neighbors // min(int(layout.sizes.min()), FEWEST_IN_A_LANDMARK))
     index = NearestNeighbors(n_neighbors=min(n_points, len(layout.sizes)), algorithm="brute")
     index.fit(layout.coordinates.astype(np.float64))
+    reach = _REACH * float(np.ptp(layout.positions, axis=0).max() or 1)
 
     def place_rows(rows: slice) -> np.ndarray:
         distances, neighbours = index.kneighbors(cells[rows].astype(np.float64))
         closeness, spots = 1 / (distances**2 + 1e-12), layout.positions[neighbours]
         weights = closeness
-        for _ in range(_MEDIAN_STEPS):
+        for _ in range(_STEPS):
             positions = np.einsum("in,ind->id", weights, spots) / weights.sum(axis=1, keepdims=True)
-            weights = closeness / (np.linalg.norm(spots - positions[:, None], axis=2) + 1e-6)
+            weights = closeness / (np.square(spots - positions[:, None]).sum(axis=2) + reach**2)
         return positions.astype(np.float32)
 
     blocks = row_slices(len(cells), _BLOCK_ROWS)

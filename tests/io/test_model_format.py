@@ -1,6 +1,7 @@
-"""`model_format_1.h5` holds the first format, and must never be written again: later releases have to read it.
+"""`model_format_1.h5` and `model_format_2.h5` must never be written again: later releases have to read them.
 
-Its reference was made up: three types, each with ten high genes of its own.
+Their reference was made up: three types, each with ten high genes of its own. The second also has nested labels,
+colours, an origin and a UMAP.
 """
 
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 import cellmentor_sc as cms
 
 FORMAT_1 = Path(__file__).with_name("model_format_1.h5")
+FORMAT_2 = Path(__file__).with_name("model_format_2.h5")
 TYPES = ["B", "CD4+/CD25 T Reg", "γδ T"]
 
 
@@ -25,8 +27,9 @@ def cells():
 
 
 @pytest.mark.parametrize("genes", [slice(None), slice(2, None)], ids=["all genes", "some genes"])
-def test_format_1_labels_cells(cells, genes):
-    query = cms.tl.project(cells[:, genes], cms.read_model(FORMAT_1), copy=True)
+@pytest.mark.parametrize("path", [FORMAT_1, FORMAT_2], ids=["format 1", "format 2"])
+def test_each_format_labels_cells(cells, genes, path):
+    query = cms.tl.project(cells[:, genes], cms.read_model(path), copy=True)
     assert list(query.obs["cellmentor_label"]) == [*TYPES, "Unknown"]
 
 
@@ -48,3 +51,14 @@ def test_format_1_loses_its_cells_when_it_is_written_again(cells, tmp_path):
         np.testing.assert_array_equal(new.content[name], old.content[name])
     before, after = (cms.tl.project(cells, model, copy=True).obs for model in (old, new))
     pd.testing.assert_frame_equal(before, after)
+
+
+def test_format_2_keeps_its_factors_levels_colours_and_umap(cells):
+    model = cms.read_model(FORMAT_2)
+    cms.tl.project(cells, model)
+    cms.tl.project_embedding(cells, model)
+    np.testing.assert_allclose(cells.obsm["X_cellmentor"][3], [1.8303, 2.0647, 1.8783, 0.6456], atol=1e-3)
+    np.testing.assert_allclose(cells.obsm["X_umap"][:3], [[0, 0], [20, 0], [0, 20]], atol=2)
+    assert list(cms.get.probabilities(cells, level="lineage").idxmax(axis=1)[:3]) == ["B", "T", "T"]
+    assert list(cells.uns["cellmentor_best_match_colors"]) == ["#111111", "#222222", "#333333"]
+    assert (model.content["format_version"], model.summary["origin"]) == (2, "Made up.")

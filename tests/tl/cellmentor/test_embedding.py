@@ -95,6 +95,7 @@ def test_a_file_carries_the_umap(islet_reference, islet_query, tmp_path, unchang
     cms.tl.project_embedding(islet_query, model)
     assert share_among_their_type(islet_query) > 0.8
     assert "landmarks" in repr(model)
+    assert np.median(cdist(islet_query.obsm["X_umap"], model.content["umap"]["positions"]).min(axis=1)) > 0.1
 
 
 def test_each_landmark_averages_five_cells_or_more(islet_model, tmp_path):
