@@ -13,6 +13,7 @@ from scipy import special
 from scipy.spatial.distance import cdist
 
 from .._nmf.classes import Classes
+from .classifier import Classifier
 
 MOST_VOTERS = 50_000
 
@@ -35,8 +36,9 @@ _INVERSE_TEMPERATURE = 2.0
 
 @dataclass(frozen=True)
 class Placed:
-    """Some cells: their log-likelihoods, their places, strengths and similarities, and which look like a known type."""
+    """Some cells: their products and log-likelihoods, places, strengths and similarities, and which look known."""
 
+    products: np.ndarray
     log_likelihoods: np.ndarray
     places: np.ndarray
     strengths: np.ndarray
@@ -58,8 +60,8 @@ class BatchCorrection:
     `centres` are the places of the types. Their first columns, one a type, are the discriminant's coordinates.
     """
 
-    def __init__(self, centres: np.ndarray, sample: Placed) -> None:
-        self._centres, self._columns = centres, slice(len(centres))
+    def __init__(self, classifier: Classifier, centres: np.ndarray, sample: Placed) -> None:
+        self._classifier, self._centres, self._columns = classifier, centres, slice(len(centres))
         distances = cdist(centres[:, self._columns], centres[:, self._columns], "sqeuclidean")
         self._likeness = np.exp(-distances / (2 * _REACH**2 * distances.mean() + 1e-12))
         similarity = np.median(sample.similarity) if len(sample.similarity) else 0
@@ -79,9 +81,10 @@ class BatchCorrection:
 
     def gains(self, cells: Placed, moves: Moves) -> np.ndarray:
         """Return what it adds to some cells' log-likelihoods that the types have moved."""
-        trusted, centres = moves.trusted[:, self._columns], self._centres[:, self._columns]
-        gains = cells.places[:, self._columns] @ trusted.T - np.einsum("cd,cd->c", trusted, centres + trusted / 2)
-        return self._say * cells.strengths[:, None] ** 2 * gains
+        trusted, centres = self._say * moves.trusted[:, self._columns], self._centres[:, self._columns]
+        products = cells.products + cells.strengths[:, None] * (cells.places[:, self._columns] @ trusted.T)
+        growth = np.einsum("cd,cd->c", trusted, 2 * centres + trusted)
+        return self._classifier.log_likelihoods(products, growth) - cells.log_likelihoods
 
     def shifts(self, probabilities: np.ndarray, moves: Moves) -> np.ndarray:
         """Return what to take off some cells' places: their types' moves from other batches, and the query's mean move.

@@ -95,10 +95,13 @@ class Classifier:
         similarity, specificity = _along_own(cells.indptr, cells.indices, cells.data, self._directions, best)
         return Match(products.copy(), multinomial, similarity, specificity, np.diff(cells.indptr))
 
-    def log_likelihoods(self, products: np.ndarray) -> np.ndarray:
-        """Return the discriminant's cells x types, with each cell at the strength that suits the type best."""
+    def log_likelihoods(self, products: np.ndarray, growth: np.ndarray | float = 0.0) -> np.ndarray:
+        """Return the discriminant's cells x types, with each cell at the strength that suits the type best.
+
+        `growth` is added to the squared length of each type that a batch has moved.
+        """
         raised = np.maximum(products + _STRENGTH_PRECISION, 0, dtype=np.float64)
-        return raised**2 / (2 * (self.gram.diagonal() + _STRENGTH_PRECISION))
+        return raised**2 / (2 * (np.maximum(self.gram.diagonal() + growth, 0) + _STRENGTH_PRECISION))
 
     def strengths(self, products: np.ndarray, types: np.ndarray) -> np.ndarray:
         """Return how strong a copy of the given type each cell is, if it is one."""

@@ -57,7 +57,7 @@ class Predictor:
             return
         sample = self._query.even_sample(rows, batches, MOST_VOTERS)
         centres = np.hstack([self._coordinates.types, self._principal_centres])
-        correction = BatchCorrection(centres, self._place(self._query.subset(rows[sample]))[0])
+        correction = BatchCorrection(self._classifier, centres, self._place(self._query.subset(rows[sample]))[0])
 
         def fill_batch(job: tuple[np.ndarray, np.ndarray]) -> None:
             own, voters = rows[job[0]], self._query.subset(rows[sample[job[1]]])
@@ -77,7 +77,7 @@ class Predictor:
         places = np.hstack([self._coordinates(cells.products) / strengths[:, None], principal])
         novelties = novelty(self._classifier, cells, cells.foreign, best)
         is_known = (novelties <= UNKNOWN_ABOVE) & (cells.n_markers > 0)
-        return Placed(log_likelihoods, places, strengths, cells.similarity, is_known), novelties
+        return Placed(cells.products, log_likelihoods, places, strengths, cells.similarity, is_known), novelties
 
     def _fill(self, rows: np.ndarray, moved: tuple[BatchCorrection, Moves] | None = None) -> None:
         cells, n_types = self._query.subset(rows), len(self._principal_centres)

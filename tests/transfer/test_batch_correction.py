@@ -42,10 +42,13 @@ def test_a_protocols_shift_is_taken_out_of_the_view_and_not_of_the_factors(pancr
     np.testing.assert_array_equal(corrected.obsm["X_cellmentor"], plain.obsm["X_cellmentor"])
 
 
-@pytest.mark.parametrize("layout", ["one batch", "a type a batch", "islet cells apart", "three cells a batch"])
+@pytest.mark.parametrize(
+    "layout", ["donors", "one batch", "a type a batch", "islet cells apart", "three cells a batch"]
+)
 def test_uneven_and_tiny_batches_do_no_harm(pancreas, layout):
     model, query = pancreas
     batches = {
+        "donors": query.obs["batch"],
         "one batch": "all",
         "a type a batch": query.obs["cell_type"],
         "islet cells apart": query.obs["cell_type"].isin(["alpha", "beta", "delta", "gamma"]),
