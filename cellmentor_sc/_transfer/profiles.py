@@ -104,14 +104,19 @@ class ProfileFitter:
 
     def __init__(self, reference: Reference, genes: GeneChoice) -> None:
         self.reference, self.genes, n_genes = reference, genes, len(genes.chosen)
-        self._totals = row_totals(reference.linear)
-        self.logs = log_normalise(reference.linear, totals=self._totals)
-        classes, batches, everyone = reference.classes, reference.batches, np.arange(len(self._totals))
-        self._sums, self._table = self._sum(classes, everyone), classes.table(batches, reference.weights)
+        classes, batches, everyone = reference.classes, reference.batches, np.arange(len(reference.weights))
+        self._table = classes.table(batches, reference.weights)
         self._measured = self._gains = self._share_gains = np.ones((1, n_genes))
+        self._normalise(row_totals(reference.linear))
         if batches.count > 1:
             by_batch = self._sum(batches, everyone)
             self._measured = ~unmeasured_in_batches(by_batch[:, :, 2], self._table)
+            if not self._measured.all():
+                # The genes that a batch lacks would have had their share of its counts, as in the fullest batches.
+                n_measured = self._measured.sum(axis=1)
+                shares = by_batch[n_measured == n_measured.max(), :, 3].sum(axis=0)
+                self._normalise(self._totals / np.maximum(self._measured @ shares / shares.sum(), 0.01)[batches.codes])
+                by_batch = self._sum(batches, everyone)
             self._gains = batch_gains(self._sums[:, :, 0], by_batch[:, :, 0], self._table, self._measured)
             self._share_gains = batch_gains(self._sums[:, :, 3], by_batch[:, :, 3], self._table, self._measured)
         profiles = self._profiles(self._sums, self._table, np.zeros((n_genes, 0), dtype=np.float32))
@@ -126,6 +131,10 @@ class ProfileFitter:
         if len(weights) > _FEW_CELLS:
             return profiles
         return replace(profiles, covariation=self._covariation(profiles, np.setdiff1d(np.arange(len(weights)), cells)))
+
+    def _normalise(self, totals: np.ndarray) -> None:
+        self._totals, self.logs = totals, log_normalise(self.reference.linear, totals=totals)
+        self._sums = self._sum(self.reference.classes, np.arange(len(totals)))
 
     def _sum(self, groups: Classes, cells: np.ndarray) -> np.ndarray:
         linear, sums = self.reference.linear, np.zeros((groups.count, self.logs.shape[1], 4))
@@ -173,10 +182,16 @@ class ProfileFitter:
         roots = np.sqrt(weights / weights.sum()).astype(np.float32)[:, None]
         residuals = logs[:, markers].toarray()
         residuals -= profiles.means[:, markers][classes.codes]
+        batches, is_padded = self.reference.batches.subset(cells), not self._measured.all()
+        if is_padded:
+            residuals *= self._measured[:, markers][batches.codes]
         residuals *= roots
         residuals /= noise_levels(profiles.type_weights @ profiles.variances[:, markers]).astype(np.float32)
         scores = randomized_svd(residuals, n_axes, n_iter=2, transpose=False, random_state=0)[0] * roots * spread
-        return (logs.T @ scores - profiles.means.T @ classes.sums(scores)).astype(np.float32)
+        expected = profiles.means.T @ classes.sums(scores)
+        for measured, own in zip(self._measured, batches.members(), strict=True) if is_padded else ():
+            expected[~measured] -= profiles.means[:, ~measured].T @ classes.subset(own).sums(scores[own])
+        return (logs.T @ scores - expected).astype(np.float32)
 
 
 @kernel

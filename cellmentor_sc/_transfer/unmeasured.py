@@ -65,5 +65,6 @@ def unmeasured_in_batches(detected: np.ndarray, table: np.ndarray) -> np.ndarray
     rates = detected.sum(axis=0) / np.maximum(sizes @ is_seen, 1e-9)
     # A gene of one type is no sign of padding in a batch that lacks the type.
     broad = np.where(rates > 0.5, rates, 0)
-    expected = broad * detected.sum(axis=1, keepdims=True) / rates.sum()
+    # Depth is judged on the genes that a batch has, or much padding would pass for a shallow batch.
+    expected = broad * (detected.sum(axis=1) / np.maximum(is_seen @ rates, 1))[:, None]
     return np.array([_padding(broad, *row) for row in zip(is_seen, expected, strict=True)])

@@ -80,4 +80,5 @@ def test_a_study_of_the_reference_may_lack_genes(pancreas, seed):
     common = np.isin(entry["profile_genes"], model.var_names[~is_kept & (model.X.getnnz(axis=0) > 0.9 * model.n_obs)])
     assert delta[common].min() > 0.8
     obs = cms.tl.project(query, reference, copy=True).obs
-    assert np.mean(obs["cellmentor_best_match"].astype(str) == obs["cell_type"].astype(str)) > 0.93
+    assert np.mean(obs["cellmentor_label"].astype(str) == obs["cell_type"].astype(str)) > 0.93
+    np.testing.assert_allclose(entry["profiles"]["shares"].sum(axis=1)[entry["class_sizes"] > 100], 1, atol=0.35)
