@@ -79,7 +79,10 @@ def test_probabilities_have_names_and_add_up_by_level(islet_query, nested, uncha
 
 
 def test_plots_and_samples_take_coarse_labels(islet_query, nested):
-    cms.tl.project(islet_query, nested, level_confidence=1)
+    cms.tl.project(islet_query, nested)
+    is_endocrine = islet_query.obs["cell_type"].map(FAMILIES) == "endocrine"
+    bar = islet_query.obs.loc[is_endocrine, "cellmentor_confidence"].quantile(0.25)
+    cms.tl.project(islet_query, nested, level_confidence=float(bar))
     sizes = islet_query.obs["cellmentor_label"].value_counts(sort=False)
     assert sizes["endocrine"]
     panel = cms.pl.confidence(islet_query, show=False)["confidence"]

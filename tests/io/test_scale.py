@@ -129,3 +129,10 @@ def test_logs_that_were_normalised_again_are_called_a_guess(reader, tpm, total, 
     for call in (reader, cms.tl.vis_split):
         call(cohort(total * logs / logs.sum(axis=1, keepdims=True)))
     assert caplog.text.count("as linear values (a guess") == 2
+
+
+def test_a_few_rows_that_are_surely_linear_settle_those_just_below_them(seed, caplog):
+    values = np.random.default_rng(seed).uniform(1, 15, (40, 60))
+    values[:, :3] = np.linspace(24, 42, 40)[:, None] * [1, 0.99, 0.98]
+    cms.tl.vis_split(AnnData(values))
+    assert "as linear values" in caplog.text

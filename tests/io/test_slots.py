@@ -83,7 +83,7 @@ def test_a_query_is_read_in_raw(transfer, islet_query, form, options):
 
 def test_x_is_read_when_it_has_the_genes_or_raw_is_scaled(islet_query, islet_model, caplog):
     islet_query.raw = islet_query.copy()
-    cms.tl.project(islet_query[:, islet_model.uns["cellmentor"]["genes"]].copy(), islet_model)
+    cms.tl.project(islet_query[:, islet_model.uns["cellmentor"]["profile_genes"]].copy(), islet_model)
     islet_query.raw = AnnData(sc.pp.scale(islet_query.X.toarray()), var=islet_query.var)
     cms.tl.project(islet_query[:, 20:].copy(), islet_model)
     assert caplog.text.count("from `X`") == 2

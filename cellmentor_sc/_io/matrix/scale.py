@@ -64,7 +64,9 @@ def detect_scale(statistics: RowStatistics, recorded_log: Values = "log") -> Sca
         return Scale("linear", is_assumed=bool(is_normalised and is_flat), is_counts=is_counts)
     # The maxima of logs lie close together. Those of linear values tail off, so that a high one is no odd value.
     middle, upper = np.quantile(rows.maxima, [0.5, 0.9], method="lower")
-    if is_normalised or (rows.n_high.any() and upper > 1.5 * middle):
+    # Rows of logs among linear ones stay low. If the other rows reach up to the surely linear ones, all are linear.
+    is_tail = rows.is_beyond_log.any() and np.sum(rows.n_high[~rows.is_beyond_log] > 0) > 0.25 * len(rows)
+    if is_normalised or is_tail or (rows.n_high.any() and upper > 1.5 * middle):
         return Scale("linear", is_assumed=True, is_counts=is_library and _shows_depth(rows))
     if rows.maxima.max() >= 2 and len(rows) >= _HANDFUL:
         return Scale(recorded_log, is_assumed=True)
