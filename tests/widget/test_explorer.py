@@ -206,7 +206,7 @@ def test_more_leaves_than_survival_compares_are_explained_until_they_are_fewer(c
     cms.tl.grow_tree(cohort, n_leaves=50, min_size=1)
     page = Page(cohort)
     page.open(cohort.obs["vis_split"].value_counts().idxmax())
-    assert not page.split([[0, 0], [0, 1]])
+    assert not page.split([[0, 0], [0, 1]], names=("left", "right"))
     assert "at most 50 groups" in page["survival"]["problem"]
     assert len(page["overview"]["ribbons"]) == 51
     page.act("undo")
