@@ -21,7 +21,7 @@ _PARAMETERS = {
     "matrix": """layer
     The layer to read in place of `X`.
 use_raw
-    Whether to read `raw`. By default it is read only if `X` is scaled.
+    Whether to read `raw`. By default it is read if `X` is scaled, or has fewer of the genes.
 gene_symbols
     The column of `var` with the gene names, in place of `var_names`. Columns with the same name are summed.
 values

@@ -21,7 +21,7 @@ _TYPE_PRIOR_CELLS = 10
 
 
 def fit_residual_pcs(normalised: sparse.csr_matrix, probabilities: np.ndarray, batches: Classes) -> np.ndarray:
-    """Return genes x `N_AXES`, each axis weighted by how far it stands above the noise."""
+    """Return genes x `N_RESIDUAL_PCS`, each axis weighted by how far it stands above the noise."""
     axes = np.zeros((normalised.shape[1], N_RESIDUAL_PCS), dtype=np.float32)
     if min(normalised.shape) >= 2 * _NOISE_AXIS:
         rest = unexplained(normalised.toarray(), probabilities, batches)

@@ -11,7 +11,8 @@ from anndata import AnnData
 from .._arguments import one_of
 from .._docs import shared_parameters
 from .._io import slots
-from .._io.access import check_writable, column, commit
+from .._io.access import check_writable, column
+from .._io.ownership import check_ours, commit_ours
 from .._messages import inform, quoted
 
 
@@ -50,14 +51,14 @@ def orthologs(
         The orthologue's name, or a missing value. `raw.var` gets the column too, for calls that read `raw`.
     """
     check_writable(adata, copy=copy)
-    slots.check_key(key_added)
+    check_ours(adata, var=[slots.check_key(key_added)])
     pairs = _pairs(table)
     one_of("to", to, pairs.columns)
     genes = _names(adata, gene_symbols)
     lookup = _lookup(pairs, to, max(genes.values(), key=len))
     found = {slot: pd.Categorical(names.map(lookup)) for slot, names in genes.items()}
 
-    result = commit(adata, copy=copy, var={key_added: found["var"]})
+    result = commit_ours(adata, copy=copy, var={key_added: found["var"]})
     if "raw" in found:
         (adata if result is None else result).raw.var[key_added] = found["raw"]
     inform(

@@ -83,3 +83,13 @@ def test_what_cannot_be_mapped_is_refused(genes, options, message, refuses):
     cells = with_genes(*genes)
     with refuses(cells, message):
         cms.pp.orthologs(cells, **options)
+
+
+def test_a_column_of_the_users_own_is_not_overwritten(refuses):
+    cells = with_genes("Trp53", "Gcg", ortholog=["mine", "mine too"])
+    with refuses(cells, "no record of writing it"):
+        cms.pp.orthologs(cells)
+    del cells.var["ortholog"]
+    for _ in range(2):
+        cms.pp.orthologs(cells)
+    assert named(cells.var) == {"Trp53": "TP53", "Gcg": "GCG"}

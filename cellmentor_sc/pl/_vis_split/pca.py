@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
 from ..._io.access import obs_column
+from ..._io.tree.genes import known_names
 from ..._io.tree.open import OpenTree
 from ..._tree.divider import as_line, on_the_left
 from ..._tree.tree import ROOT
@@ -60,7 +61,8 @@ def split_pca(
     features
         The features of the PCA. By default those of the node's split, or else all.
     color
-        A column of `obs`, or one or more features, whose mean colours the points. By default, the leaves.
+        A column of `obs`, or one or more features, whose mean colours the points. A gene that the tree does not use
+        gives its z-score. By default, the leaves.
     line
         A line to try out, as for :func:`~cellmentor_sc.tl.split_node`. The legend counts the rows on its sides.
     n_features
@@ -95,9 +97,10 @@ def split_pca(
     on = f", PCA of {view.n_features:,} features" if view.n_features < len(opened.space.features) else ""
     points.set_title(f"{node} (n = {len(view.members):,}){on}")
 
-    draw_strip(drawn["x"], view.x, chosen, upright=False)
-    draw_strip(drawn["y"], view.y, chosen, upright=True)
-    draw_loadings(drawn["loadings"], view, chosen)
+    marked = [name for name in chosen if name in opened.feature_index]
+    draw_strip(drawn["x"], view.x, marked, upright=False)
+    draw_strip(drawn["y"], view.y, marked, upright=True)
+    draw_loadings(drawn["loadings"], view, marked)
     drawn["key"].set_axis_off()
     drawn["scale"].set_axis_off()
     expression_bar(drawn["scale"], cax=drawn["scale"].inset_axes((0, 0.25, 1, 0.5)))
@@ -127,8 +130,8 @@ def _paint(
     if color is None:
         return leaves_overlay(opened, view.members)
     if not _is_column(opened.adata, color):
-        if isinstance(color, str) and color not in opened.feature_index:
-            raise KeyError(f"`color={color!r}` is neither a column of `obs` nor one of the tree's features.")
+        if isinstance(color, str) and color not in known_names(opened):
+            raise KeyError(f"`color={color!r}` is neither a column of `obs` nor a gene or feature.")
         return feature_mean(opened, view.members, color)
     column = obs_column(opened.adata, str(color), "color")
     if pd.api.types.is_numeric_dtype(column) and column.nunique() > _MOST_IN_LEGEND // 2:

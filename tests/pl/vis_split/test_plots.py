@@ -141,6 +141,13 @@ def test_the_points_colours_are_explained(cohort, options, words):
     assert any(words in text.get_text() for text in shown)
 
 
+def test_a_gene_outside_the_tree_colours_the_points(cohort):
+    cms.tl.vis_split(cohort, mask_var=cohort.var_names != "IMMUNE1")
+    shown = cms.pl.split_pca(cohort, color="IMMUNE1", show=False).collections[0].get_array()
+    gene = cohort.to_df()["IMMUNE1"]
+    np.testing.assert_allclose(np.sort(shown), np.sort((gene - gene.mean()) / gene.std()), atol=1e-4)
+
+
 def test_a_refused_plot_opens_no_figure(cohort):
     with pytest.raises(KeyError, match="neither a column"):
         cms.pl.split_pca(cohort, color="TP53", show=False)
