@@ -1,6 +1,6 @@
 """Non-negative least squares for many cells on one basis.
 
-A few sweeps of coordinate descent guess which factors a cell uses, and an active-set method then makes the
+A few steps of Peaceman-Rachford splitting guess which factors a cell uses, and an active-set method then makes the
 answer exact. Each cell is solved alone, so its answer does not depend on its neighbours.
 """
 
@@ -10,9 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from .._runtime import kernel
+from .lanes import LANE_BYTES, add_rows, aligned_zeros, padded
 from .products import times
 
-_WARM_SWEEPS = 12
+_SINGLES, _DOUBLES = LANE_BYTES // 4, LANE_BYTES // 8
+# Both only change the speed. The stiffness suits factors of length 1, from ten types to hundreds.
+_GUESSING_STEPS, _STIFFNESS = 10, 0.4
 _TOLERANCE = 1e-11
 
 
@@ -29,71 +32,114 @@ class Projector:
 
 def nnls(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     """Minimise ‖x − Wh‖ over h ≥ 0 for each cell, given WᵀW and the rows xW."""
-    usage = np.zeros(correlations.shape)
-    _solve_cells(np.ascontiguousarray(gram, dtype=np.float64), np.ascontiguousarray(correlations, np.float64), usage)
+    gram, correlations = np.asarray(gram, dtype=np.float64), np.ascontiguousarray(correlations, dtype=np.float64)
+    usage, size, negated = _guess(gram, correlations), len(gram), padded(-gram)
+    triangle, (slope, optimum) = np.zeros((size, size + 1 + _DOUBLES)), np.zeros((2, negated.shape[1]))
+    _solve_cells(negated, correlations, usage, np.arange(size), np.arange(size), triangle, slope, optimum)
+    return usage
+
+
+def _guess(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+    """Split the problem for factors of length 1, and iterate in float32."""
+    size, lengths = len(gram), np.sqrt(gram.diagonal())
+    scales, identity = np.divide(1, lengths, out=np.zeros(size), where=lengths > 0), np.eye(size)
+    reflection = 2 * _STIFFNESS * np.linalg.inv(gram * scales * scales[:, None] + _STIFFNESS * identity) - identity
+    usage, room = np.empty(correlations.shape), aligned_zeros(3 * size, _SINGLES, np.float32).reshape(3, size, _SINGLES)
+    _reflect(reflection.astype(np.float32), correlations, scales, np.arange(size), room, usage)
     return usage
 
 
 @kernel
-def _solve_cells(gram: np.ndarray, correlations: np.ndarray, usage: np.ndarray) -> None:
-    size = len(gram)
-    slope, optimum, free = np.empty(size), np.empty(size), np.empty(size, dtype=np.int64)
-    triangle = np.empty((size, size))
+def _reflect(
+    reflection: np.ndarray,
+    correlations: np.ndarray,
+    scales: np.ndarray,
+    order: np.ndarray,
+    room: np.ndarray,
+    usage: np.ndarray,
+) -> None:
+    """Repeat v = t + R(|v| + t), with one cell in each lane. The usage is what is positive of v."""
+    targets, signed, folded = room[0], room[1], room[2]
+    for first in range(0, len(usage), _SINGLES):
+        n_lanes = min(_SINGLES, len(usage) - first)
+        for k in range(len(scales)):
+            for lane in range(n_lanes):
+                targets[k, lane], signed[k, lane] = correlations[first + lane, k] * scales[k] / _STIFFNESS, 0
+        for _ in range(_GUESSING_STEPS):
+            for k in range(len(scales)):
+                for lane in range(room.shape[2]):
+                    folded[k, lane], signed[k, lane] = abs(signed[k, lane]) + targets[k, lane], targets[k, lane]
+            for k in range(len(scales)):
+                add_rows(signed[k], reflection[k], order, folded, 0)
+        for lane in range(n_lanes):
+            for k in range(len(scales)):
+                value = signed[k, lane]
+                usage[first + lane, k] = value * scales[k] if (value > 0) & (value < np.inf) else 0.0
+
+
+@kernel
+def _solve_cells(
+    negated: np.ndarray,
+    correlations: np.ndarray,
+    usage: np.ndarray,
+    order: np.ndarray,
+    free: np.ndarray,
+    triangle: np.ndarray,
+    slope: np.ndarray,
+    optimum: np.ndarray,
+) -> None:
+    """Go from the guesses in `usage` to the exact answers. `negated` is −WᵀW, and the last four are room to work in."""
     for cell in range(len(usage)):
         h, target = usage[cell], correlations[cell]
-        _warm_up(gram, target, h, slope)
-        n_free = 0
-        for k in range(size):
-            if h[k] > 0:
-                free[n_free] = k
-                n_free += 1
-        floor = _TOLERANCE * np.abs(target).max()
-        for _ in range(10 * size):
-            _solve_free(gram, target, free, n_free, triangle, optimum)
+        n_free, floor = 0, 0.0
+        for k in range(len(h)):
+            free[n_free] = k
+            n_free += h[k] > 0
+            floor = max(floor, _TOLERANCE * abs(target[k]))
+        for _ in range(10 * len(h)):
+            _solve_free(negated, target, free[:n_free], order, triangle, slope, optimum)
             n_left = _step_towards(optimum, free, n_free, h)
             if n_left >= 0:
                 n_free = n_left
                 continue
-            n_free, is_optimal = _free_descending(gram, target, h, floor, slope, free)
+            n_free, is_optimal = _free_descending(negated, target, h, floor, slope, optimum, free)
             if is_optimal:
                 break
 
 
 @kernel
-def _warm_up(gram: np.ndarray, target: np.ndarray, h: np.ndarray, slope: np.ndarray) -> None:
-    for k in range(len(h)):
-        slope[k] = target[k]
-    for _ in range(_WARM_SWEEPS):
-        for k in range(len(h)):
-            if (h[k] > 0 or slope[k] > 0) and gram[k, k] > 0:
-                step = max(slope[k] / gram[k, k], -h[k])
-                h[k] += step
-                for other in range(len(h)):
-                    slope[other] -= step * gram[k, other]
-
-
-@kernel
 def _solve_free(
-    gram: np.ndarray, target: np.ndarray, free: np.ndarray, n_free: int, triangle: np.ndarray, optimum: np.ndarray
+    negated: np.ndarray,
+    target: np.ndarray,
+    free: np.ndarray,
+    order: np.ndarray,
+    triangle: np.ndarray,
+    weights: np.ndarray,
+    optimum: np.ndarray,
 ) -> None:
-    """Solve without bounds on the free factors, by Cholesky; one that repeats earlier ones gets zero."""
+    """Solve without bounds on the free factors, by elimination; one that repeats earlier ones gets zero.
+
+    The targets are the triangle's last column, and its diagonal is kept inverted.
+    """
+    n_free = np.uint64(len(free))
     for i in range(n_free):
-        for j in range(i + 1):
-            rest = gram[free[i], free[j]]
-            for m in range(j):
-                rest -= triangle[i, m] * triangle[j, m]
-            if j < i:
-                triangle[i, j] = rest * triangle[j, j]
-            else:  # the diagonal is kept inverted
-                triangle[i, i] = 1 / np.sqrt(rest) if rest > _TOLERANCE * gram[free[i], free[i]] else 0.0
-        rest = target[free[i]]
+        row, own = triangle[i], negated[free[i]]
+        for j in range(i, n_free):
+            row[j] = -own[np.uint64(free[j])]
+        row[n_free] = target[free[i]]
+        for j in range(n_free + np.uint64(1), n_free + np.uint64(_DOUBLES)):
+            row[j] = 0
         for m in range(i):
-            rest -= triangle[i, m] * optimum[m]
-        optimum[i] = rest * triangle[i, i]
-    for i in range(n_free - 1, -1, -1):
-        value = optimum[i] = optimum[i] * triangle[i, i]
-        for m in range(i):
-            optimum[m] -= triangle[i, m] * value
+            weights[m] = -triangle[m, i] * optimum[m]
+        for first in range(np.int64(i), len(free) + 1, _DOUBLES):
+            add_rows(row, weights[:i], order, triangle, first)
+        optimum[i] = 1 / row[i] if row[i] > -_TOLERANCE * own[free[i]] else 0.0
+    for back in range(n_free):
+        i = n_free - back - np.uint64(1)
+        rest = triangle[i, n_free]
+        for j in range(i + np.uint64(1), n_free):
+            rest -= triangle[i, j] * optimum[j]
+        optimum[i] *= rest
 
 
 @kernel
@@ -117,22 +163,24 @@ def _step_towards(optimum: np.ndarray, free: np.ndarray, n_free: int, h: np.ndar
 
 @kernel
 def _free_descending(
-    gram: np.ndarray, target: np.ndarray, h: np.ndarray, floor: float, slope: np.ndarray, free: np.ndarray
+    negated: np.ndarray,
+    target: np.ndarray,
+    h: np.ndarray,
+    floor: float,
+    slope: np.ndarray,
+    used: np.ndarray,
+    free: np.ndarray,
 ) -> tuple[int, bool]:
     """Free the factors in use, and after them those that would lower the error."""
     n_used = 0
     for k in range(len(h)):
-        slope[k] = target[k]
-    for k in range(len(h)):
-        if h[k] > 0:
-            free[n_used] = k
-            n_used += 1
-            value = h[k]
-            for other in range(len(h)):
-                slope[other] -= value * gram[k, other]
+        slope[k], free[n_used], used[n_used] = target[k], k, h[k]
+        n_used += h[k] > 0
+    for first in range(0, len(h), _DOUBLES):
+        add_rows(slope, used[:n_used], free, negated, first)
     n_free = n_used
     for k in range(len(h)):
-        if h[k] == 0 and slope[k] > floor:
+        if (h[k] == 0) & (slope[k] > floor):
             free[n_free] = k
             n_free += 1
     return n_free, n_free == n_used

@@ -112,10 +112,10 @@ def _scale_to_length(
         span = slice(pointers[row], pointers[row + 1])
         cell, genes, squares = values[span], columns[span], 0.0
         for at in range(len(cell)):
-            squares += (cell[at] * gene_scales[genes[at]]) ** 2
+            squares += (cell[at] * gene_scales[np.uint32(genes[at])]) ** 2
         factor = length / np.sqrt(squares) if squares > 0 else 0.0
         for at in range(len(cell)):
-            cell[at] *= gene_scales[genes[at]] * factor
+            cell[at] *= gene_scales[np.uint32(genes[at])] * factor
 
 
 def batch_gains(

@@ -23,7 +23,7 @@ class Problem:
     def __init__(
         self, cells: sparse.csr_matrix, classes: Classes, n_factors: int, settings: Settings, rng: np.random.Generator
     ) -> None:
-        self.cells, self.classes, self.tiles = cells, classes, tiles(cells)
+        self.cells, self.classes, self.tiles = cells, classes, tiles(cells, n_factors)
         is_per_cell = settings.units == "per_cell"
         self.schedule = Schedule(settings.n_iter, is_per_cell, settings.momentum)
         per_cell = partial(per_cell_penalties, n_genes=cells.shape[1], n_factors=n_factors)

@@ -9,38 +9,30 @@ import numpy as np
 from scipy import sparse
 
 from .._runtime import kernel, row_slices
+from .lanes import LANE_BYTES, add_rows, padded, padded_width
 
 _BLOCK_ROWS = 512
-_DENSE_ABOVE = 0.2
+_DENSE_ABOVE = 0.45
 
 
 def times(cells: np.ndarray | sparse.csr_matrix, factors: np.ndarray) -> np.ndarray:
     """Return `cells @ factors`."""
     if isinstance(cells, np.ndarray):
         return cells @ factors
-    product = np.zeros((cells.shape[0], factors.shape[1]), dtype=factors.dtype)
-    _add_product(cells.indptr, cells.indices, cells.data, np.ascontiguousarray(factors), product)
-    return product
+    table = padded(factors)
+    product = np.zeros((cells.shape[0], table.shape[1]), dtype=factors.dtype)
+    _add_product(cells.indptr, cells.indices, cells.data, table, product)
+    return np.ascontiguousarray(product[:, : factors.shape[1]])
 
 
 @kernel
 def _add_product(
-    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, factors: np.ndarray, product: np.ndarray
+    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, table: np.ndarray, product: np.ndarray
 ) -> None:
-    for row in range(len(product)):
-        total = product[row]
-        start, stop = pointers[row], pointers[row + 1]
-        # Four entries at a time, so that `total` is loaded and stored a quarter as often.
-        for at in range(start, stop - 3, 4):
-            a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
-            fa, fb = factors[columns[at]], factors[columns[at + 1]]
-            fc, fd = factors[columns[at + 2]], factors[columns[at + 3]]
-            for k in range(len(total)):
-                total[k] += a * fa[k] + b * fb[k] + c * fc[k] + d * fd[k]
-        for at in range(stop - (stop - start) % 4, stop):
-            a, fa = values[at], factors[columns[at]]
-            for k in range(len(total)):
-                total[k] += a * fa[k]
+    for first in range(0, table.shape[1], LANE_BYTES // table.itemsize):
+        for row in range(len(product)):
+            span = slice(pointers[row], pointers[row + 1])
+            add_rows(product[row], values[span], columns[span], table, first)
 
 
 @dataclass(frozen=True)
@@ -58,9 +50,9 @@ class Tile:
         return (usage.T @ self.by_cell).T if self.by_gene is None else times(self.by_gene, usage)
 
 
-def tiles(cells: sparse.csr_matrix) -> list[Tile]:
+def tiles(cells: sparse.csr_matrix, n_factors: int) -> list[Tile]:
     """Cut cells into tiles by their number alone, so that no sum depends on the number of threads."""
-    is_dense = cells.nnz > _DENSE_ABOVE * cells.shape[0] * cells.shape[1]
+    is_dense = cells.nnz * padded_width(n_factors, cells.dtype) > _DENSE_ABOVE * math.prod(cells.shape) * n_factors
     result = []
     # Equal tiles, and an even number of them, keep the threads equally busy.
     n_tiles = 2 * math.ceil(cells.shape[0] / (2 * _BLOCK_ROWS))

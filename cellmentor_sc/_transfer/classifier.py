@@ -82,13 +82,10 @@ class Classifier:
         own = self.gram.diagonal()
         self.distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
 
-    def normalise(self, linear: sparse.csr_matrix) -> sparse.csr_matrix:
-        """Return the markers' log values, with each cell at length 1."""
-        return self._normalise(take_genes(linear, self.genes), row_totals(linear))
-
-    def match(self, linear: sparse.csr_matrix) -> Match:
-        """Compare some cells with every type."""
-        cells = self.normalise(linear)
+    def match(self, linear: sparse.csr_matrix, on_markers: sparse.csr_matrix | None = None) -> Match:
+        """Compare some cells with every type. `on_markers` are their columns `genes`, if the caller has taken those."""
+        on_markers = take_genes(linear, self.genes) if on_markers is None else on_markers
+        cells = self._normalise(on_markers, row_totals(linear))
         products, multinomial = np.hsplit(times(cells, self._weights), 2)
         multinomial = multinomial / np.maximum(row_totals(cells), 1).astype(np.float32)[:, None]
         best = self.log_likelihoods(products).argmax(axis=1)

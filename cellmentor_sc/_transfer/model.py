@@ -76,8 +76,9 @@ class BlockProjector:
         return self._normalise(take_genes(linear, self._in_basis))
 
     def __call__(self, linear: sparse.csr_matrix) -> Projected:
-        usage = self._project(self.normalise(linear)) * self._damping
-        match = self.classifier.match(linear)
+        on_basis = take_genes(linear, self._in_basis)
+        usage = self._project(self._normalise(on_basis)) * self._damping
+        match = self.classifier.match(linear, on_basis if (self._in_basis == self.classifier.genes).all() else None)
         return Projected(
             **vars(match),
             factors=usage.astype(np.float32),

@@ -12,6 +12,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from .._nmf.normalisation import row_totals
 from .._runtime import kernel
 from .classifier import Classifier, Match
 from .profiles import Profiles
@@ -40,7 +41,11 @@ class ForeignGenes:
         self._limits = (_FOLD * (shares.max(axis=0) + _LEAST_SHARE / shares.shape[1])).astype(np.float32)
 
     def __call__(self, linear: sparse.csr_matrix) -> np.ndarray:
-        return _foreign_shares(linear.indptr, linear.indices, linear.data, self._limits)
+        suspects = np.empty(np.diff(linear.indptr).max(initial=0) + 1, dtype=np.uint32)
+        has_genes, lowest = np.diff(linear.indptr) > 0, np.ones(linear.shape[0])
+        lowest[has_genes] = np.minimum.reduceat(linear.data, linear.indptr[:-1][has_genes])
+        rows = linear.indptr, linear.indices, linear.data
+        return _foreign_shares(*rows, row_totals(linear), lowest, self._limits, suspects)
 
 
 def novelty(classifier: Classifier, match: Match, foreign: np.ndarray, best: np.ndarray) -> np.ndarray:
@@ -60,23 +65,31 @@ def novelty(classifier: Classifier, match: Match, foreign: np.ndarray, best: np.
 
 
 @kernel
-def _foreign_shares(pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+def _foreign_shares(
+    pointers: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    totals: np.ndarray,
+    lowest: np.ndarray,
+    limits: np.ndarray,
+    suspects: np.ndarray,
+) -> np.ndarray:
     shares = np.zeros(len(pointers) - 1, dtype=np.float32)
     least, most = _SURPRISES
     for row in range(len(shares)):
         span = slice(pointers[row], pointers[row + 1])
-        genes, cell = columns[span], values[span]
-        total, one_count = 0.0, np.inf
+        genes, cell, total = columns[span], values[span], totals[row]
+        depth, n_foreign = min(total / lowest[row], _COUNTS_PER_GENE * len(cell)), 0.0
+        # The surprise is less than count x √(count / expected) / 2, so that few genes need a log.
+        n_suspects, bar = np.uint32(0), (2 * least / depth) ** 2 * total**3
         for at in range(len(cell)):
-            total += cell[at]
-            one_count = min(one_count, cell[at])
-        depth, n_foreign = min(total / one_count, _COUNTS_PER_GENE * len(cell)), 0.0
-        for at in range(len(cell)):
-            limit = limits[np.uint32(genes[at])]
-            if cell[at] > total * limit:
-                count, expected = depth * cell[at] / total, depth * limit
-                # The Poisson deviance, from a floor up to a ceiling, so that no one gene decides.
-                surprise = count * np.log(count / expected) - count + expected
-                n_foreign += (min(max(surprise, least), most) - least) / (most - least)
+            value, limit = np.float64(cell[at]), limits[np.uint32(genes[at])]
+            suspects[n_suspects] = at
+            n_suspects += np.uint32((value > total * limit) & (value * value * value > bar * limit))
+        for place in suspects[:n_suspects]:
+            count, expected = depth * cell[place] / total, depth * limits[genes[place]]
+            # The Poisson deviance, from a floor up to a ceiling, so that no one gene decides.
+            surprise = count * np.log(count / expected) - count + expected
+            n_foreign += (min(max(surprise, least), most) - least) / (most - least)
         shares[row] = n_foreign / (len(cell) + _PRIOR_GENES)
     return shares

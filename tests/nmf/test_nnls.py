@@ -32,16 +32,18 @@ def test_meets_the_optimality_conditions(flaw, n_genes, n_factors, seed):
     assert np.abs(slopes[usage > 0]).max(initial=0) < 1e-6
 
 
-def test_equals_scipy():
-    rng = np.random.default_rng(0)
-    basis, cells = rng.random((300, 48)) ** 4, rng.poisson(0.5, (50, 300)).astype(float)
+@pytest.mark.parametrize("scale", [1e-60, 1.0, 1e60])
+@pytest.mark.parametrize("n_factors", [48, 130])
+def test_equals_scipy(n_factors, scale, seed):
+    rng = np.random.default_rng(seed)
+    basis, cells = rng.random((300, n_factors)) ** 4, rng.poisson(0.5, (50, 300)).astype(float)
     expected = [optimize.nnls(basis, cell)[0] for cell in cells]
-    np.testing.assert_allclose(nnls(basis.T @ basis, cells @ basis), expected, atol=1e-10)
+    np.testing.assert_allclose(nnls(basis.T @ basis, scale * cells @ basis) / scale, expected, atol=1e-10)
 
 
 def test_each_cell_is_solved_alone_and_an_empty_one_uses_nothing():
     rng = np.random.default_rng(0)
-    basis, cells = rng.random((40, 9)), np.vstack([rng.random((20, 40)), np.zeros(40)])
+    basis, cells = rng.random((40, 9)), np.vstack([rng.random((100, 40)), np.zeros(40)])
     gram, correlations = basis.T @ basis, cells @ basis
     together = nnls(gram, correlations)
     np.testing.assert_array_equal(together, [nnls(gram, row[None])[0] for row in correlations])

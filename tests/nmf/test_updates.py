@@ -22,14 +22,21 @@ PUBLISHED = published_penalties(PenaltyWeights(*(float(R[name]) for name in Pena
 
 
 def run(penalties, n_iter, *, unit_length=False, momentum=0.0, cells=CELLS, classes=CLASSES, start=START, pool=SERIAL):
-    return factorise(products.tiles(cells), start, classes, penalties, Schedule(n_iter, unit_length, momentum), pool)
+    return factorise(
+        products.tiles(cells, start.basis.shape[1]),
+        start,
+        classes,
+        penalties,
+        Schedule(n_iter, unit_length, momentum),
+        pool,
+    )
 
 
 def per_cell(alpha=2.0, beta=0.02, gamma=0.0, delta=0.0, classes=CLASSES):
     return per_cell_penalties(PenaltyWeights(alpha, beta, gamma, delta), classes, *START.basis.shape)
 
 
-@pytest.fixture(params=[0.0, 1.0], ids=["dense", "sparse"])
+@pytest.fixture(params=[0.0, np.inf], ids=["dense", "sparse"])
 def _both_products(request, monkeypatch):
     monkeypatch.setattr(products, "_DENSE_ABOVE", request.param)
     monkeypatch.setattr(products, "_BLOCK_ROWS", 32)

@@ -100,10 +100,10 @@ def _on_linear(
 
 @kernel
 def _has_repeats(pointers: np.ndarray, columns: np.ndarray, n_genes: int) -> bool:
-    last_row = np.full(n_genes, -1)
+    last_row = np.full(n_genes, -1, dtype=np.int32)
     for row in range(len(pointers) - 1):
         for gene in columns[pointers[row] : pointers[row + 1]]:
-            if last_row[gene] == row:
+            if last_row[np.uint32(gene)] == row:
                 return True
-            last_row[gene] = row
+            last_row[np.uint32(gene)] = row
     return False

@@ -74,7 +74,8 @@ def gather(block: Block, positions: np.ndarray, n_genes: int, dtype: type) -> sp
     values: np.ndarray = np.empty(len(data) + 1, dtype)
     genes, ends = np.empty(len(data) + 1, np.int32), np.zeros_like(pointers)
     n_kept = _keep_genes(pointers, columns, data, positions, values, genes, ends)
-    return sparse.csr_matrix((values[:n_kept].copy(), genes[:n_kept].copy(), ends), (block.shape[0], n_genes))
+    # scipy copies them if they fill less than half of their room.
+    return sparse.csr_matrix((values[:n_kept], genes[:n_kept], ends), (block.shape[0], n_genes))
 
 
 def _on_gathered(
@@ -98,13 +99,14 @@ def _keep_genes(
     kept_columns: np.ndarray,
     kept_pointers: np.ndarray,
 ) -> int:
-    n_kept = 0
+    n_kept = np.uint64(0)
     for row in range(len(pointers) - 1):
         span = slice(pointers[row], pointers[row + 1])
         genes, values = columns[span], data[span]
         for at in range(len(genes)):
             # Always written and only sometimes counted, since a branch here could not be foreseen.
-            kept_data[n_kept], kept_columns[n_kept] = values[at], positions[genes[at]]
-            n_kept += (positions[genes[at]] >= 0) & (values[at] != 0)
+            value, position = values[at], positions[np.uint32(genes[at])]
+            kept_data[n_kept], kept_columns[n_kept] = value, position
+            n_kept += np.uint64((position >= 0) & (value != 0))
         kept_pointers[row + 1] = n_kept
-    return n_kept
+    return int(n_kept)

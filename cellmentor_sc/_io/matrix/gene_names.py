@@ -54,8 +54,9 @@ def positions_among(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return each gene's position among the unique names `wanted`, or -1."""
     positions = pd.Index(wanted, dtype=object).get_indexer(pd.Index(genes, dtype=object))
     # An Ensembl id means the same gene in every version.
-    if stable := {_without_version(name): at for at, name in enumerate(wanted) if _ENSEMBL_ID.match(name)}:
-        missing = np.flatnonzero(positions < 0)
+    missing = np.flatnonzero(positions < 0)
+    if any(map(_ENSEMBL_ID.match, genes[missing])):
+        stable = {_without_version(name): at for at, name in enumerate(wanted) if _ENSEMBL_ID.match(name)}
         positions[missing] = [stable.get(_without_version(name), -1) for name in genes[missing]]
     return positions
 

@@ -47,7 +47,7 @@ class Sample:
     def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
         """Read the linear values of a boolean mask of genes into memory."""
         narrowed = replace(self, cells=self.cells.on_genes(genes))
-        parts, places = zip(*narrowed.map(sparse.csr_matrix.sorted_indices, n_jobs), strict=True)
+        parts, places = zip(*narrowed.map(_with_sorted_genes, n_jobs), strict=True)
         return sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(places))]
 
 
@@ -106,6 +106,11 @@ def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
     profiles = linear @ tickets / np.where(totals > 0, totals, 1)
     linear.data[:] = 1
     return np.stack([linear @ (tickets + 1), profiles])
+
+
+def _with_sorted_genes(linear: sparse.csr_matrix) -> sparse.csr_matrix:
+    # Two transposes take a fraction of the time of sorting each row.
+    return linear.tocsc().tocsr()
 
 
 def _on_sampled(function: Callable[[Block], R], block: Block, places: np.ndarray) -> tuple[R, np.ndarray]:

@@ -12,7 +12,7 @@ from scipy import sparse
 from ..._messages import counted, inform
 from ..._nmf.classes import Classes
 from ..._nmf.products import times
-from ..._runtime import threads
+from ..._runtime import kernel, threads
 from ..._transfer.labels import are_shallow
 from ..._transfer.model import BlockProjector, Model, Projected
 from ..._transfer.predict import Prediction, Predictor
@@ -108,8 +108,14 @@ def _along(projector: BlockProjector, axes: np.ndarray, linear: sparse.csr_matri
 
 def _shown(linear: sparse.csr_matrix) -> np.ndarray:
     is_shown = np.zeros(linear.shape[1], dtype=bool)
-    is_shown[linear.indices] = True
+    _mark(linear.indices, is_shown)
     return is_shown
+
+
+@kernel
+def _mark(positions: np.ndarray, mask: np.ndarray) -> None:
+    for at in positions:
+        mask[np.uint32(at)] = True
 
 
 def _shown_by_batch(cells: Cells, batches: Classes, n_jobs: int | None) -> np.ndarray:

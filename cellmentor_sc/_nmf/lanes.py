@@ -1,0 +1,80 @@
+"""A weighted sum of rows that stays in the processor's vector registers.
+
+It is the inner loop of the sparse products and of the NNLS. numba would load and store the sum for each row, so these
+few lines are written in LLVM's own terms, which suit any processor. After an edit here, delete the cached kernels:
+numba only watches the file that a kernel stands in.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# Six AVX registers: enough sums at once to keep the multipliers busy, and the usual 48 factors in float32.
+_N_VECTORS, _VECTOR_BYTES = 6, 32
+LANE_BYTES = _N_VECTORS * _VECTOR_BYTES
+_CACHE_LINE = 64
+
+
+def padded_width(n_columns: int, dtype: np.dtype | type) -> int:
+    """Round a number of columns up to whole sets of lanes."""
+    n_lanes = LANE_BYTES // np.dtype(dtype).itemsize
+    return -(-n_columns // n_lanes) * n_lanes
+
+
+def aligned_zeros(n_rows: int, n_columns: int, dtype: np.dtype | type) -> np.ndarray:
+    """Return zeros, widened to whole sets of lanes. A vector that straddled two cache lines would take two loads."""
+    n_bytes = padded_width(n_columns, dtype) * np.dtype(dtype).itemsize
+    room = np.zeros(n_rows * n_bytes + _CACHE_LINE, dtype=np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][: n_rows * n_bytes].reshape(n_rows, n_bytes).view(dtype)
+
+
+def padded(table: np.ndarray) -> np.ndarray:
+    """Copy a table to the left of aligned zeros."""
+    result = aligned_zeros(len(table), table.shape[1], table.dtype)
+    result[:, : table.shape[1]] = table
+    return result
+
+
+@intrinsic
+def add_rows(_: Any, total: Any, weights: Any, rows: Any, table: Any, first: Any) -> Any:
+    """In a kernel, do `total[lanes] += weights @ table[rows[: len(weights)], lanes]` for the lanes from `first` on.
+
+    Nothing checks that the lanes are there. Each is summed in the order of `rows`, whatever the others hold.
+    """
+    if total.layout != "C" or table.layout != "C" or total.dtype != table.dtype:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kinds, start = signature.args, arguments[4]
+        arrays = [context.make_array(kinds[at])(context, builder, arguments[at]) for at in range(4)]
+        size = table.dtype.bitwidth // 8
+        vector = ir.VectorType(context.get_value_type(table.dtype), _VECTOR_BYTES // size)
+        zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.count), None)
+
+        def pointer(argument: int, *index: Any) -> Any:
+            return cgutils.get_item_pointer(context, builder, kinds[argument], arrays[argument], index)
+
+        def item(argument: int, index: Any, kind: Any) -> Any:
+            return context.cast(builder, builder.load(pointer(argument, index)), kinds[argument].dtype, kind)
+
+        def vectors(argument: int, *row: Any) -> list[Any]:
+            origin = builder.bitcast(pointer(argument, *row, start), vector.as_pointer())
+            return [cgutils.gep(builder, origin, at) for at in range(_N_VECTORS)]
+
+        sums = [cgutils.alloca_once_value(builder, builder.load(place, align=size)) for place in vectors(0)]
+        with cgutils.for_range(builder, arrays[1].nitems) as loop:
+            weight = builder.insert_element(vector(None), item(1, loop.index, table.dtype), ir.IntType(32)(0))
+            weight = builder.shuffle_vector(weight, weight, zeros)
+            for own, place in zip(sums, vectors(3, item(2, loop.index, types.intp)), strict=True):
+                term = builder.fmul(weight, builder.load(place, align=size), flags=["contract"])
+                builder.store(builder.fadd(builder.load(own), term, flags=["contract"]), own)
+        for own, place in zip(sums, vectors(0), strict=True):
+            builder.store(builder.load(own), place, align=size)
+
+    return types.void(total, weights, rows, table, types.intp), generate
