@@ -5,11 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from .._runtime import kernel
 from .classes import Classes
 
 _VARIANCE_FLOOR = 0.1
 _PRIOR_CELLS = 5
 _FEWEST_PER_PAIR = 10
+_TIE = 1 - 1e-5
+_LEAST_SCORE = np.float32(1e-3 / _TIE)
 
 
 def markers_per_pair(n_classes: int) -> int:
@@ -37,14 +40,45 @@ def median_markers(logs: sparse.csr_matrix, classes: Classes) -> np.ndarray:
 def _priority(centres: np.ndarray, variances: np.ndarray, per_pair: int) -> np.ndarray:
     """Return each gene's best score in any ordered pair of classes, over that of the pair's last marker."""
     # With many classes this is much of the fit, and half the bytes take half the time.
-    centres, halves = centres.astype(np.float32), ((variances + _VARIANCE_FLOOR) / 2).astype(np.float32)
-    priority, cut = np.zeros(centres.shape[1], dtype=np.float32), max(centres.shape[1] - per_pair, 0)
-    for centre, half in zip(centres, halves, strict=True) if len(priority) else ():
-        scores = (centre - centres) / np.sqrt(half + halves)
-        # Genes that tie with the last are all kept, so that neither their order nor rounding matters.
-        scores /= np.maximum(np.partition(scores, cut, axis=1)[:, [cut]] * (1 - 1e-5), 1e-3)
-        np.maximum(priority, scores.max(axis=0), out=priority)
+    centres, halves = (np.array(table, np.float32, order="C") for table in (centres, (variances + _VARIANCE_FLOOR) / 2))
+    priority, scores = np.zeros((2, centres.shape[1]), dtype=np.float32)
+    if len(priority):
+        _raise_priority(centres, halves, scores, np.empty(min(per_pair, len(priority)), dtype=np.float32), priority)
     return priority
+
+
+@kernel
+def _raise_priority(
+    centres: np.ndarray, halves: np.ndarray, scores: np.ndarray, best: np.ndarray, priority: np.ndarray
+) -> None:
+    for first in range(len(centres)):
+        for second in range(first):
+            for gene in range(len(scores)):
+                spread = np.sqrt(halves[first, gene] + halves[second, gene])
+                scores[gene] = (centres[first, gene] - centres[second, gene]) / spread
+            # Genes that tie with the last are all kept, so that neither their order nor rounding matters.
+            up = np.float32(1 / (_TIE * _last_of_best(scores, np.float32(1), best)))
+            down = np.float32(-1 / (_TIE * _last_of_best(scores, np.float32(-1), best)))
+            for gene in range(len(scores)):
+                priority[gene] = max(priority[gene], scores[gene] * up, scores[gene] * down)
+
+
+@kernel
+def _last_of_best(scores: np.ndarray, sign: np.float32, best: np.ndarray) -> np.float32:
+    """Return the least of the `len(best)` highest signed scores, or else the least that a marker needs."""
+    for at in range(len(best)):
+        best[at] = _LEAST_SCORE
+    least = _LEAST_SCORE
+    for gene in range(len(scores)):
+        score = sign * scores[gene]
+        if score > least:
+            at = 1
+            while at < len(best) and best[at] < score:
+                best[at - 1] = best[at]
+                at += 1
+            best[at - 1] = score
+            least = best[0]
+    return least
 
 
 def gene_scores(basis: np.ndarray, typical_usage: np.ndarray) -> np.ndarray:

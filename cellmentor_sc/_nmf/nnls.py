@@ -98,7 +98,7 @@ def _solve_cells(
             floor = max(floor, _TOLERANCE * abs(target[k]))
         for _ in range(10 * len(h)):
             _solve_free(negated, target, free[:n_free], order, triangle, slope, optimum)
-            n_left = _step_towards(optimum, free, n_free, h)
+            n_left = _step_towards(optimum, free[:n_free], h)
             if n_left >= 0:
                 n_free = n_left
                 continue
@@ -122,30 +122,29 @@ def _solve_free(
     The targets are the triangle's last column, and its diagonal is kept inverted.
     """
     n_free = np.uint64(len(free))
-    for i in range(n_free):
+    for i in range(len(free)):
         row, own = triangle[i], negated[free[i]]
-        for j in range(i, n_free):
+        for j in range(np.uint64(i), n_free):
             row[j] = -own[np.uint64(free[j])]
         row[n_free] = target[free[i]]
         for j in range(n_free + np.uint64(1), n_free + np.uint64(_DOUBLES)):
             row[j] = 0
         for m in range(i):
             weights[m] = -triangle[m, i] * optimum[m]
-        for first in range(np.int64(i), len(free) + 1, _DOUBLES):
+        for first in range(i, len(free) + 1, _DOUBLES):
             add_rows(row, weights[:i], order, triangle, first)
         optimum[i] = 1 / row[i] if row[i] > -_TOLERANCE * own[free[i]] else 0.0
-    for back in range(n_free):
-        i = n_free - back - np.uint64(1)
-        rest = triangle[i, n_free]
-        for j in range(i + np.uint64(1), n_free):
-            rest -= triangle[i, j] * optimum[j]
+    for i in range(len(free) - 1, -1, -1):
+        row, rest = triangle[i], triangle[i, n_free]
+        for j in range(np.uint64(i + 1), n_free):
+            rest -= row[j] * optimum[j]
         optimum[i] *= rest
 
 
 @kernel
-def _step_towards(optimum: np.ndarray, free: np.ndarray, n_free: int, h: np.ndarray) -> int:
+def _step_towards(optimum: np.ndarray, free: np.ndarray, h: np.ndarray) -> int:
     """Move as far as the bounds allow. Return how many factors stay free, or -1 on arrival."""
-    reach = 1.0
+    reach, n_free = 1.0, len(free)
     for i in range(n_free):
         if optimum[i] < 0:
             reach = min(reach, h[free[i]] / (h[free[i]] - optimum[i]))

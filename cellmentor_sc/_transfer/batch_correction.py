@@ -81,10 +81,13 @@ class BatchCorrection:
 
     def gains(self, cells: Placed, moves: Moves) -> np.ndarray:
         """Return what it adds to some cells' log-likelihoods that the types have moved."""
+        return self._classifier.log_likelihoods(*self._moved(cells, moves)) - cells.log_likelihoods
+
+    def _moved(self, cells: Placed, moves: Moves) -> tuple[np.ndarray, np.ndarray]:
+        """Return the cells' products with the moved types, and how much the types' squared lengths grow."""
         trusted, centres = self._say * moves.trusted[:, self._columns], self._centres[:, self._columns]
         products = cells.products + cells.strengths[:, None] * (cells.places[:, self._columns] @ trusted.T)
-        growth = np.einsum("cd,cd->c", trusted, 2 * centres + trusted)
-        return self._classifier.log_likelihoods(products, growth) - cells.log_likelihoods
+        return products, np.einsum("cd,cd->c", trusted, 2 * centres + trusted)
 
     def shifts(self, probabilities: np.ndarray, moves: Moves) -> np.ndarray:
         """Return what to take off some cells' places: their types' moves from other batches, and the query's mean move.
@@ -96,15 +99,23 @@ class BatchCorrection:
     def _fit(self, cells: Placed, prior: Moves, prior_cells: float) -> Moves:
         """Return the posterior mean of the moves, as in Gaussian process regression on the types that are there."""
         nearest = cells.log_likelihoods.argmax(axis=1)
-        moves, votes = prior, cells.is_known & self._may_vote[nearest]
+        votes = cells.is_known & self._may_vote[nearest]
         n_types = len(nearest) ** 2 / max(np.square(np.bincount(nearest)).sum(), 1)
         own_move = np.interp(n_types, _TYPES_FOR_OWN_MOVES, (0, _OWN_MOVE))
+        trust, columns = np.interp(n_types, _TYPES_FOR_GAINS, (0, 1)), self._columns
+        (products, growth), centres = self._moved(cells, prior), self._centres + self._say * prior.trusted
+        products, places, strengths = products[votes], cells.places[votes], cells.strengths[votes, None]
+        moved = products, growth
         for _ in range(_STEPS):
-            log_likelihoods = (cells.log_likelihoods + self.gains(cells, moves))[votes]
-            shares = special.softmax(_INVERSE_TEMPERATURE * log_likelihoods, axis=1)
+            shares = special.softmax(_INVERSE_TEMPERATURE * self._classifier.log_likelihoods(*moved), axis=1)
             seen = np.flatnonzero(shares.sum(axis=0) > 0.01)
             sizes, covariance = shares[:, seen].sum(axis=0), 1 + own_move * self._likeness[:, seen]
-            shifts = shares[:, seen].T @ cells.places[votes] / sizes[:, None] - self._centres[seen] - prior.found[seen]
-            own = covariance @ np.linalg.solve(covariance[seen] + np.diag(_DOUBT + prior_cells / sizes), shifts)
-            moves = Moves(prior.found + own, prior.trusted + own * np.interp(n_types, _TYPES_FOR_GAINS, (0, 1)))
-        return moves
+            shifts = shares[:, seen].T @ places / sizes[:, None] - self._centres[seen] - prior.found[seen]
+            pulls = np.linalg.solve(covariance[seen] + np.diag(_DOUBT + prior_cells / sizes), shifts)
+            # `_moved` once more, by `covariance @ pulls`. A small batch sees few types, so the two are best kept apart.
+            trusted = self._say * trust * pulls[:, columns]
+            reach = 2 * (centres[:, columns] @ trusted.T) + covariance @ (trusted @ trusted.T)
+            further = strengths * (places[:, columns] @ trusted.T) @ covariance.T
+            moved = products + further, growth + np.einsum("cs,cs->c", covariance, reach)
+        own = covariance @ pulls
+        return Moves(prior.found + own, prior.trusted + trust * own)

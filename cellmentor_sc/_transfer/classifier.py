@@ -77,10 +77,12 @@ class Classifier:
 
     def calibrate(self, calibration: Calibration) -> None:
         """Set the temperature, and allow for the noise that a profile has from its own cells, which no other has."""
-        self.temperature = _NOISE_SHARE * float(np.clip(1 / calibration.inverse_temperature, *_TEMPERATURES))
+        temperature = _NOISE_SHARE * float(np.clip(1 / calibration.inverse_temperature, *_TEMPERATURES))
         self.gram = self.fitted_gram - np.diag((1 - calibration.reliability) * signature_sizes(self.fitted_gram))
         own = self.gram.diagonal()
-        self.distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
+        distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
+        self.mean_distances = distances.mean(axis=1)
+        self._temperatures = temperature + _STRAY * (distances + distances.mean())
 
     def match(self, linear: sparse.csr_matrix, on_markers: sparse.csr_matrix | None = None) -> Match:
         """Compare some cells with every type. `on_markers` are their columns `genes`, if the caller has taken those."""
@@ -112,15 +114,13 @@ class Classifier:
         """
         log_likelihoods = self.log_likelihoods(match.products) + gains
         depths = np.minimum(match.n_markers / self.typical_markers[log_likelihoods.argmax(axis=1)], 1)
-        second = match.multinomial * (depths * self.distances.mean() / 2)[:, None] + gains
+        second = match.multinomial * (depths * self.mean_distances.mean() / 2)[:, None] + gains
         say = np.clip(_SAY_PER_UNLIKENESS * (_ALIKE - match.similarity), 0, _MOST_SAY)[:, None]
         return (1 - say) * self._tempered(log_likelihoods * (depths > 0)[:, None]) + say * self._tempered(second)
 
     def _tempered(self, scores: np.ndarray) -> np.ndarray:
-        temperatures = self.temperature + _STRAY * (self.distances + self.distances.mean())
-        return special.softmax(
-            (scores - scores.max(axis=1, keepdims=True)) / temperatures[scores.argmax(axis=1)], axis=1
-        )
+        temperatures = self._temperatures[scores.argmax(axis=1)]
+        return special.softmax((scores - scores.max(axis=1, keepdims=True)) / temperatures, axis=1)
 
 
 def signature_sizes(gram: np.ndarray) -> np.ndarray:

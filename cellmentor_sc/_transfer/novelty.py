@@ -53,7 +53,7 @@ def novelty(classifier: Classifier, match: Match, foreign: np.ndarray, best: np.
     own, gram = match.products[np.arange(len(best)), best], classifier.gram.diagonal()
     strength = own / np.maximum(gram[best], 1e-9)
     lead = own - match.products.mean(axis=1) - strength * (gram[best] - gram.mean()) / 2
-    lead /= np.maximum(classifier.distances.mean(axis=1)[best] / 2, 1e-9)
+    lead /= np.maximum(classifier.mean_distances[best] / 2, 1e-9)
     signs = (
         1 - _SPECIFICITY_WEIGHT * match.specificity - (1 - _SPECIFICITY_WEIGHT) * lead,
         match.similarity - strength,

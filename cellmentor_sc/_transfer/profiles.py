@@ -106,7 +106,8 @@ class ProfileFitter:
         self.reference, self.genes, n_genes = reference, genes, len(genes.chosen)
         classes, batches, everyone = reference.classes, reference.batches, np.arange(len(reference.weights))
         self._table = classes.table(batches, reference.weights)
-        self._measured = self._gains = self._share_gains = np.ones((1, n_genes))
+        self._measured = np.ones((1, n_genes), dtype=bool)
+        self._gains = self._share_gains = np.ones((1, n_genes))
         self._normalise(row_totals(reference.linear))
         if batches.count > 1:
             by_batch = self._sum(batches, everyone)

@@ -6,7 +6,7 @@ The factors cannot show a difference that the reference never had, such as that 
 from __future__ import annotations
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from .._nmf.classes import Classes
@@ -43,7 +43,9 @@ def unexplained(values: np.ndarray, probabilities: np.ndarray, batches: Classes)
 
 
 def _without_types(values: np.ndarray, probabilities: np.ndarray, prior_cells: float) -> np.ndarray:
-    overlaps = probabilities.T @ probabilities + prior_cells * np.eye(probabilities.shape[1])
-    return values - probabilities @ linalg.solve(overlaps, probabilities.T @ values, assume_a="pos").astype(
-        values.dtype
-    )
+    """Return the residuals of a ridge regression, solved over the cells or over the types, whichever are fewer."""
+    shares, (n_cells, n_types) = probabilities.astype(np.float64), probabilities.shape
+    if n_cells < n_types:
+        return np.linalg.solve(shares @ shares.T / prior_cells + np.eye(n_cells), values).astype(values.dtype)
+    means = np.linalg.solve(shares.T @ shares + prior_cells * np.eye(n_types), probabilities.T @ values)
+    return values - probabilities @ means.astype(values.dtype)
