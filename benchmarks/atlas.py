@@ -1,6 +1,6 @@
 """Fit and project up to a million cells from disk, and project on a Dask cluster that loses a worker.
 
-The cells are real blood cells, resampled and thinned, in a temporary folder that needs 6 GB.
+The cells are real ones, resampled and thinned, in a temporary folder that needs up to 15 GB.
 """
 
 import os
@@ -15,34 +15,27 @@ import h5py
 import numpy as np
 import pandas as pd
 from _measure import in_new_process, seconds
-from _studies import read_study
+from _resampled import resampled, studies
 from distributed import Client, LocalCluster
 
 import cellmentor_sc as cms
 
 PART_CELLS = 50_000
-KEPT_COUNTS = 0.8
-SUBTYPES = 10
+SUBTYPES = 100
 
 
 def write_atlas(path: Path, study: ad.AnnData, n_cells: int) -> Path:
-    """Each of the ten types also comes in ten subtypes, which lack different genes."""
-    rng = np.random.default_rng(0)
-    rows, subtypes = rng.integers(study.n_obs, size=n_cells), rng.integers(SUBTYPES, size=n_cells)
-    obs = study.obs[["cell_type"]].iloc[rows].set_axis(pd.RangeIndex(n_cells).astype(str))
-    obs["subtype"] = pd.Categorical(obs["cell_type"].astype(str) + " " + subtypes.astype(str))
-    kept = KEPT_COUNTS * (rng.random((SUBTYPES, study.n_vars)) > 0.03)
-    ad.AnnData(obs=obs, var=study.var[[]]).write_h5ad(path)
-    with h5py.File(path, "a") as file:
+    tables = []
+    with h5py.File(path, "w") as file:
         for start in range(0, n_cells, PART_CELLS):
-            part = study.X[rows[start : start + PART_CELLS]].astype(np.float32)
-            of_values = np.repeat(subtypes[start : start + PART_CELLS], np.diff(part.indptr))
-            part.data[:] = rng.binomial(part.data.astype(int), kept[of_values, part.indices])
-            part.eliminate_zeros()
+            part = resampled(study, PART_CELLS, SUBTYPES, seed=start)
+            tables.append(part.obs)
             if start:
-                ad.io.sparse_dataset(file["X"]).append(part)
+                ad.io.sparse_dataset(file["X"]).append(part.X)
             else:
-                ad.io.write_elem(file, "X", part, dataset_kwargs={"indptr_dtype": np.int64})
+                ad.io.write_elem(file, "/", ad.AnnData(var=part.var))
+                ad.io.write_elem(file, "X", part.X, dataset_kwargs={"indptr_dtype": np.int64})
+        ad.io.write_elem(file, "obs", pd.concat(tables).set_axis(pd.RangeIndex(n_cells).astype(str)))
     return path
 
 
@@ -51,9 +44,14 @@ def fit(path: Path, label_key: str, max_cells: int | None) -> float:
     return seconds(partial(cms.tl.cellmentor, atlas, label_key, max_cells=max_cells))
 
 
-def project(path: Path, model_path: Path, backed: str | None) -> float:
-    atlas = ad.read_h5ad(path, backed=backed)
+def project(path: Path, model_path: Path) -> float:
+    atlas = ad.read_h5ad(path, backed="r")
     return seconds(partial(cms.tl.project, atlas, cms.read_model(model_path)))
+
+
+def read(path: Path) -> None:
+    for _ in ad.read_h5ad(path, backed="r").chunked_X(PART_CELLS // 10):
+        pass
 
 
 def with_a_worker_killed(path: Path, model_path: Path) -> None:
@@ -73,19 +71,17 @@ def with_a_worker_killed(path: Path, model_path: Path) -> None:
 
 
 def main(folder: Path) -> None:
-    study, model_path = read_study("pbmc_kang_ctrl"), folder / "model.h5"
+    (data, study, _), model_path = studies(), folder / "model.h5"
     cms.write_model(cms.tl.cellmentor(study, "cell_type", copy=True), model_path)
     small, large = (write_atlas(folder / f"{n_cells}.h5ad", study, n_cells) for n_cells in (100_000, 1_000_000))
-    print(f"1,000,000 cells x {study.n_vars:,} genes: {large.stat().st_size / 1e9:.1f} GB on disk")
+    print(f"1,000,000 cells x {study.n_vars:,} genes of {data}: {large.stat().st_size / 1e9:.1f} GB on disk")
 
-    (in_memory, _), (from_disk, gigabytes) = (in_new_process(project, large, model_path, mode) for mode in (None, "r"))
-    rate = in_memory / from_disk
-    print(f"projection from disk: {from_disk:.1f} s, {rate:.2f} of the in-memory rate, {gigabytes:.2f} GB")
+    (from_disk, gigabytes), reading = in_new_process(project, large, model_path), seconds(partial(read, large))
+    print(f"projection: {from_disk:.1f} s, {gigabytes:.2f} GB, {from_disk / reading:.1f} x anndata's reading alone")
     fits = {
         "100,000 cells": (small, "cell_type", 20_000),
         "1,000,000 cells": (large, "cell_type", 20_000),
         "100,000 cells of 100 types": (small, "subtype", 20_000),
-        "1,000,000 cells of 100 types": (large, "subtype", 20_000),
         "100,000 cells with max_cells=None": (small, "cell_type", None),
     }
     for name, arguments in fits.items():

@@ -5,7 +5,8 @@ from itertools import islice
 
 import numpy as np
 from _measure import best_seconds
-from _studies import read_study
+from _resampled import studies
+from anndata import AnnData
 from scipy import optimize, sparse
 from sklearn.decomposition import NMF
 
@@ -60,8 +61,7 @@ def iteration(cells: sparse.csr_matrix, classes: Classes) -> None:
     )
 
 
-def projection() -> None:
-    reference, query = read_study("pbmc_kang_ctrl"), read_study("pbmc_kang_stim")
+def projection(reference: AnnData, query: AnnData) -> None:
     cms.tl.cellmentor(reference, "cell_type")
     named = MODEL_FORMAT.decode(reference.uns["cellmentor"])
     cells, projector = named.model.normalisation(query[:, named.genes].X), Projector(named.model.basis)
@@ -79,9 +79,10 @@ def projection() -> None:
 
 
 if __name__ == "__main__":
-    study = read_study("pbmc_kang_ctrl")
+    name, study, query = studies()
+    print(f"On {name}")
     types = study.obs["cell_type"].cat
     with threads(1):
         for density in (0.05, 0.25):
             iteration(at_density(study.X, density), Classes(types.codes.to_numpy(np.int64), len(types.categories)))
-        projection()
+        projection(study, query)

@@ -1,15 +1,24 @@
-"""Time whole calls on real studies: a fit and a projection, the fit beside scanpy's PCA, threads, and compiling."""
+"""Time whole calls: a projection beside CellTypist's, a fit beside scanpy's PCA, many types, threads, and compiling.
 
+Run as `python benchmarks/speed.py [--against CHECKOUT]`, with celltypist installed for its line.
+"""
+
+import argparse
 import os
+import sys
 import tempfile
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 from _measure import best_seconds, in_new_process, seconds
-from _studies import read_study
+from _resampled import resampled, studies
 from anndata import AnnData, concat
+from threadpoolctl import threadpool_limits
 
 import cellmentor_sc as cms
+
+MANY_TYPES = 150
 
 
 def fit_and_project(reference: AnnData, query: AnnData) -> None:
@@ -18,27 +27,64 @@ def fit_and_project(reference: AnnData, query: AnnData) -> None:
 
 
 def first_and_second_call() -> list[float]:
-    pair = read_study("pancreas_baron"), read_study("pancreas_segerstolpe")
+    pair = studies()[1:]
     return [seconds(partial(fit_and_project, *pair)) for _ in range(2)]
 
 
-def pancreas_in_new_processes() -> None:
+def in_new_processes() -> None:
     with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
         (cold, warm), _ = in_new_process(first_and_second_call)
         (first, second), gigabytes = in_new_process(first_and_second_call)
     del os.environ["NUMBA_CACHE_DIR"]
-    print(f"Baron to Segerstolpe, fit and projection: {second:.2f} s, {gigabytes:.2f} GB for the whole process")
-    print(
-        f"the first call takes {cold - warm:.1f} s more in a new environment, {first - second:.1f} s in a later process"
-    )
+    print(f"a fit and a projection: {second:.2f} s, {gigabytes:.2f} GB for the whole process")
+    print(f"the first takes {cold - warm:.1f} s more in a new environment, {first - second:.1f} s in a later process")
+
+
+def logs_of(counts: AnnData) -> AnnData:
+    import scanpy as sc  # Not at the top, where it would count in the memory of the new processes.
+
+    logs = AnnData(counts.X.copy(), counts.obs[["cell_type"]], counts.var[[]])
+    sc.pp.normalize_total(logs, target_sum=1e4)
+    sc.pp.log1p(logs)
+    return logs
+
+
+def beside_celltypist(reference: AnnData, query: AnnData) -> None:
+    import celltypist
+
+    # How long it has learned makes no difference to the time of `annotate`.
+    model = celltypist.train(logs_of(reference), "cell_type", feature_selection=True, use_SGD=True, max_iter=20)
+    logs = logs_of(query)
+    with threadpool_limits(1):
+        works = partial(cms.tl.project, query, reference, n_jobs=1), partial(celltypist.annotate, logs, model)
+        ours, theirs = 1e6 * np.array(best_seconds(*works, repeats=9)) / query.n_obs
+    print(f"tl.project from counts, on one core: {ours:.1f} µs a cell, {theirs / ours:.2f} x as fast as")
+    print(f"  CellTypist's annotate from logs, with {len(model.features):,} selected genes: {theirs:.1f} µs")
+
+
+def with_many_types() -> tuple[float, float]:
+    """Return the seconds of a fit, and the µs a cell of a projection on one core."""
+    study = studies()[1]
+    reference, query = (resampled(study, 6000, MANY_TYPES, seed) for seed in (1, 2))
+    fit_and_project(reference[:500].copy(), query[:500].copy())  # Loads the kernels.
+    fitting = seconds(partial(cms.tl.cellmentor, reference, "subtype"))
+    return fitting, 1e6 * best_seconds(partial(cms.tl.project, query, reference, n_jobs=1))[0] / query.n_obs
+
+
+def beside_another_version(checkout: str | None) -> None:
+    fitting, ours = with_many_types()
+    print(f"{MANY_TYPES} types: a fit takes {fitting:.1f} s, and tl.project {ours:.0f} µs a cell on one core")
+    if checkout:
+        sys.path.insert(0, checkout)  # The new process imports from there.
+        (fitting, theirs), _ = in_new_process(with_many_types)
+        sys.path.remove(checkout)
+        print(f"  in {checkout}: {fitting:.1f} s and {theirs:.0f} µs, so this one is {theirs / ours:.2f} x as fast")
 
 
 def beside_pca(reference: AnnData) -> None:
-    import scanpy as sc  # Not at the top, where it would count in the memory of the new processes.
+    import scanpy as sc
 
-    logs = reference.copy()
-    sc.pp.normalize_total(logs, target_sum=1e4)
-    sc.pp.log1p(logs)
+    logs = logs_of(reference)
 
     def pca() -> None:
         sc.pp.highly_variable_genes(logs, n_top_genes=2000)
@@ -46,12 +92,12 @@ def beside_pca(reference: AnnData) -> None:
         sc.pp.pca(sc.pp.scale(variable), n_comps=50, svd_solver="arpack")
 
     ours, theirs = best_seconds(lambda: cms.tl.cellmentor(reference, "cell_type"), pca)
-    print(f"tl.cellmentor on Kang: {ours:.2f} s, {ours / theirs:.2f} x scanpy's variable genes, scaling and PCA")
+    print(f"tl.cellmentor: {ours:.2f} s, {ours / theirs:.2f} x scanpy's variable genes, scaling and PCA")
 
 
 def two_threads(reference: AnnData, query: AnnData) -> None:
     calls = {
-        "tl.cellmentor on Kang": (reference, partial(cms.tl.cellmentor, reference, "cell_type")),
+        "tl.cellmentor": (reference, partial(cms.tl.cellmentor, reference, "cell_type")),
         f"tl.project on {query.n_obs:,} cells": (query, partial(cms.tl.project, query, reference)),
     }
     for name, (adata, call) in calls.items():
@@ -63,7 +109,16 @@ def two_threads(reference: AnnData, query: AnnData) -> None:
 
 
 if __name__ == "__main__":
-    pancreas_in_new_processes()
-    control = read_study("pbmc_kang_ctrl")
-    beside_pca(control)
-    two_threads(control, concat([read_study("pbmc_kang_stim")] * 10, index_unique="-", keys=range(10)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="CHECKOUT", help="the folder of another version, for many types")
+    against = parser.parse_args().against
+    data, labelled, unlabelled = studies()
+    print(f"On {data}: {labelled.n_obs:,} cells to fit, and {unlabelled.n_obs:,} to project")
+    beside_pca(labelled)
+    if find_spec("celltypist"):
+        beside_celltypist(labelled, unlabelled)
+    else:
+        print("CellTypist is not installed, and is left out.")
+    beside_another_version(against)
+    two_threads(labelled, concat([unlabelled] * 10, index_unique="-", keys=range(10)))
+    in_new_processes()
