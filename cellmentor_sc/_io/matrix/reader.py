@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from ..._messages import counted, inform, quoted, warn
 from ..access import in_memory
+from ..samples import BALANCED
 from .columns import Columns
 from .gene_names import are_row_numbers
 from .row_statistics import HIGH_FOR_A_LOG, RowStatistics
@@ -135,7 +136,7 @@ def linear_scale(adata: AnnData, columns: Columns, statistics: RowStatistics, st
 def report(columns: Columns, scale: Scale, *more: str) -> None:
     """Say in one line what was read, and as what. `more` are further sentences."""
     source = columns.source
-    noun = "feature" if source.slot.startswith("obsm") else "gene"
+    noun = "feature" if source.slot.startswith(("obsm", f"layers[{BALANCED!r}]")) else "gene"
     line = f"Read {counted(int(np.count_nonzero(columns.copies)), noun)} from `{source.slot}`"
     line += f", since {source.reason}," if source.reason else ""
     line += f" as {_WORDS.get(scale.values, 'scaled values')}"

@@ -14,7 +14,9 @@ from ..access import table
 from .open import OpenTree
 
 # Finding these again is what a tree is for.
-_BIOLOGY = re.compile(r"type|label|class|clust|leiden|louvain|kind|match|annot|lineage|status|pam50|truth", re.I)
+_BIOLOGY = re.compile(
+    r"type|label|class|clust|leiden|louvain|kind|match|annot|lineage|status|pam50|truth|condition|disease|diagnos", re.I
+)
 _TECHNICAL = re.compile(
     r"batch|plate|site|cent(er|re)|hospital|study|cohort|dataset|platform|protocol|tech|chip|lane|source|tss|year"
     r"|donor|(?<![a-z])(run|lab|kit|date)(?![a-z])",
