@@ -1,6 +1,7 @@
 """Take one part at a time out of the default, and score the main pairs whose query is small, with one seed."""
 
 import logging
+import sys
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -65,4 +66,5 @@ if __name__ == "__main__":
     for name, variant in VARIANTS.items():
         with variant():
             rows[name] = pd.DataFrame(map(scores, tasks)).mean()
+        print(name, rows[name].round(3).to_dict(), file=sys.stderr)
     print(f"Means of {len(tasks)} pairs.", pd.DataFrame(rows).T.to_markdown(floatfmt=".3f"), sep="\n\n")
