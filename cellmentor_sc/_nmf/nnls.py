@@ -15,7 +15,8 @@ from .products import times
 
 _SINGLES, _DOUBLES = LANE_BYTES // 4, LANE_BYTES // 8
 # Both only change the speed. The stiffness suits factors of length 1, from ten types to hundreds.
-_GUESSING_STEPS, _STIFFNESS = 10, 0.4
+_GUESSING_STEPS, _STIFFNESS = 9, 0.4
+_ROWS_IN_CACHE = 96
 _TOLERANCE = 1e-11
 
 
@@ -69,8 +70,9 @@ def _reflect(
             for k in range(len(scales)):
                 for lane in range(room.shape[2]):
                     folded[k, lane], signed[k, lane] = abs(signed[k, lane]) + targets[k, lane], targets[k, lane]
-            for k in range(len(scales)):
-                add_rows(signed[k], reflection[k], order, folded, 0)
+            for start in range(0, len(scales), _ROWS_IN_CACHE):
+                for k in range(len(scales)):
+                    add_rows(signed[k], reflection[k, start : start + _ROWS_IN_CACHE], order[start:], folded, 0)
         for lane in range(n_lanes):
             for k in range(len(scales)):
                 value = signed[k, lane]

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from .._runtime import kernel, row_slices
-from .lanes import LANE_BYTES, add_rows, padded, padded_width
+from .lanes import add_rows, padded, padded_width
 
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 1024
 _DENSE_ABOVE = 0.45
 
 
@@ -19,20 +19,24 @@ def times(cells: np.ndarray | sparse.csr_matrix, factors: np.ndarray) -> np.ndar
     """Return `cells @ factors`."""
     if isinstance(cells, np.ndarray):
         return cells @ factors
-    table = padded(factors)
-    product = np.zeros((cells.shape[0], table.shape[1]), dtype=factors.dtype)
-    _add_product(cells.indptr, cells.indices, cells.data, table, product)
-    return np.ascontiguousarray(product[:, : factors.shape[1]])
+    product, n_lanes = np.empty((cells.shape[0], factors.shape[1]), factors.dtype), padded_width(1, factors.dtype)
+    # One set of lanes at a time, as a table of its own, stays in the processor's cache.
+    for columns in row_slices(factors.shape[1], n_lanes):
+        _multiply(cells.indptr, cells.indices, cells.data, padded(factors[:, columns]), product, columns.start)
+    return product
 
 
 @kernel
-def _add_product(
-    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, table: np.ndarray, product: np.ndarray
+def _multiply(
+    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, table: np.ndarray, product: np.ndarray, first: int
 ) -> None:
-    for first in range(0, table.shape[1], LANE_BYTES // table.itemsize):
-        for row in range(len(product)):
-            span = slice(pointers[row], pointers[row + 1])
-            add_rows(product[row], values[span], columns[span], table, first)
+    total = np.empty(table.shape[1], dtype=table.dtype)
+    for row in range(len(product)):
+        span, result = slice(pointers[row], pointers[row + 1]), product[row, first : first + len(total)]
+        total[:] = 0
+        add_rows(total, values[span], columns[span], table, 0)
+        for k in range(len(result)):
+            result[k] = total[k]
 
 
 @dataclass(frozen=True)

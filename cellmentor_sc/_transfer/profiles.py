@@ -13,7 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from .._nmf.classes import Classes
 from .._nmf.markers import marker_priority
-from .._nmf.normalisation import batch_gains, log_normalise, row_totals
+from .._nmf.normalisation import batch_gains, log_normalise, row_totals, take_genes
 from .._runtime import kernel
 from .unmeasured import unmeasured_in_batches
 
@@ -89,7 +89,7 @@ class Profiles:
         return np.sqrt(self.sizes) / np.sqrt(self.sizes).sum()
 
     def on_genes(self, genes: np.ndarray) -> Profiles:
-        by_type = (table[:, genes] for table in (self.means, self.variances, self.detection, self.shares))
+        by_type = (table.compress(genes, axis=1) for table in (self.means, self.variances, self.detection, self.shares))
         means, variances, detection, shares = by_type
         return Profiles(self.sizes, means, variances, detection, shares, self.priority[genes], self.covariation[genes])
 
@@ -181,7 +181,7 @@ class ProfileFitter:
         logs = self.logs if len(cells) == len(self._totals) else self.logs[cells]
         weights = self.reference.weights[cells] / np.sqrt(classes.sizes[classes.codes])
         roots = np.sqrt(weights / weights.sum()).astype(np.float32)[:, None]
-        residuals = logs[:, markers].toarray()
+        residuals = take_genes(logs, markers).toarray()
         residuals -= profiles.means[:, markers][classes.codes]
         batches, is_padded = self.reference.batches.subset(cells), not self._measured.all()
         if is_padded:

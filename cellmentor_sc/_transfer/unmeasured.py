@@ -37,7 +37,7 @@ def padding_groups(
     `is_seen` is batches x genes, `n_detected` the number of values in each batch, and `detection` the reference's.
     """
     # The share of cells that show a gene, in all but the quarter of types that show it least.
-    broad = np.quantile(detection, _BROAD_QUANTILE, axis=0, method="lower")
+    broad = np.sort(detection, axis=0)[int(_BROAD_QUANTILE * (len(detection) - 1))]
     per_value = broad / max(detection.sum(axis=1).max(), 1e-9)
     groups: list[tuple[list[int], np.ndarray]] = [([], np.zeros(len(broad), dtype=bool))]
     for batch in np.argsort(-n_detected, kind="stable"):
