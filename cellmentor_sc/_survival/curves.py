@@ -48,6 +48,8 @@ def unbroken(follow_up: FollowUp) -> FollowUp:
 
     Nothing is known of survival during a break, so no curve can cross one.
     """
+    if follow_up.entries.max() < follow_up.times.min():
+        return follow_up
     order = np.argsort(follow_up.entries)
     followed_until = np.maximum.accumulate(follow_up.times[order])
     runs = np.append(0, np.cumsum(followed_until[:-1] <= follow_up.entries[order][1:]))
