@@ -26,14 +26,14 @@ SUBTYPES = 100
 
 def write_atlas(path: Path, study: ad.AnnData, n_cells: int) -> Path:
     tables = []
-    with h5py.File(path, "w") as file:
+    ad.AnnData(var=study.var[[]]).write_h5ad(path)
+    with h5py.File(path, "a") as file:
         for start in range(0, n_cells, PART_CELLS):
             part = resampled(study, PART_CELLS, SUBTYPES, seed=start)
             tables.append(part.obs)
             if start:
                 ad.io.sparse_dataset(file["X"]).append(part.X)
             else:
-                ad.io.write_elem(file, "/", ad.AnnData(var=part.var))
                 ad.io.write_elem(file, "X", part.X, dataset_kwargs={"indptr_dtype": np.int64})
         ad.io.write_elem(file, "obs", pd.concat(tables).set_axis(pd.RangeIndex(n_cells).astype(str)))
     return path
