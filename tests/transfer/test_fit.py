@@ -139,3 +139,11 @@ def test_a_beta_that_runs_away_is_lowered(islets, beta, seed):
     assert loss.iloc[-1] < 0.5 * model.n_obs * len(model.uns["cellmentor"]["genes"])
     own = pd.Index(model.uns["cellmentor"]["classes"]).get_indexer(query.obs["cell_type"].astype(str))
     assert np.mean(query.obsm["X_cellmentor"][:, :5].argmax(axis=1) == own) > 0.9
+
+
+def test_a_batch_effect_that_exceeds_the_differences_between_types_is_not_all_novelty(seed):
+    scenario = cms.datasets.splat_scenarios()["two_batch_09"] | {"batchCells": [1000, 300]}
+    reference, query = cms.datasets.simulate_cells(scenario, rng=seed)
+    cms.tl.cellmentor(reference, "cell_type", n_iter=1)
+    cms.tl.project(query, reference)
+    assert np.mean(query.obs["cellmentor_label"].astype(str) == query.obs["cell_type"].astype(str)) > 0.5
