@@ -29,7 +29,7 @@ from cellmentor_sc._messages import inform
     ],
 )
 def test_the_default_respects_the_environment(monkeypatch, omp, slurm, n_jobs, expected):
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 16)
+    monkeypatch.setattr(joblib, "cpu_count", lambda **_: 16)
     monkeypatch.setenv("OMP_NUM_THREADS", omp)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
     assert _runtime.thread_count(n_jobs) == expected
@@ -68,7 +68,7 @@ def test_tree_calls_start_the_threads_that_they_are_given_and_else_none(monkeypa
     cohort, sizes = cms.datasets.simulate_cohort(100), []
     real = _runtime.ThreadPoolExecutor
     monkeypatch.setattr(_runtime, "ThreadPoolExecutor", lambda size, **rest: sizes.append(size) or real(size, **rest))
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 16)
+    monkeypatch.setattr(joblib, "cpu_count", lambda **_: 16)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     calls = {
         cms.tl.vis_split: (),

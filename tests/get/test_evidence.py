@@ -118,7 +118,7 @@ def test_the_values_are_those_of_scanpy(islet_projected, islet_model, unchanged)
     for side, adata in (("query", query), ("reference", islet_model.copy())):
         sc.pp.normalize_total(adata, target_sum=1e4)
         logs = np.log1p(adata.to_df())
-        for name, values in ((f"{side}_mean", logs), (f"{side}_detection", logs > 0)):
+        for name, values in ((f"{side}_mean", logs), (f"{side}_detection", np.sign(logs))):
             means = values.groupby(adata.obs["cell_type"], observed=True).mean().stack()
             np.testing.assert_allclose(
                 found[name], means[pd.MultiIndex.from_frame(found[["group", "gene"]])], atol=1e-3
