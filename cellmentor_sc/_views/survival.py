@@ -9,10 +9,8 @@ from anndata import AnnData
 from matplotlib.ticker import MaxNLocator
 
 from .._io.colors import category_colors
-from .._io.survival_columns import read_grouped_survival
-from .._io.variables import Keys
+from .._io.survival_columns import GroupedSurvival
 from .._survival import wording
-from .._survival.coding import EventValue
 from .._survival.curves import kaplan_meier, unbroken
 from .._survival.log_rank import log_rank
 from .._survival.risk_sets import FollowUp
@@ -59,33 +57,9 @@ class SurvivalView:
     notes: list[str]
 
 
-def survival_view(
-    adata: AnnData,
-    groupby: str,
-    *,
-    time_key: str | None = None,
-    event_key: str | None = None,
-    event_value: EventValue | None = None,
-    patient_key: str | None = None,
-    strata: Keys = None,
-    entry_key: str | None = None,
-    max_time: float | None = None,
-    key: str | None = None,
-) -> SurvivalView:
-    """Return the curves and the log-rank test, for the same arguments as `tl.survival`."""
-    data = read_grouped_survival(
-        adata,
-        groupby,
-        time_key=time_key,
-        event_key=event_key,
-        event_value=event_value,
-        patient_key=patient_key,
-        strata=strata,
-        entry_key=entry_key,
-        max_time=max_time,
-        key=key,
-    )
-    colors = category_colors(adata, groupby, "groupby")
+def survival_view(adata: AnnData, data: GroupedSurvival) -> SurvivalView:
+    """Return the curves and the log-rank test of patients that were read from `adata`, in their groups' colours."""
+    colors = category_colors(adata, str(data.groups.name), "groupby")
     last_time = float(data.follow_up.times.max()) or 1.0
     ticks = np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(0, last_time))
     ticks = ticks[ticks <= last_time]

@@ -11,6 +11,7 @@ from anndata import AnnData
 
 from .._io.access import table
 from .._io.colors import palette
+from .._io.survival_columns import read_grouped_survival
 from .._io.tree.code import replay, variable_name
 from .._io.tree.open import OpenTree
 from .._tree.tree import Prune, Rename, Split, Step
@@ -81,7 +82,7 @@ def survival(opened: OpenTree) -> dict[str, Any]:
     if "time_key" not in opened.survival:
         return {}
     try:
-        return _plain(survival_view(opened.adata, opened.key))
+        return _plain(survival_view(opened.adata, read_grouped_survival(opened.adata, opened.key)))
     except (KeyError, ValueError) as error:
         return {"problem": words(error)}
 

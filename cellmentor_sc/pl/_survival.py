@@ -8,6 +8,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
+from .._io.survival_columns import read_grouped_survival
 from .._io.variables import Keys
 from .._survival.coding import EventValue
 from .._views.survival import SurvivalCurve, SurvivalView, survival_view
@@ -67,7 +68,7 @@ def survival(
     -------
     The axes of the curves, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
     """
-    view = survival_view(
+    data = read_grouped_survival(
         adata,
         groupby,
         time_key=time_key,
@@ -79,7 +80,7 @@ def survival(
         max_time=max_time,
         key=key,
     )
-    own_figure = ax is None
+    view, own_figure = survival_view(adata, data), ax is None
     ax, table = _layout(ax, view, at_risk=at_risk)
     shaded = len(view.curves) <= _MOST_BANDS if bands is None else bands
     for curve in view.curves:

@@ -3,13 +3,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cellmentor_sc._io.survival_columns import read_grouped_survival
 from cellmentor_sc._views.survival import survival_view
 
 
 def view_of(times, events, time_key="time", event_key="event", entry=None):
     obs = pd.DataFrame({time_key: times, event_key: events, "group": "all", "entry": entry}).rename(str)
     keys = {"time_key": time_key, "event_key": event_key, "entry_key": entry and "entry"}
-    return survival_view(ad.AnnData(obs=obs), "group", **keys)
+    adata = ad.AnnData(obs=obs)
+    return survival_view(adata, read_grouped_survival(adata, "group", **keys))
 
 
 def test_a_worked_example():
