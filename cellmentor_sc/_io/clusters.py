@@ -72,9 +72,3 @@ def read_clusters(adata: AnnData, projection: Projection, groupby: str, *, most:
     probabilities, is_known = checked_probabilities(adata, projection)[grouped], projection.is_known[grouped]
     found = consensus(probabilities, is_known, classes, projection.lineages, projection.level_confidence)
     return Clusters(groups, found, projection)
-
-
-def check_has_groups(clusters: Clusters, groupby: str) -> None:
-    """Refuse a column in which no cell has a group."""
-    if not len(clusters.groups.categories):
-        raise ValueError(f"`obs[{groupby!r}]` has only missing values. Pass a column of groups as `groupby`.")

@@ -21,8 +21,8 @@ from .._transfer.profiles import Profiles
 from .._transfer.unmeasured import padding_groups
 from . import slots
 from .access import check_adata, in_memory, obs_column
-from .clusters import Clusters, check_has_groups, read_clusters
-from .labels import MOST_TYPES, as_groups, group_name
+from .clusters import Clusters, read_clusters
+from .labels import MOST_TYPES, as_groups, check_has_groups, group_name
 from .matrix.blocks import Block, map_blocks
 from .matrix.cells import Cells, read_cells
 from .matrix.columns import Columns
@@ -75,7 +75,7 @@ def read_evidence(
     named = _model_of(model, record.get("model_id"))
     groupby = slots.label(projection.key) if groupby is None else groupby
     clusters = read_clusters(query, projection, groupby, most=MOST_TYPES)
-    check_has_groups(clusters, groupby)
+    check_has_groups(clusters.groups, groupby)
     names, found = clusters.groups.categories, clusters.consensus
     chosen = _positions(groups, names, groupby)
 

@@ -11,7 +11,7 @@ from anndata import AnnData
 from .._nmf.classes import Classes
 from .access import check_adata, obs_column
 from .colors import category_colors
-from .labels import MOST_TYPES, group_name, read_groups
+from .labels import MOST_TYPES, check_has_groups, group_name, read_groups
 
 _MOST_GROUPS = 2000
 
@@ -28,8 +28,7 @@ class CellGroups:
 def cell_groups(adata: AnnData, groupby: str) -> CellGroups:
     """Read a column of `obs`, in which "Unknown" is a group like any other."""
     groups = read_groups(adata, groupby, "groupby", most=MOST_TYPES)
-    if groups.isna().all():
-        raise ValueError(f"`obs[{groupby!r}]` has only missing values. Pass a column of groups as `groupby`.")
+    check_has_groups(groups, groupby)
     colors = category_colors(adata, groupby, "groupby")
     return CellGroups(
         {name: colors[name] for name in groups.categories},

@@ -72,6 +72,12 @@ def read_groups(
     return groups
 
 
+def check_has_groups(groups: pd.Categorical, groupby: str) -> None:
+    """Refuse what `read_groups` has returned if no row has a group."""
+    if not len(groups.categories):
+        raise ValueError(f"`obs[{groupby!r}]` has only missing values. Pass a column of groups as `groupby`.")
+
+
 def read_labels(adata: AnnData, key: str, argument: str = "label_key") -> Labels:
     """Read cell types. Missing values and "Unknown" are no type."""
     groups = read_groups(adata, key, argument, most=MOST_TYPES, one_row_each=True)

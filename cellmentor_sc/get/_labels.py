@@ -10,7 +10,8 @@ from .._arguments import one_of
 from .._docs import shared_parameters
 from .._io import slots
 from .._io.access import check_adata, in_memory
-from .._io.clusters import check_has_groups, read_clusters
+from .._io.clusters import read_clusters
+from .._io.labels import check_has_groups
 from .._io.model.format import MODEL_FORMAT
 from .._io.model.results import checked_probabilities, read_projection
 from .._io.stored import entries
@@ -49,7 +50,7 @@ def clusters(query: AnnData, groupby: str, *, key: str | None = None) -> pd.Data
     """
     check_adata(query, "query")
     found = read_clusters(query, read_projection(query, key), groupby)
-    check_has_groups(found, groupby)
+    check_has_groups(found.groups, groupby)
     is_known, matches = found.consensus.is_known, found.matches
     runners_up = np.where(is_known, found.rivals(), matches)
     table = {
