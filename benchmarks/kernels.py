@@ -11,13 +11,13 @@ from scipy import optimize, sparse
 from sklearn.decomposition import NMF
 
 import cellmentor_sc as cms
-from cellmentor_sc._io.model.format import MODEL_FORMAT
-from cellmentor_sc._nmf.classes import Classes
+from cellmentor_sc._data.classes import Classes
 from cellmentor_sc._nmf.factorise import iterate
 from cellmentor_sc._nmf.nnls import Projector, nnls
 from cellmentor_sc._nmf.problem import Problem
 from cellmentor_sc._nmf.settings import FLAVORS
 from cellmentor_sc._runtime import SERIAL, threads
+from cellmentor_sc._transfer.adata.format import MODEL_FORMAT
 
 N_GENES, N_FACTORS, N_STEPS, N_SCIPY_CELLS = 1300, 48, 20, 500
 

@@ -1,9 +1,9 @@
 """CellMentor and Vis-SPLIT for scanpy."""
 
 from . import datasets, get, pl, pp, tl
-from ._io.cbioportal.study import read_cbioportal
-from ._io.stored.entries import StoredModel
-from ._io.stored.file import read_model, write_model
+from ._cbioportal.adata import read_cbioportal
+from ._data.entries import StoredModel
+from ._model_files import read_model, write_model
 
 __version__ = "0.2.0"
 __all__ = ["StoredModel", "datasets", "get", "pl", "pp", "read_cbioportal", "read_model", "tl", "write_model"]

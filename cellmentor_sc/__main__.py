@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from . import datasets, get, pl, tl
-from ._io import slots
-from ._io.colors import category_colors
+from ._data import slots
+from ._data.colors import category_colors
 from ._messages import logger
 from .datasets._pancreas import reference_umap
 from .pl._figure import legend, styled

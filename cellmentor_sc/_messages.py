@@ -9,7 +9,7 @@ from __future__ import annotations
 import logging
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
@@ -52,3 +52,8 @@ def quoted(names: Iterable[object], limit: int = 5) -> str:
 def counted(number: int, noun: str) -> str:
     """Put a number before a noun."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def listed(names: Collection[str], limit: int = 30) -> str:
+    """Count some names, and give the first."""
+    return f"{len(names):,}: {quoted(names, limit)}"

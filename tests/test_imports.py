@@ -13,18 +13,22 @@ from pathlib import Path
 import cellmentor_sc
 
 PACKAGE = Path(cellmentor_sc.__file__).parent
-CORES = {"_transfer", "_nmf", "_tree", "_survival", "_group_tests"}
+METHODS = ["_clinical", "_tree", "_deconvolution", "_programs", "_transfer", "_nmf", "_cbioportal"]
 # A part may import its own layer and those after it.
 LAYERS = [
     {"__init__", "__main__"},
+    {"_cli"},
+    {"_report"},
     {"pl"},
     {"_widget"},
     {"_views"},
-    {"tl", "pp", "get", "datasets"},
-    {"_io"},
-    CORES,
+    {"tl", "pp", "get", "datasets", "_model_files"},
+    *({method} for method in METHODS),
+    {"_store"},
+    {"_data"},
     {"_arguments", "_docs", "_messages", "_numbers", "_runtime"},
 ]
+ARRAYS_ONLY = ("cellmentor_sc._data.classes", "cellmentor_sc._data.missing", "cellmentor_sc._data.pooling")
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 FILES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 
@@ -52,10 +56,6 @@ def part(name):
 def test_imports_point_one_way():
     inside = [(module, name) for module, name in PAIRS if name.startswith("cellmentor_sc.")]
     assert not [(module, name) for module, name in inside if DEPTHS[part(name)] < DEPTHS[part(module)]]
-    among_cores = {
-        (part(module), part(name)) for module, name in inside if len({part(module), part(name)} & CORES) == 2
-    }
-    assert among_cores == {("_transfer", "_nmf")}
 
 
 def test_the_public_folders_keep_their_private_modules():
@@ -72,9 +72,11 @@ def test_no_files_import_each_other():
     assert set(TopologicalSorter(graph).static_order()) == set(FILES)
 
 
-def test_the_cores_know_only_arrays():
-    barred = {"anndata", "scanpy", "matplotlib"}
-    assert not [(module, name) for module, name in PAIRS if part(module) in CORES and name.split(".")[0] in barred]
+def test_a_method_knows_anndata_and_its_format_at_one_edge():
+    barred = re.compile(r"anndata|scanpy|matplotlib|cellmentor_sc\.(_data|_store|\w+\.adata)\b")
+    inner = [(module, name) for module, name in PAIRS if part(module) in METHODS and ".adata" not in module]
+    assert inner
+    assert not [(module, name) for module, name in inner if barred.match(name) and not name.startswith(ARRAYS_ONLY)]
 
 
 def test_no_star_and_nothing_private_from_scanpy_or_anndata():

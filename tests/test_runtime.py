@@ -10,8 +10,8 @@ import pytest
 
 import cellmentor_sc as cms
 from cellmentor_sc import _runtime
-from cellmentor_sc._io.tree import cache
 from cellmentor_sc._messages import inform
+from cellmentor_sc._tree.adata import cache
 
 
 @pytest.mark.parametrize(

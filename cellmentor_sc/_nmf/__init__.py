@@ -1,1 +1,1 @@
-"""The CellMentor method: arrays in, arrays out."""
+"""The published supervised factorisation, on arrays."""

@@ -8,11 +8,11 @@ from itertools import count, islice
 
 import numpy as np
 
+from .._data.classes import Classes
 from .._runtime import Threads, progress
-from .classes import Classes
 from .objective import Penalties, Terms, loss_terms
 from .products import Tile
-from .updates import Usage, extrapolate, update_basis, update_usage, usage_sums
+from .updates import Iterates, extrapolate, update_basis, update_usage, usage_sums
 
 _MOMENTUM_RAMP = 3
 
@@ -61,7 +61,7 @@ def iterate(
 ) -> Iterator[Factors]:
     """Yield the factors after each iteration, without end. Each shares its H with the next."""
     basis, previous_basis, loss = start.basis.copy(), start.basis.copy(), start.loss
-    usage = Usage(start.usage.copy(), start.usage.copy())
+    usage = Iterates(start.usage.copy(), start.usage.copy())
     sums = usage_sums(tiles, usage.current, classes, penalties, pool)
     squared_norm = sum(tile.squared_norm for tile in tiles)
     ones = np.ones(basis.shape[1], dtype=basis.dtype)

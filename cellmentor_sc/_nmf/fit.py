@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from .._data.classes import Classes
 from .._runtime import Threads
-from .classes import Classes
 from .factorise import RunawayError
 from .objective import Terms
 from .penalties import PenaltyWeights

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from .classes import Classes
+from .._data.classes import Classes
 from .factorise import Factors
 
 Init: TypeAlias = Literal["regulated", "uniform", "nndsvd", "genes", "cells"]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from .._data.classes import Classes
 from .._runtime import kernel
-from .classes import Classes
 
 _VARIANCE_FLOOR = 0.1
 _PRIOR_CELLS = 5

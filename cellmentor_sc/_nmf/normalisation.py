@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._data.classes import Classes
 from .._runtime import kernel
-from .classes import Classes
 
 TOTAL = 1e4
 _PRIOR_CELLS = 20

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .classes import Classes
+from .._data.classes import Classes
 
 
 @dataclass(frozen=True)

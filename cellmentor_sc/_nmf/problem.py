@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from .._data.classes import Classes
 from .._runtime import Threads
-from .classes import Classes
 from .factorise import Factors, Schedule, factorise
 from .init import init_factors, matched_to
 from .objective import Penalties

@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import normalized_mutual_info_score, pairwise_distances_argmin
 
+from .._data.classes import Classes
 from .._runtime import Threads, progress
-from .classes import Classes
 from .factorise import RunawayError
 from .nnls import Projector
 from .penalties import PenaltyMultipliers, PenaltyWeights, difficulty_multipliers

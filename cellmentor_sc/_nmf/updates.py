@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.classes import Classes
 from .._runtime import Threads, kernel
-from .classes import Classes
 from .objective import Penalties, UsageSums, between_class_scatter, centroids, within_class_scatter
 from .products import Tile, times
 
 
-class Usage(NamedTuple):
+class Iterates(NamedTuple):
     """H, and H one iteration ago."""
 
     current: np.ndarray
@@ -54,7 +54,7 @@ def update_basis(
 def update_usage(
     tiles: list[Tile],
     basis: np.ndarray,
-    usage: Usage,
+    usage: Iterates,
     sums: UsageSums,
     classes: Classes,
     penalties: Penalties,

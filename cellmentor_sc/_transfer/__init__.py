@@ -1,1 +1,1 @@
-"""Label transfer on arrays: cross-fitting, the classifier, novelty, batches, and the rule for "Unknown"."""
+"""Label transfer: the types' profiles, the classifier, novelty, batches, and the rule for "Unknown"."""

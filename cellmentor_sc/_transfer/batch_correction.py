@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .classifier import Classifier
 
 MOST_VOTERS = 50_000
@@ -70,7 +70,7 @@ class BatchCorrection:
             separation, _SEPARATION_FOR_GAINS, (0, 1)
         )
         nearest = Classes(sample.log_likelihoods.argmax(axis=1), len(centres))
-        # A type that mostly strangers resemble has no vote, or a new type would pass for a shift.
+        # A type is left out of the shift if most cells that match it are Unknown: a new type would pass for a shift.
         self._may_vote = 2 * np.bincount(nearest.codes, sample.is_known, nearest.count) > nearest.sizes
         self.common = self._fit(sample, Moves(np.zeros_like(centres), np.zeros_like(centres)), _QUERY_PRIOR_CELLS)
         self._mean_move = nearest.sizes @ self.common.found / max(len(nearest.codes), 1)

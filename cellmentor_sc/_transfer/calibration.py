@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._runtime import Threads
-from .classifier import Calibration, Classifier, Match, signature_sizes
+from .classifier import Classifier, Match, ProbabilityCalibration, signature_sizes
 from .profiles import ProfileFitter, Reference
 
 FEWEST_TO_HOLD_OUT = 3
@@ -48,7 +48,7 @@ class CrossFit:
         """Return the cells' log-likelihoods or, at a temperature, their probabilities."""
         parts = [np.empty((0, len(self.fold_reliability)))]
         for classifier, match in self.folds:
-            classifier.calibrate(Calibration(self.fold_reliability**_CORRECTION, inverse_temperature or 1.0))
+            classifier.calibrate(ProbabilityCalibration(self.fold_reliability**_CORRECTION, inverse_temperature or 1.0))
             is_raw = inverse_temperature is None
             parts.append(classifier.log_likelihoods(match.products) if is_raw else classifier.probabilities(match))
         return np.concatenate(parts)
@@ -78,7 +78,7 @@ def cross_fit(fitter: ProfileFitter, folds: np.ndarray, pool: Threads) -> CrossF
 
     def hold_out(cells: np.ndarray) -> tuple[Classifier, Match]:
         profiles = fitter.without(cells)
-        classifier = Classifier(profiles, profiles.n_markers, Calibration(np.ones(n_types), 1.0))
+        classifier = Classifier(profiles, profiles.n_markers, ProbabilityCalibration(np.ones(n_types), 1.0))
         return classifier, classifier.match(reference.linear[cells])
 
     judged = pool.map(hold_out, members)

@@ -25,7 +25,7 @@ _COMMON_SPREAD = 0.15
 _STRENGTH_PRECISION = 100.0
 # The share of the average type that is mixed into each, for ambient RNA.
 _AMBIENT = 0.3
-_ALIKE, _SAY_PER_UNLIKENESS, _MOST_SAY = 0.95, 5.0, 0.5
+_MIXING_BELOW, _MIXING_SLOPE, _MAX_MIXING_WEIGHT = 0.95, 5.0, 0.5
 # Of the temperature within the reference, this much is noise. Where no cell is ever wrong, it cannot be measured.
 _NOISE_SHARE, _TEMPERATURES = 0.6, (0.8, 2.0)
 # In another study, a cell strays by a share of the distance between types, however many genes tell them apart.
@@ -33,7 +33,7 @@ _STRAY = 0.01
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ProbabilityCalibration:
     """What cross-fitting has found: the share of each type's signature that new cells have, and how sure to be."""
 
     reliability: np.ndarray
@@ -58,7 +58,7 @@ class Match:
 class Classifier:
     """Both classifiers for the genes of `profiles`, on the best `n_markers` of them."""
 
-    def __init__(self, profiles: Profiles, n_markers: int, calibration: Calibration) -> None:
+    def __init__(self, profiles: Profiles, n_markers: int, calibration: ProbabilityCalibration) -> None:
         best = np.argsort(-profiles.priority, kind="stable")[:n_markers]
         self.genes = np.isin(np.arange(len(profiles.priority)), best) & (profiles.priority > 0)
         markers = profiles.on_genes(self.genes)
@@ -75,7 +75,7 @@ class Classifier:
         self._weights = np.ascontiguousarray(np.vstack([weights, _multinomial(markers)]).T, dtype=np.float32)
         self.calibrate(calibration)
 
-    def calibrate(self, calibration: Calibration) -> None:
+    def calibrate(self, calibration: ProbabilityCalibration) -> None:
         """Set the temperature, and allow for the noise that a profile has from its own cells, which no other has."""
         temperature = _NOISE_SHARE * float(np.clip(1 / calibration.inverse_temperature, *_TEMPERATURES))
         self.gram = self.fitted_gram - np.diag((1 - calibration.reliability) * signature_sizes(self.fitted_gram))
@@ -115,8 +115,8 @@ class Classifier:
         log_likelihoods = self.log_likelihoods(match.products) + gains
         depths = np.minimum(match.n_markers / self.typical_markers[log_likelihoods.argmax(axis=1)], 1)
         second = match.multinomial * (depths * self.mean_distances.mean() / 2)[:, None] + gains
-        say = np.clip(_SAY_PER_UNLIKENESS * (_ALIKE - match.similarity), 0, _MOST_SAY)[:, None]
-        return (1 - say) * self._tempered(log_likelihoods * (depths > 0)[:, None]) + say * self._tempered(second)
+        weight = np.clip(_MIXING_SLOPE * (_MIXING_BELOW - match.similarity), 0, _MAX_MIXING_WEIGHT)[:, None]
+        return (1 - weight) * self._tempered(log_likelihoods * (depths > 0)[:, None]) + weight * self._tempered(second)
 
     def _tempered(self, scores: np.ndarray) -> np.ndarray:
         temperatures = self._temperatures[scores.argmax(axis=1)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .classifier import Classifier
 
 N_PRINCIPAL_AXES = 10

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._nmf.normalisation import TOTAL
 from .profiles import Profiles
 

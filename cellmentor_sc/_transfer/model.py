@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._nmf.nnls import Projector
 from .._nmf.normalisation import Normalisation, take_genes
-from .classifier import Calibration, Classifier, Match
+from .classifier import Classifier, Match, ProbabilityCalibration
 from .embedding import LdaEmbedding
 from .novelty import ForeignGenes
 from .profiles import Profiles
@@ -22,7 +22,7 @@ class Model:
     """All that a projection needs. `in_basis` marks the genes of W among those of the profiles."""
 
     profiles: Profiles
-    calibration: Calibration
+    calibration: ProbabilityCalibration
     in_basis: np.ndarray
     normalisation: Normalisation
     basis: np.ndarray

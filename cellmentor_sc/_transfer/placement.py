@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.tree import DecisionTreeRegressor
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._runtime import Threads, progress, row_slices
 
 FEWEST_IN_A_LANDMARK = 5

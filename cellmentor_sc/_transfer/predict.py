@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._runtime import Threads, row_slices
 from .batch_correction import MOST_VOTERS, BatchCorrection, Moves, Placed
 from .embedding import Coordinates

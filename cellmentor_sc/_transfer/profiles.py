@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._nmf.markers import marker_priority
 from .._nmf.normalisation import batch_gains, log_normalise, row_totals, take_genes
 from .._runtime import kernel

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._nmf.normalisation import row_totals
-from .classifier import Calibration, Classifier
+from .classifier import Classifier, ProbabilityCalibration
 from .profiles import GeneChoice, ProfileFitter, Reference
 
 # A batch's gains are shrunk by as many cells, so a smaller one has next to none of its own.
@@ -28,7 +28,9 @@ def with_coarse_cells(
     if not is_given.all():
         profiles = ProfileFitter(reference.subset(is_given), GeneChoice.any_of(linear.shape[1])).profiles
         expressed = profiles.is_expressed
-        classifier = Classifier(profiles.on_genes(expressed), profiles.n_markers, Calibration(np.ones(n_types), 1.0))
+        classifier = Classifier(
+            profiles.on_genes(expressed), profiles.n_markers, ProbabilityCalibration(np.ones(n_types), 1.0)
+        )
         scores = classifier.log_likelihoods(classifier.match(linear[~is_given][:, expressed]).products)
         classes.codes[~is_given] = np.where(types_below[labels[~is_given]], scores, -np.inf).argmax(axis=1)
     classes = Classes(classes.codes, n_types)

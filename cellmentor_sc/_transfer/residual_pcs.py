@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 
 N_RESIDUAL_PCS = 10
 MOST_CELLS = 5000

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._nmf.classes import Classes
+from .._data.classes import Classes
 from .._nmf.fit import Factorisation, fit_factors
 from .._nmf.nnls import Projector
 from .._nmf.normalisation import Normalisation, correct_reference_batches, noise_scales, take_genes
 from .._nmf.settings import Settings
 from .._runtime import Threads
 from .calibration import CrossFit, batch_folds, cell_folds, cross_fit, fit_temperature
-from .classifier import Calibration, Classifier
+from .classifier import Classifier, ProbabilityCalibration
 from .embedding import fit_lda_embedding
 from .model import Model
 from .profiles import GeneChoice, ProfileFitter, Profiles, Reference
@@ -29,7 +29,7 @@ class Types:
     """What is learned of the types, the reference with its label-noise weights, and its cells as they were held out."""
 
     fitter: ProfileFitter
-    calibration: Calibration
+    calibration: ProbabilityCalibration
     held_out: CrossFit
     label_noise: float
 
@@ -56,7 +56,7 @@ def fit_types(reference: Reference, genes: GeneChoice, pool: Threads, *, reweigh
         if not reweigh or noise < _REFIT_ABOVE_NOISE or abs(noise - previous) < _SETTLED_BELOW:
             break
         reference, previous = replace(reference, weights=weights), noise
-    return Types(fitter, Calibration(held_out.reliability, inverse_temperature), held_out, noise)
+    return Types(fitter, ProbabilityCalibration(held_out.reliability, inverse_temperature), held_out, noise)
 
 
 def fit_model(

@@ -1,1 +1,1 @@
-"""Vis-SPLIT on arrays: scaling, node PCA, dividers, the tree, suggestions and rules."""
+"""Vis-SPLIT: scaling, node PCA, dividers, the tree, suggestions and rules."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-from .._io.tree.open import OpenTree
+from .._tree.adata.open import OpenTree
 from .._tree.tree import Node
 from .overlay import classes_overlay
 

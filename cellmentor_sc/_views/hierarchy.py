@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._io.tree.open import OpenTree
+from .._tree.adata.open import OpenTree
 from .._tree.tree import Node, Split
 
 _GAP = 0.025

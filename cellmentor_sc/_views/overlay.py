@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._io.colors import MISSING, categories, category_colors, palette
-from .._io.tree.open import OpenTree
+from .._data.colors import MISSING, categories, category_colors, palette
+from .._tree.adata.open import OpenTree
 
 MOST_CLASSES = 200
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from .._io.tree.genes import summed_z_scores
-from .._io.tree.open import OpenTree, digest
+from .._tree.adata.genes import summed_z_scores
+from .._tree.adata.open import OpenTree, digest
 from .._tree.divider import as_components
 from .._tree.tree import Node
 from .spacing import ring_labels

@@ -8,12 +8,12 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.ticker import MaxNLocator
 
-from .._io.colors import category_colors
-from .._io.survival_columns import GroupedSurvival
-from .._survival import wording
-from .._survival.curves import kaplan_meier, unbroken
-from .._survival.log_rank import log_rank
-from .._survival.risk_sets import FollowUp
+from .._clinical.adata.survival_columns import GroupedSurvival
+from .._clinical.survival import wording
+from .._clinical.survival.curves import kaplan_meier, unbroken
+from .._clinical.survival.log_rank import log_rank
+from .._clinical.survival.risk_sets import FollowUp
+from .._data.colors import category_colors
 
 _COHORT_COLOR = "#777777"
 _TIME_STEPS = 1000

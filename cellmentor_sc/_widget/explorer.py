@@ -13,10 +13,10 @@ import traitlets
 from anndata import AnnData
 from anywidget import AnyWidget
 
-from .._io.access import check_writable
-from .._io.tree.code import variable_name
-from .._io.tree.leaves import watchers
-from .._io.tree.open import OpenTree
+from .._data.access import check_writable
+from .._tree.adata.code import variable_name
+from .._tree.adata.leaves import watchers
+from .._tree.adata.open import OpenTree
 from . import gestures, payloads
 from .screen import Screen
 

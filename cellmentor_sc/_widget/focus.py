@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._io.tree.open import OpenTree, digest
+from .._tree.adata.open import OpenTree, digest
 from .._tree.routing import below
 from .._tree.tree import Node
 

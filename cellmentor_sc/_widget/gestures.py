@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from .. import tl
-from .._io.tree.genes import known_names, own_values
-from .._io.tree.open import OpenTree
+from .._tree.adata.genes import known_names, own_values
+from .._tree.adata.open import OpenTree
 from .._tree.tree import Node
 from .._views.pca import projection_view
 from . import payloads

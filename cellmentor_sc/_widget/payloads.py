@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._io.access import table
-from .._io.colors import palette
-from .._io.survival_columns import read_grouped_survival
-from .._io.tree.code import replay, variable_name
-from .._io.tree.open import OpenTree
+from .._clinical.adata.survival_columns import read_grouped_survival
+from .._data.access import table
+from .._data.colors import palette
+from .._tree.adata.code import replay, variable_name
+from .._tree.adata.open import OpenTree
 from .._tree.tree import Prune, Rename, Split, Step
 from .._views.heatmap import EXPRESSION_LIMIT, EXPRESSION_STOPS, HeatmapView
 from .._views.hierarchy import hierarchy_view

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._io.tree.genes import known_names
-from .._io.tree.open import OpenTree
 from .._messages import quoted
+from .._tree.adata.genes import known_names
+from .._tree.adata.open import OpenTree
 from .._views.heatmap import HeatmapView, heatmap_view
 from . import payloads
 from .focus import Focus

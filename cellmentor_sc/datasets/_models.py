@@ -5,9 +5,9 @@ from __future__ import annotations
 from importlib.resources import as_file, files
 from typing import Literal, TypeAlias, get_args
 
-from .._io.stored.entries import StoredModel
-from .._io.stored.file import read_model
+from .._data.entries import StoredModel
 from .._messages import quoted
+from .._model_files import read_model
 
 Tissue: TypeAlias = Literal["blood", "pancreas"]
 

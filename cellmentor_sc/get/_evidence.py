@@ -5,10 +5,10 @@ from __future__ import annotations
 import pandas as pd
 from anndata import AnnData
 
+from .._data.entries import StoredModel
+from .._data.matrix.scale import Values
 from .._docs import shared_parameters
-from .._io.evidence import Groups, Matrix, read_evidence
-from .._io.matrix.scale import Values
-from .._io.stored.entries import StoredModel
+from .._transfer.adata.evidence import Groups, Matrix, read_evidence
 
 
 @shared_parameters

@@ -7,8 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._arguments import whole_number
-from .._io.factors import Factors, factor_positions, read_gene_scores, read_usage
-from .._io.stored.entries import StoredModel
+from .._data.entries import StoredModel
+from .._programs.adata.factors import Factors, factor_positions, read_gene_scores, read_usage
 
 
 def factor_genes(

@@ -7,16 +7,15 @@ import pandas as pd
 from anndata import AnnData
 
 from .._arguments import one_of
+from .._data import entries, slots
+from .._data.access import check_adata, in_memory
+from .._data.classes import Classes
+from .._data.entries import StoredModel
+from .._data.obs import check_has_groups
 from .._docs import shared_parameters
-from .._io import slots
-from .._io.access import check_adata, in_memory
-from .._io.clusters import read_clusters
-from .._io.labels import check_has_groups
-from .._io.model.format import MODEL_FORMAT
-from .._io.model.results import checked_probabilities, read_projection
-from .._io.stored import entries
-from .._io.stored.entries import StoredModel
-from .._nmf.classes import Classes
+from .._transfer.adata.clusters import read_clusters
+from .._transfer.adata.format import MODEL_FORMAT
+from .._transfer.adata.results import checked_probabilities, read_projection
 from .._transfer.consensus import labels_at
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._docs import shared_parameters
-from .._io.tree.application import tree_to_show
-from .._io.tree.open import OpenTree
+from .._tree.adata.application import tree_to_show
+from .._tree.adata.open import OpenTree
 from .._tree.tree import Node, Split
 
 _COLUMNS = ["node", "feature", "higher_in", "difference", "cohens_d"]

@@ -9,10 +9,10 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._io.access import obs_column
-from .._io.colors import category_colors
-from .._io.groups import cross_tabulate
-from .._io.labels import group_name
+from .._data.access import obs_column
+from .._data.colors import category_colors
+from .._data.groups import cross_tabulate
+from .._data.obs import group_name
 from .._messages import counted
 from ._figure import LETTER_INCHES, axes, finish, styled, text_inches
 from ._table import MOST_NUMBERED, label_groups, number, shade

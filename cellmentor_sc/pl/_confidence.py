@@ -8,10 +8,10 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._io import slots
-from .._io.access import check_adata, in_memory, obs_column
-from .._io.groups import cell_groups
-from .._io.model.results import read_projection
+from .._data import slots
+from .._data.access import check_adata, in_memory, obs_column
+from .._data.groups import cell_groups
+from .._transfer.adata.results import read_projection
 from ._figure import INK, MUTED, equal_panels, finish, styled, text_inches
 from ._table import label_groups
 

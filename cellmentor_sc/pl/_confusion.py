@@ -10,15 +10,14 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from .._io import slots
-from .._io.access import check_adata
-from .._io.labels import read_labels
-from .._io.model.format import MODEL_FORMAT
-from .._io.model.results import factor_keys, read_projection
-from .._io.stored import entries
-from .._io.stored.entries import StoredModel
+from .._data import entries, slots
+from .._data.access import check_adata
+from .._data.classes import Classes
+from .._data.entries import StoredModel
+from .._data.obs import read_labels
 from .._messages import counted
-from .._nmf.classes import Classes
+from .._transfer.adata.format import MODEL_FORMAT
+from .._transfer.adata.results import factor_keys, read_projection
 from .._transfer.consensus import are_within
 from ._figure import LETTER_INCHES, MUTED, axes, finish, styled, text_inches
 from ._table import MOST_NUMBERED, number, shade

@@ -14,10 +14,10 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import PercentFormatter
 
 from .._arguments import whole_number
-from .._group_tests.table import GroupedValues, describe
-from .._io.colors import category_colors, palette
-from .._io.group_values import read_group_values
-from .._io.variables import Keys
+from .._clinical.adata.group_values import read_group_values
+from .._clinical.table import GroupedValues, describe
+from .._data.colors import category_colors, palette
+from .._data.variables import Keys
 from .._messages import counted, warn
 from .._numbers import p_text
 from ._figure import FAINT, INK, MUTED, equal_panels, finish, legend, styled, text_inches

@@ -13,10 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from .._arguments import chosen_key
-from .._io import slots
-from .._io.access import in_memory
-from .._io.stored import entries
-from .._io.stored.entries import StoredModel
+from .._data import entries, slots
+from .._data.access import in_memory
+from .._data.entries import StoredModel
 from .._nmf.rank import marchenko_pastur_density
 from ._figure import ACCENT, CONTRAST, FAINT, INK, MUTED, equal_panels, finish, styled
 

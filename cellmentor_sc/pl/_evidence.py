@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from .._arguments import whole_number
+from .._data import slots
+from .._data.entries import StoredModel
+from .._data.matrix.scale import Values
 from .._docs import shared_parameters
-from .._io import slots
-from .._io.evidence import Groups, Matrix, read_evidence
-from .._io.matrix.scale import Values
-from .._io.stored.entries import StoredModel
 from .._messages import counted
+from .._transfer.adata.evidence import Groups, Matrix, read_evidence
 from .._transfer.evidence import KINDS
 from ._figure import ACCENT, FAINT, INK, MUTED, equal_panels, finish, legend, styled, text_inches
 

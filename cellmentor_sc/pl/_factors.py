@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from .._arguments import whole_number
-from .._io.factors import Factors, are_spare, factor_positions, read_gene_scores, read_usage, short_name
-from .._io.groups import cell_groups
-from .._io.model.results import mean_usage
-from .._io.stored.entries import StoredModel
+from .._data.entries import StoredModel
+from .._data.groups import cell_groups
 from .._messages import counted
+from .._programs.adata.factors import Factors, are_spare, factor_positions, read_gene_scores, read_usage, short_name
+from .._transfer.adata.results import mean_usage
 from ._figure import ACCENT, INK, MUTED, axes, finish, styled, text_inches
 from ._table import label_groups, shade
 

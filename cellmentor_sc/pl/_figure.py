@@ -15,7 +15,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from .._io.colors import palette
+from .._data.colors import palette
 
 F = TypeVar("F", bound=Callable[..., Any])
 Drawn = TypeVar("Drawn", Axes, dict[str, Axes])

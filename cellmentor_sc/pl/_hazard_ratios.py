@@ -10,13 +10,13 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from .._io.colors import category_colors
-from .._io.covariates import Reference, adjusted_model
-from .._io.survival_columns import read_grouped_survival
-from .._io.variables import Keys
+from .._clinical.adata.covariates import Reference, adjusted_model
+from .._clinical.adata.survival_columns import read_grouped_survival
+from .._clinical.survival import wording
+from .._clinical.survival.coding import EventValue
+from .._data.colors import category_colors
+from .._data.variables import Keys
 from .._numbers import p_text
-from .._survival import wording
-from .._survival.coding import EventValue
 from ._figure import FAINT, INK, MUTED, axes, finish, styled, text_inches
 from ._survival import write_title
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._io.access import check_adata
-from .._io.factors import Factors, factor_positions, programs_key
-from .._io.programs import adjusted_usage, read_programs
+from .._data.access import check_adata
+from .._programs.adata.factors import Factors, factor_positions, programs_key
+from .._programs.adata.format import adjusted_usage, read_programs
 from ._factors import UsageView, draw_genes, draw_usage, genes_view, group_codes, over_highest, say_none, usage_view
 from ._figure import MUTED, finish, panels, styled, text_inches
 

@@ -8,9 +8,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from .._io.survival_columns import read_grouped_survival
-from .._io.variables import Keys
-from .._survival.coding import EventValue
+from .._clinical.adata.survival_columns import read_grouped_survival
+from .._clinical.survival.coding import EventValue
+from .._data.variables import Keys
 from .._views.survival import SurvivalCurve, SurvivalView, survival_view
 from ._figure import MUTED, axes, finish, legend, panels, styled, text_inches
 from ._table import label_groups

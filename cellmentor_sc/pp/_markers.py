@@ -8,15 +8,15 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from .._data import slots
+from .._data.access import check_writable
+from .._data.matrix.sample import Seed, masked_genes, named_genes, shuffled_cells
+from .._data.matrix.scale import Values
+from .._data.matrix.source import var_positions
+from .._data.ownership import check_ours, commit_ours
 from .._docs import shared_parameters
-from .._io import slots
-from .._io.access import check_writable
-from .._io.matrix.sample import Seed, masked_genes, named_genes, shuffled_cells
-from .._io.matrix.scale import Values
-from .._io.matrix.source import var_positions
-from .._io.model.training import MAX_CELLS, learn_types, marker_mask, read_reference_columns, read_training
-from .._io.ownership import check_ours, commit_ours
 from .._nmf.settings import Flavor, resolve_settings
+from .._transfer.adata.training import MAX_CELLS, learn_types, marker_mask, read_reference_columns, read_training
 from .._transfer.profiles import GeneChoice
 
 

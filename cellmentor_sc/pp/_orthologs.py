@@ -9,10 +9,10 @@ import pandas as pd
 from anndata import AnnData
 
 from .._arguments import one_of
+from .._data import slots
+from .._data.access import check_writable, column
+from .._data.ownership import check_ours, commit_ours
 from .._docs import shared_parameters
-from .._io import slots
-from .._io.access import check_writable, column
-from .._io.ownership import check_ours, commit_ours
 from .._messages import inform, quoted
 
 

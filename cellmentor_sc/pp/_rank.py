@@ -8,14 +8,14 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from .._data import slots
+from .._data.access import check_writable, commit, recorded
+from .._data.matrix.sample import Seed, masked_genes, shuffled_cells
+from .._data.matrix.scale import Values
 from .._docs import shared_parameters
-from .._io import slots
-from .._io.access import check_writable, commit, recorded
-from .._io.matrix.sample import Seed, masked_genes, shuffled_cells
-from .._io.matrix.scale import Values
-from .._io.model.format import rank_entry
 from .._nmf import rank
 from .._runtime import threads
+from .._transfer.adata.format import rank_entry
 
 
 @shared_parameters

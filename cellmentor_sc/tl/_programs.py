@@ -15,23 +15,23 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._arguments import whole_number
+from .._data import slots
+from .._data.access import check_adata, check_writable, commit, recorded
+from .._data.classes import Classes
+from .._data.matrix.cells import Cells
+from .._data.matrix.sample import Sample, Seed, masked_genes, shuffled_cells
+from .._data.matrix.scale import Values
+from .._data.matrix.source import var_positions
+from .._data.obs import Labels, read_batches, read_labels
 from .._docs import shared_parameters
-from .._io import slots
-from .._io.access import check_adata, check_writable, commit, recorded
-from .._io.factors import programs_key
-from .._io.labels import Labels, read_batches, read_labels
-from .._io.matrix.cells import Cells
-from .._io.matrix.sample import Sample, Seed, masked_genes, shuffled_cells
-from .._io.matrix.scale import Values
-from .._io.matrix.source import var_positions
-from .._io.model.training import MAX_CELLS
-from .._io.programs import PROGRAMS_FORMAT, NamedPrograms, programs_keys, read_programs
 from .._messages import counted, inform, quoted, warn
-from .._nmf.classes import Classes
-from .._nmf.programs.fit import find_programs
-from .._nmf.programs.genes import GeneMoments, per_total
-from .._nmf.programs.scoring import Programs
+from .._programs.adata.factors import programs_key
+from .._programs.adata.format import PROGRAMS_FORMAT, NamedPrograms, programs_keys, read_programs
+from .._programs.fit import find_programs
+from .._programs.genes import GeneMoments, per_total
+from .._programs.scoring import Programs
 from .._runtime import threads
+from .._transfer.adata.training import MAX_CELLS
 
 _MOST_GENES = 5000
 _MOST_STARTS = 200

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from cellmentor_sc._nmf.classes import Classes
+from cellmentor_sc._data.classes import Classes
 from cellmentor_sc._nmf.init import INITS, init_factors, matched_to
 
 CLASSES = Classes(np.arange(120) % 3, 3)

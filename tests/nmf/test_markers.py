@@ -4,7 +4,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._nmf.classes import Classes
+from cellmentor_sc._data.classes import Classes
 from cellmentor_sc._nmf.markers import gene_scores, markers_per_pair, median_markers
 from cellmentor_sc._nmf.normalisation import Normalisation
 

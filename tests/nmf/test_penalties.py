@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cellmentor_sc._nmf.classes import Classes
+from cellmentor_sc._data.classes import Classes
 from cellmentor_sc._nmf.penalties import PenaltyWeights, difficulty_multipliers, published_penalties, reweighted
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from cellmentor_sc._data.classes import Classes
 from cellmentor_sc._nmf import products
-from cellmentor_sc._nmf.classes import Classes
 from cellmentor_sc._nmf.factorise import Factors, RunawayError, Schedule, factorise
 from cellmentor_sc._nmf.init import init_factors, matched_to
 from cellmentor_sc._nmf.nnls import Projector

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cellmentor_sc._io.survival_columns import read_grouped_survival
+from cellmentor_sc._clinical.adata.survival_columns import read_grouped_survival
 from cellmentor_sc._views.survival import survival_view
 
 

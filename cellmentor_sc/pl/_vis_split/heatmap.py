@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ..._arguments import whole_number
+from ..._data.variables import key_list
 from ..._docs import shared_parameters
-from ..._io.tree.application import tree_to_show
-from ..._io.variables import key_list
+from ..._tree.adata.application import tree_to_show
 from ..._views.heatmap import EXPRESSION, EXPRESSION_LIMIT, N_FEATURES, HeatmapView, heatmap_view
 from .._figure import INK, MUTED, axes, finish, styled
 from .parts import expression_bar, expression_scale, label_leaves

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ..._docs import shared_parameters
-from ..._io.tree.application import tree_to_show
+from ..._tree.adata.application import tree_to_show
 from ..._views.hierarchy import Bar, HierarchyView, Ribbon, hierarchy_view
 from .._figure import INK, axes, finish, styled
 from .parts import label_leaves

@@ -14,10 +14,10 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import ArrayLike
 
 from ..._arguments import whole_number
+from ..._data.access import obs_column
 from ..._docs import shared_parameters
-from ..._io.access import obs_column
-from ..._io.tree.genes import known_names
-from ..._io.tree.open import OpenTree
+from ..._tree.adata.genes import known_names
+from ..._tree.adata.open import OpenTree
 from ..._tree.divider import as_line, on_the_left
 from ..._tree.tree import ROOT
 from ..._views.heatmap import EXPRESSION

@@ -12,8 +12,8 @@ from matplotlib.colors import Normalize, to_hex, to_rgba_array
 from matplotlib.offsetbox import AnchoredOffsetbox, DrawingArea, HPacker, OffsetBox, TextArea, VPacker
 from matplotlib.patches import Rectangle
 
-from ..._io.colors import MISSING, category_colors, stored_colors
-from ..._io.variables import read_variable
+from ..._data.colors import MISSING, category_colors, stored_colors
+from ..._data.variables import read_variable
 from .._figure import FAINT, INK
 
 MOST_TRACKS = 20

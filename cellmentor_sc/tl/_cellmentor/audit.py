@@ -10,18 +10,17 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from ..._data import entries, slots
+from ..._data.access import check_adata, in_memory
+from ..._data.matrix.cells import as_before
+from ..._data.matrix.sample import Seed, shuffled_cells
+from ..._data.matrix.scale import Values
+from ..._data.obs import read_labels
 from ..._docs import shared_parameters
-from ..._io import slots
-from ..._io.access import check_adata, in_memory
-from ..._io.labels import read_labels
-from ..._io.matrix.cells import as_before
-from ..._io.matrix.sample import Seed, shuffled_cells
-from ..._io.matrix.scale import Values
-from ..._io.model.results import checked_probabilities, factor_keys, factors_key, read_projection
-from ..._io.model.training import MAX_CELLS, learn_types, read_reference_columns, read_training
-from ..._io.stored import entries
 from ..._messages import inform, quoted
 from ..._nmf.settings import FLAVORS
+from ..._transfer.adata.results import checked_probabilities, factor_keys, factors_key, read_projection
+from ..._transfer.adata.training import MAX_CELLS, learn_types, read_reference_columns, read_training
 from ..._transfer.classifier import Classifier
 from ..._transfer.profiles import GeneChoice
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from anndata import AnnData
 
+from ..._data import slots
+from ..._data.access import check_writable
+from ..._data.colors import default_colors, stored_colors
+from ..._data.ownership import commit_ours
 from ..._docs import shared_parameters
-from ..._io import slots
-from ..._io.access import check_writable
-from ..._io.clusters import read_clusters
-from ..._io.colors import default_colors, stored_colors
-from ..._io.model.results import labels_or_unknown, read_projection
-from ..._io.ownership import commit_ours
+from ..._transfer.adata.clusters import read_clusters
+from ..._transfer.adata.results import labels_or_unknown, read_projection
 from ..._transfer.labels import trusted_levels
 
 

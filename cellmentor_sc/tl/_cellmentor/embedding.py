@@ -5,17 +5,16 @@ from __future__ import annotations
 from anndata import AnnData
 
 from ..._arguments import whole_number
+from ..._data import entries, slots
+from ..._data.access import check_adata, check_writable
+from ..._data.entries import StoredModel
+from ..._data.ownership import check_ours, commit_ours
 from ..._docs import shared_parameters
-from ..._io import slots
-from ..._io.access import check_adata, check_writable
-from ..._io.model.format import MODEL_FORMAT
-from ..._io.model.layout import CARRIED, coordinates, read_layout
-from ..._io.model.results import factor_keys, factors_key
-from ..._io.ownership import check_ours, commit_ours
-from ..._io.stored import entries
-from ..._io.stored.entries import StoredModel
 from ..._messages import quoted
 from ..._runtime import threads
+from ..._transfer.adata.format import MODEL_FORMAT
+from ..._transfer.adata.layout import CARRIED, coordinates, read_layout
+from ..._transfer.adata.results import factor_keys, factors_key
 from ..._transfer.placement import Layout, place
 
 _OTHER_MODEL = (

@@ -11,16 +11,22 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from ..._data import entries, slots
+from ..._data.access import check_writable, recorded
+from ..._data.colors import stored_colors
+from ..._data.matrix.sample import Seed, masked_genes, named_genes, shuffled_cells
+from ..._data.matrix.scale import Values
+from ..._data.ownership import check_ours, commit_ours, is_ours
 from ..._docs import shared_parameters
-from ..._io import slots
-from ..._io.access import check_writable, recorded
-from ..._io.colors import stored_colors
-from ..._io.matrix.sample import Seed, masked_genes, named_genes, shuffled_cells
-from ..._io.matrix.scale import Values
-from ..._io.model.format import MODEL_FORMAT, NamedModel, factor_names, model_id, rank_entry
-from ..._io.model.query import predict_query, project_block
-from ..._io.model.results import factor_slots
-from ..._io.model.training import (
+from ..._messages import inform, warn
+from ..._nmf.fit import Factorisation
+from ..._nmf.init import Init
+from ..._nmf.settings import Flavor, resolve_settings
+from ..._runtime import threads
+from ..._transfer.adata.format import MODEL_FORMAT, NamedModel, factor_names, model_id, rank_entry
+from ..._transfer.adata.query import predict_query, project_block
+from ..._transfer.adata.results import factor_slots
+from ..._transfer.adata.training import (
     MAX_CELLS,
     check_markers,
     learn_types,
@@ -28,13 +34,6 @@ from ..._io.model.training import (
     read_reference_columns,
     read_training,
 )
-from ..._io.ownership import check_ours, commit_ours, is_ours
-from ..._io.stored import entries
-from ..._messages import inform, warn
-from ..._nmf.fit import Factorisation
-from ..._nmf.init import Init
-from ..._nmf.settings import Flavor, resolve_settings
-from ..._runtime import threads
 from ..._transfer.model import BlockProjector
 from ..._transfer.profiles import GeneChoice
 from ..._transfer.train import fit_model

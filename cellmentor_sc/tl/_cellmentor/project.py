@@ -7,22 +7,21 @@ from functools import partial
 import numpy as np
 from anndata import AnnData
 
+from ..._data import entries, slots
+from ..._data.access import check_writable, in_memory, recorded
+from ..._data.entries import StoredModel
+from ..._data.matrix.cells import read_cells
+from ..._data.matrix.columns import Columns
+from ..._data.matrix.reader import choose_source
+from ..._data.matrix.scale import Values
+from ..._data.obs import read_batches
+from ..._data.ownership import check_ours, commit_ours
 from ..._docs import shared_parameters
-from ..._io import slots
-from ..._io.access import check_writable, in_memory, recorded
-from ..._io.labels import read_batches
-from ..._io.matrix.cells import read_cells
-from ..._io.matrix.columns import Columns
-from ..._io.matrix.reader import choose_source
-from ..._io.matrix.scale import Values
-from ..._io.model.format import MODEL_FORMAT
-from ..._io.model.query import fill_residual_pcs, predict_query, project_block
-from ..._io.model.results import add_projection_slots, factor_slots
-from ..._io.model.suitability import measured_genes, report_labels
-from ..._io.ownership import check_ours, commit_ours
-from ..._io.stored import entries
-from ..._io.stored.entries import StoredModel
 from ..._runtime import threads
+from ..._transfer.adata.format import MODEL_FORMAT
+from ..._transfer.adata.query import fill_residual_pcs, predict_query, project_block
+from ..._transfer.adata.results import add_projection_slots, factor_slots
+from ..._transfer.adata.suitability import measured_genes, report_labels
 from ..._transfer.labels import LEVEL_CONFIDENCE, MIN_CONFIDENCE, assign
 from ..._transfer.model import BlockProjector
 from ..._transfer.novelty import UNKNOWN_ABOVE

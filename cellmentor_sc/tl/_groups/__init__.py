@@ -1,6 +1,6 @@
 """Groups of rows: comparison, survival, and cells to samples."""
 
-from ..._io.groups import GroupComparison
+from ..._data.groups import GroupComparison
 from .comparison import compare_groups
 from .description import describe_groups
 from .samples import aggregate_samples

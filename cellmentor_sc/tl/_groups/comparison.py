@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from anndata import AnnData
 
-from ..._io.groups import GroupComparison, cross_tabulate
+from ..._data.groups import GroupComparison, cross_tabulate
 from ..._messages import warn
 
 

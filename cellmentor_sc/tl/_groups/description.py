@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._group_tests.table import describe
-from ..._io.group_values import read_group_values
-from ..._io.variables import Keys
+from ..._clinical.adata.group_values import read_group_values
+from ..._clinical.table import describe
+from ..._data.variables import Keys
 from ..._messages import inform, warn
 
 

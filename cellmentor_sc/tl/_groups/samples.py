@@ -9,14 +9,14 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._arguments import whole_number
-from ..._io import slots
-from ..._io.access import check_adata, table
-from ..._io.factors import Usage, are_spare, programs_key, read_usage
-from ..._io.labels import MOST_TYPES, as_groups, read_groups
-from ..._io.model.results import factor_keys, mean_usage
-from ..._io.programs import adjusted_usage, programs_keys
-from ..._io.samples import BALANCED, FACTOR, KIND, N_CELLS, PROGRAM, RECORD, SHARE, SPARE
+from ..._data import slots
+from ..._data.access import check_adata, table
+from ..._data.obs import MOST_TYPES, as_groups, read_groups
+from ..._data.samples import BALANCED, FACTOR, KIND, N_CELLS, PROGRAM, RECORD, SHARE, SPARE
 from ..._messages import quoted, warn
+from ..._programs.adata.factors import Usage, are_spare, programs_key, read_usage
+from ..._programs.adata.format import adjusted_usage, programs_keys
+from ..._transfer.adata.results import factor_keys, mean_usage
 
 
 def aggregate_samples(

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import pandas as pd
 from anndata import AnnData
 
-from ..._io.covariates import Reference, adjusted_model
-from ..._io.survival_columns import GroupedSurvival, read_grouped_survival
-from ..._io.variables import Keys
+from ..._clinical.adata.covariates import Reference, adjusted_model
+from ..._clinical.adata.survival_columns import GroupedSurvival, read_grouped_survival
+from ..._clinical.survival import wording
+from ..._clinical.survival.coding import EventValue
+from ..._clinical.survival.cox import RATIO_COLUMNS
+from ..._clinical.survival.curves import kaplan_meier
+from ..._clinical.survival.log_rank import log_rank, pairwise_log_rank
+from ..._data.variables import Keys
 from ..._messages import warn
 from ..._numbers import number_text
-from ..._survival import wording
-from ..._survival.coding import EventValue
-from ..._survival.cox import RATIO_COLUMNS
-from ..._survival.curves import kaplan_meier
-from ..._survival.log_rank import log_rank, pairwise_log_rank
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,23 +10,22 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..._arguments import one_of
+from ..._data import entries, slots
+from ..._data.access import check_adata, check_writable
+from ..._data.entries import StoredModel
+from ..._data.matrix.scale import AnyValues
+from ..._data.obs import Labels
 from ..._docs import shared_parameters
-from ..._io import slots
-from ..._io.access import check_adata, check_writable
-from ..._io.labels import Labels
-from ..._io.matrix.scale import AnyValues
-from ..._io.stored import entries
-from ..._io.stored.entries import StoredModel
-from ..._io.tree.application import Calibration, encode_reading
-from ..._io.tree.batches import checked_batches, known_batches
-from ..._io.tree.calibrate import CannotTellError, Decision, ScalingName, decide, ways_out
-from ..._io.tree.columns import check_measured, find_columns, params_for
-from ..._io.tree.format import TREE_FORMAT, Params, StoredTree
-from ..._io.tree.leaves import Placement, check_key_free, leaf_colors, write_leaves
-from ..._io.tree.reader import Reading, start_reading
-from ..._io.tree.sample import as_stored, sample_batches
 from ..._messages import counted, inform, quoted, warn
 from ..._runtime import threads
+from ..._tree.adata.application import Calibration, encode_reading
+from ..._tree.adata.batches import checked_batches, known_batches
+from ..._tree.adata.calibrate import CannotTellError, Decision, ScalingName, decide, ways_out
+from ..._tree.adata.columns import check_measured, find_columns, params_for
+from ..._tree.adata.format import TREE_FORMAT, Params, StoredTree
+from ..._tree.adata.leaves import Placement, check_key_free, leaf_colors, write_leaves
+from ..._tree.adata.reader import Reading, start_reading
+from ..._tree.adata.sample import as_stored, sample_batches
 from ..._tree.routing import margins_of, place
 from ..._tree.tree import Split, Tree
 

@@ -6,9 +6,9 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._docs import shared_parameters
-from ..._io.tree.application import tree_to_show
-from ..._io.tree.code import line_points, replay
-from ..._io.tree.open import OpenTree
+from ..._tree.adata.application import tree_to_show
+from ..._tree.adata.code import line_points, replay
+from ..._tree.adata.open import OpenTree
 
 
 @shared_parameters

@@ -5,7 +5,7 @@ from __future__ import annotations
 from anndata import AnnData
 
 from ..._docs import shared_parameters
-from ..._io.tree.open import OpenTree
+from ..._tree.adata.open import OpenTree
 from ..._tree.tree import Prune, Rename, Step
 
 

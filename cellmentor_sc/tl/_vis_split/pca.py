@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._docs import shared_parameters
-from ..._io.tree.open import OpenTree
+from ..._tree.adata.open import OpenTree
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from anndata import AnnData
 
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
-from ..._io.tree.format import FeatureSpace
-from ..._io.tree.open import OpenTree
+from ..._tree.adata.format import FeatureSpace
+from ..._tree.adata.open import OpenTree
 from ..._tree.thresholds import Box, fit_boxes
 
 _CANDIDATES_PER_SPLIT, _MOST_CANDIDATES = 25, 100

@@ -12,8 +12,8 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from ..._docs import shared_parameters
-from ..._io.tree.open import OpenTree
 from ..._messages import quoted, warn
+from ..._tree.adata.open import OpenTree
 from ..._tree.divider import as_components, as_line, as_pair, draw, find_axis, important_features, spread_within_sides
 from ..._tree.tree import Split
 

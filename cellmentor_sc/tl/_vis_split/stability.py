@@ -10,8 +10,8 @@ from anndata import AnnData
 
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
-from ..._io.tree.open import FEWEST_ROWS, OpenTree
 from ..._runtime import threads
+from ..._tree.adata.open import FEWEST_ROWS, OpenTree
 from ..._tree.pca import principal_components
 from ..._tree.routing import below
 from ..._tree.stability import Resampled, resample_split

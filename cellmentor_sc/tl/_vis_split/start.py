@@ -10,23 +10,23 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from ..._arguments import whole_number
+from ..._clinical.adata.survival_columns import read_survival
+from ..._clinical.survival.coding import EventValue
+from ..._data import slots
+from ..._data.access import check_writable, obs_column
+from ..._data.matrix.scale import AnyValues
+from ..._data.matrix.source import resolve_mask, resolve_source
+from ..._data.pooling import rounded_range
+from ..._data.samples import BALANCED, are_samples, model_of_samples, only_shares
 from ..._docs import shared_parameters
-from ..._io import slots
-from ..._io.access import check_writable, obs_column
-from ..._io.matrix.scale import AnyValues
-from ..._io.matrix.source import resolve_mask, resolve_source
-from ..._io.samples import BALANCED, are_samples, model_of_samples, only_shares
-from ..._io.survival_columns import read_survival
-from ..._io.tree.batches import batches_to_centre
-from ..._io.tree.columns import representation, without_own_axes
-from ..._io.tree.format import N_COMPS, TREE_FORMAT, Params, StoredTree
-from ..._io.tree.leaves import Placement, check_key_free, leaf_colors, write_leaves
-from ..._io.tree.migration import rounded_range
-from ..._io.tree.open import FEWEST_ROWS
-from ..._io.tree.restarts import Restarts
-from ..._io.tree.space import fit_space, most_variable, read_genes, read_representation
 from ..._messages import inform
-from ..._survival.coding import EventValue
+from ..._tree.adata.batches import batches_to_centre
+from ..._tree.adata.columns import representation, without_own_axes
+from ..._tree.adata.format import N_COMPS, TREE_FORMAT, Params, StoredTree
+from ..._tree.adata.leaves import Placement, check_key_free, leaf_colors, write_leaves
+from ..._tree.adata.open import FEWEST_ROWS
+from ..._tree.adata.restarts import Restarts
+from ..._tree.adata.space import fit_space, most_variable, read_genes, read_representation
 from ..._tree.scaling import LIMIT
 from ..._tree.tree import Tree
 

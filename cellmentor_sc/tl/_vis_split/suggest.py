@@ -9,9 +9,9 @@ from anndata import AnnData
 
 from ..._arguments import whole_number
 from ..._docs import shared_parameters
-from ..._io.tree.confounders import columns_followed, sounds_technical
-from ..._io.tree.open import FEWEST_ROWS, OpenTree
 from ..._messages import counted, inform, quoted, warn
+from ..._tree.adata.confounders import columns_followed, sounds_technical
+from ..._tree.adata.open import FEWEST_ROWS, OpenTree
 from ..._tree.suggest import Cut, best_cut, smallest_side
 from ..._tree.tree import Node
 from .split import divide

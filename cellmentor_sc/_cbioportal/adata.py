@@ -1,0 +1,135 @@
+"""A cBioPortal study as patients x genes: its tables joined, with one sample for each patient."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._messages import inform, quoted, warn
+from . import roles
+from .files import open_study
+from .patients import one_row_a_patient, respelled
+from .tables import PATIENT_ID, SAMPLE_ID, ExpressionTable, read_clinical, read_expression
+
+_LOSSES = {
+    "genes_not_found": "Genes asked for but not in the file",
+    "genes_without_values": "Genes left out for having no value",
+    "genes_averaged": "Genes on several lines, which were averaged",
+    "summaries": "Lines and columns left out for being a spreadsheet's totals or means",
+    "samples_without_values": "Samples left out for having no value",
+    "samples_without_patient": "Samples left out for joining no clinical row",
+    "further_samples": "Samples left out to keep one a patient (`obs['SAMPLE_ID']` has those kept)",
+    "patients_without_tumour": "Patients left out for having only normal tissue",
+    "normal_samples_kept": "Samples of normal tissue, kept since the file has no tumour",
+    "absent_tables": "Clinical tables that a meta file names, and that are not in the study",
+    "patients_without_expression": "Patients left out for having no expression",
+}
+
+
+def read_cbioportal(
+    path: str | PathLike[str],
+    *,
+    genes: Iterable[str | int] | None = None,
+    expression: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> AnnData:
+    """Read a study downloaded from cBioPortal, as patients x genes.
+
+    Each patient keeps one tumour sample, the primary tumour if there is one. One warning counts whatever was left out,
+    and names the clinical columns with odd values.
+
+    Parameters
+    ----------
+    path
+        The study's folder, or its `.tar.gz` or `.zip` archive.
+    genes
+        The symbols or Entrez ids to read, in the order wanted. By default, all.
+    expression
+        The name of the study's file to take expression from. By default, z-scores against diploid samples, else
+        z-scores against all samples, else the plain values.
+    encoding
+        The text encoding of the files. The default is UTF-8, with or without a byte order mark.
+
+    Returns
+    -------
+    An AnnData indexed by patient id and by gene symbol, or Entrez id where a gene has no symbol, with:
+
+    `X` (patients x genes)
+        The file's values, as float32, with NaN for missing ones.
+    `obs` (patients)
+        `PATIENT_ID`, the `SAMPLE_ID` kept, and the columns of the patient and sample tables.
+    `var` (genes)
+        `Hugo_Symbol` and `Entrez_Gene_Id`, as text, where the file has them.
+    `uns["cbioportal"]`
+        The `expression` file read, `n_unnamed_genes`, the names of all that was left out or averaged, and the
+        `notes` on clinical columns.
+    """
+    wanted = (
+        None if genes is None else list(dict.fromkeys(map(str, [genes] if isinstance(genes, str | int) else genes)))
+    )
+    with open_study(Path(path).expanduser(), encoding) as study:
+        file = roles.expression_file(study, expression)
+        patients, on_patients = read_clinical(roles.clinical_file(study, roles.PATIENTS), PATIENT_ID, encoding)
+        samples, on_samples = read_clinical(roles.clinical_file(study, roles.SAMPLES), SAMPLE_ID, encoding)
+        measured = read_expression(file, wanted, encoding)
+
+    values, lost_genes = _one_row_a_gene(measured, wanted, file.name)
+    values.columns = respelled(values.columns, samples[SAMPLE_ID] if len(samples) else patients[PATIENT_ID])
+    has_values = values.notna().any()
+    obs, lost_rows = one_row_a_patient(values.columns[has_values], patients, samples)
+    losses = {
+        "absent_tables": roles.absent_clinical_files(study),
+        **lost_genes,
+        "summaries": measured.summaries,
+        "samples_without_values": list(values.columns[~has_values]),
+        **lost_rows,
+    }
+    notes = on_patients + on_samples
+    if patients.empty and samples.empty:
+        notes.append("There is no clinical table, such as 'data_clinical_patient.txt', so `obs` has only the ids.")
+    inform(f"Read {len(obs):,} patients x {len(values):,} genes from {file.name!r}.")
+    _report(file.name, losses, measured.n_unnamed if wanted is None else 0, notes)
+
+    lists = {kind: np.array(names, dtype=object) for kind, names in (losses | {"notes": notes}).items()}
+    var = measured.names.groupby(level=0).first().reindex(values.index).dropna(axis=1, how="all")
+    return AnnData(
+        np.array(values[obs[SAMPLE_ID]].to_numpy(dtype=np.float32).T, order="C"),
+        obs=obs,
+        var=var.astype("category"),
+        uns={"cbioportal": {"expression": file.name, "n_unnamed_genes": measured.n_unnamed, **lists}},
+    )
+
+
+def _one_row_a_gene(
+    measured: ExpressionTable, wanted: list[str] | None, file: str
+) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    values, not_found = measured.values, []
+    if wanted is not None:
+        spellings = {gene.upper(): gene for gene in wanted}.values()
+        not_found = [gene for gene in spellings if gene not in values.index]
+        values = values.loc[[gene for gene in spellings if gene in values.index]]
+    repeated = list(values.index[values.index.duplicated()].unique())
+    if repeated:
+        means = values.loc[repeated].groupby(level=0).mean()
+        values = values.take(np.flatnonzero(~values.index.duplicated()))
+        values.loc[means.index] = means
+    has_values = values.notna().any(axis=1)
+    if not has_values.any():
+        advice = "Pass symbols such as 'ERBB2'" if measured.has_symbols else "It has only Entrez ids, such as '2064'"
+        which = "any gene" if wanted is None else f"any of `genes` ({quoted(wanted)}). {advice}"
+        raise ValueError(f"{file!r} has no value for {which}.")
+    empty = list(values.index[~has_values])
+    return values[has_values], {"genes_not_found": not_found, "genes_without_values": empty, "genes_averaged": repeated}
+
+
+def _report(file: str, losses: dict[str, list[str]], n_unnamed: int, notes: list[str]) -> None:
+    lines = [f"{_LOSSES[kind]}: {len(names):,} ({quoted(names, 3)})." for kind, names in losses.items() if names]
+    if n_unnamed:
+        lines.append(f"Lines left out for naming no gene: {n_unnamed:,}.")
+    if lines or notes:
+        warn("\n- ".join([f"Read {file!r}; `uns['cbioportal']` has the full lists.", *lines, *notes]))

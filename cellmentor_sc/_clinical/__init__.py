@@ -1,0 +1,1 @@
+"""Survival, and tests between groups of patients."""

@@ -1,0 +1,1 @@
+"""The clinical methods' edge to AnnData."""

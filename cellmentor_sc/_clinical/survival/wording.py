@@ -1,0 +1,58 @@
+"""The sentences that report a survival analysis, in results and in plots alike."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._messages import counted, quoted
+from ..._numbers import LEVEL, number_text, p_text
+from .cox import CoxModel
+
+EXPLORATORY = "Exploratory: confirm these groups in a second cohort."
+_EVENTS_A_RATIO = 10
+
+
+def headline(p_value: float, n_groups: int, n_events: int, n_patients: int, *, stratified: bool) -> str:
+    """State the log-rank test, or why there is none, and the events counted."""
+    if not np.isnan(p_value):
+        test = f"{'Stratified log-rank' if stratified else 'Log-rank'} {p_text(p_value)}"
+    elif n_groups == 1:
+        test = "One group, so no log-rank test"
+    else:
+        test = "Too few events for a log-rank test" + " within strata" * stratified
+    return f"{test}; {_events_in(n_events, n_patients)}"
+
+
+def cox_headline(model: CoxModel) -> str:
+    """State the Cox model's test of the groups, and the events counted."""
+    groupby, *covariates = model.terms["variable"].unique()
+    test = "no test" if np.isnan(model.p_value) else f"Wald {p_text(model.p_value)}"
+    adjustment = f", adjusted for {counted(len(covariates), 'covariate')}" if covariates else ""
+    return f"Cox model of {groupby}{adjustment}: {test}; {_events_in(model.n_events, model.n_patients)}"
+
+
+def cox_cautions(model: CoxModel) -> list[str]:
+    """Say what makes a model's ratios less than they seem."""
+    terms, tests, cautions = model.terms, model.proportional_hazards, []
+    lacking = terms[terms["hazard_ratio"].isna() & ~terms["is_reference"]]
+    if len(lacking):
+        names = quoted((lacking["variable"] + " " + lacking["level"]).str.strip(), 3)
+        cautions.append(f"No hazard ratio for {names}: no events, or nobody to compare with.")
+    if model.n_events < _EVENTS_A_RATIO * len(tests):
+        counts = f"{counted(model.n_events, 'event')} for {counted(len(tests), 'hazard ratio')}"
+        cautions.append(f"Only {counts}. With fewer than {_EVENTS_A_RATIO} for each, they are unreliable.")
+    if len(failed := tests[tests["p_adjusted"] < LEVEL]):
+        cautions.append(
+            f"Hazards are not proportional for {quoted(failed['variable'].unique(), 3)} (adjusted "
+            f"{p_text(failed['p_adjusted'].min())}): such a ratio is an average over the follow-up."
+        )
+    return cautions
+
+
+def median_text(median: float) -> str:
+    """Write a median time."""
+    return "not reached" if np.isnan(median) else number_text(median)
+
+
+def _events_in(n_events: int, n_patients: int) -> str:
+    return f"{counted(n_events, 'event')} in {counted(n_patients, 'patient')}"

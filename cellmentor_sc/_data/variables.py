@@ -1,0 +1,80 @@
+"""Columns of `obs` as the variables of a statistical test: numbers or categories."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._messages import quoted
+from .access import obs_column
+from .missing import MISSING_MARKS
+
+Keys: TypeAlias = str | Iterable[str] | None
+
+MOST_LEVELS = 50
+_MARKS = {mark.casefold() for mark in MISSING_MARKS}
+_LEVELS_OF_A_SCORE = 10
+
+
+def key_list(keys: Keys, argument: str) -> list[str]:
+    """Return one name or several as a list without repeats."""
+    if keys is None or isinstance(keys, str):
+        return [] if keys is None else [keys]
+    names = list(keys) if isinstance(keys, Iterable) else [keys]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"`{argument}` must be a name or a list of names, such as `['age', 'stage']`.")
+    return list(dict.fromkeys(map(str, names)))
+
+
+def without_missing_marks(values: pd.Series) -> pd.Series:
+    """Turn text such as `'[Not Available]'` into missing values."""
+    if values.dtype.kind in "biufmM":
+        return values
+    return values.mask(values.isin([value for value in values.unique() if str(value).strip().casefold() in _MARKS]))
+
+
+def read_variable(adata: AnnData, key: str, argument: str) -> pd.Series:
+    """Return floats, or categories with text names in the column's own order. Yes and no, or 0 and 1, are ordered."""
+    given = obs_column(adata, key, argument).reset_index(drop=True)
+    if given.dtype.kind == "M":
+        raise ValueError(f"`obs[{key!r}]` holds dates. Convert them to numbers, such as the year, for `{argument}`.")
+    values = given / np.timedelta64(1, "D") if given.dtype.kind == "m" else without_missing_marks(given)
+    if values.dtype == object or values.count() < given.count():
+        values = _numbers_if_meant(values, had_marks=values.count() < given.count())
+    is_binary = values.dtype != "category" and values.dropna().isin([0, 1]).all()
+    if values.dtype.kind in "iuf" and not is_binary:
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), name=key)
+
+    levels = named_levels(values)
+    if len(levels.categories) > MOST_LEVELS:
+        raise ValueError(
+            f"`obs[{key!r}]` has {len(levels.categories):,} categories ({quoted(levels.categories, 3)}), and "
+            f"`{argument}` takes at most {MOST_LEVELS}. Merge some or, if it is a measurement, use `pandas.to_numeric`."
+        )
+    return pd.Series(levels.as_ordered() if is_binary else levels, name=key)
+
+
+def named_levels(values: pd.Series) -> pd.Categorical:
+    """Return the categories in use, with text for names."""
+    levels = pd.Categorical(values).remove_unused_categories()
+    return levels.rename_categories([level_name(level) for level in levels.categories])
+
+
+def level_name(level: object) -> str:
+    """Name a level alike whether or not a missing value has turned its column into floats."""
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+
+
+def _numbers_if_meant(values: pd.Series, *, had_marks: bool) -> pd.Series:
+    """Read a measurement that one `'[Not Available]'` turned into text. Clusters named `'0'`, `'1'` stay names."""
+    inferred = values.dropna().astype(object).infer_objects()
+    if values.dtype == object and inferred.dtype.kind in "iuf":
+        return inferred.reindex(values.index)
+    numbers = pd.to_numeric(values.astype(object), errors="coerce")
+    is_measured = had_marks and numbers.count() == values.count() and numbers.nunique() > _LEVELS_OF_A_SCORE
+    return numbers if is_measured else values

@@ -1,1 +1,0 @@
-"""Reading from and writing to AnnData objects and files."""

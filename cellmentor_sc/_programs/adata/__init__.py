@@ -1,0 +1,1 @@
+"""The programs' edge to AnnData, and their stored format."""

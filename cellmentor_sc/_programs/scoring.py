@@ -1,0 +1,67 @@
+"""How much a cell uses each program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from .._data.classes import Classes
+from .._nmf.nnls import nnls
+from .._nmf.products import times
+
+_RESTING_QUANTILE = 0.25
+_FULL_QUANTILE = 0.99
+
+
+@dataclass(frozen=True)
+class Programs:
+    """`weights` (genes x programs) and the types' resting `profiles` (types x genes), both on `gene_scales`."""
+
+    gene_scales: np.ndarray
+    profiles: np.ndarray
+    weights: np.ndarray
+    units: np.ndarray
+
+    def usage(self, cells: sparse.csr_matrix) -> np.ndarray:
+        """Return how far each program's own genes stand above their resting level in each cell.
+
+        A regression on all programs would let one program's usage move with the genes of another, and against its own.
+        The resting level is that of the mixture of types that fits the cell, so no label is needed.
+        """
+        n_types = len(self.profiles)
+        basis, gram = self._basis
+        products = times(cells, basis)
+        mixture = nnls(gram, products)[:, :n_types]
+        mixture /= np.maximum(mixture.sum(axis=1, keepdims=True), 1e-300)
+        excess = products[:, n_types:] - np.einsum("ct,tp->cp", mixture, gram[:n_types, n_types:])
+        return (np.maximum(excess, 0) / self.units).astype(np.float32)
+
+    def on_genes(self, kept: np.ndarray) -> Programs:
+        """Return the programs that give about the same usage from some of the genes."""
+        return Programs(
+            self.gene_scales[kept], self.profiles[:, kept], self.weights[kept], self.units * self.cover(kept)
+        )
+
+    def cover(self, kept: np.ndarray) -> np.ndarray:
+        """Return the share of each program that lies on some of the genes."""
+        return np.square(self.weights[kept]).sum(axis=0) / np.square(self.weights).sum(axis=0)
+
+    @cached_property
+    def _basis(self) -> tuple[np.ndarray, np.ndarray]:
+        basis = np.hstack([self.profiles.T, self.weights])
+        return basis * self.gene_scales[:, None], basis.T @ basis
+
+
+def calibrate(
+    cells: sparse.csr_matrix, classes: Classes, gene_scales: np.ndarray, means: np.ndarray, weights: np.ndarray
+) -> Programs:
+    """Put a usage of 0 at the lower quartile of each type, and 1 at the 99th percentile of all cells."""
+    scores = times(cells, weights * gene_scales[:, None])
+    resting = np.array([np.quantile(scores[members], _RESTING_QUANTILE, axis=0) for members in classes.members()])
+    profiles = means + (resting - means @ weights) @ np.linalg.pinv(weights)
+    usage = Programs(gene_scales, profiles, weights, np.ones(weights.shape[1])).usage(cells)
+    units = np.quantile(usage, _FULL_QUANTILE, axis=0)
+    return Programs(gene_scales, profiles, weights, np.where(units > 0, units, usage.max(axis=0) + 1e-30))

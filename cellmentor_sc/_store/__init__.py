@@ -1,0 +1,1 @@
+"""What models and trees share in storage: the codec, the file, and the migrations."""

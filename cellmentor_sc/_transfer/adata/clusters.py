@@ -1,0 +1,74 @@
+"""The groups of a projected query, each with the label that its cells agree on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..._data import slots
+from ..._data.access import obs_column
+from ..._data.classes import Classes
+from ..._data.obs import read_groups
+from ..consensus import Consensus, are_within, consensus, labels_at, rivals
+from .results import Projection, checked_probabilities
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Each cell's group, and what the cells of each group say together."""
+
+    groups: pd.Categorical
+    consensus: Consensus
+    projection: Projection
+
+    @property
+    def classes(self) -> Classes:
+        """The group of each cell that has one."""
+        return Classes(self.groups.codes[self.groups.notna()].astype(np.int64), len(self.groups.categories))
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The level of each group's label. An Unknown group goes down to its best match."""
+        return np.where(self.consensus.is_known, self.consensus.levels, self.projection.lineages.shape[1] - 1)
+
+    @property
+    def matches(self) -> np.ndarray:
+        """Each group's label, or its best match if it is Unknown."""
+        return labels_at(self.projection.lineages[self.consensus.best], self.levels)
+
+    @property
+    def has_counts(self) -> np.ndarray:
+        return np.asarray(self.consensus.votes.any(axis=1))
+
+    def votes_within(self, labels: np.ndarray) -> np.ndarray:
+        """Return groups x types: the votes for the types that make up one label for each group, and zero elsewhere."""
+        is_below = labels_at(self.projection.lineages, self.levels[:, None]) == labels[:, None]
+        return np.asarray(is_below * (self.consensus.votes + 1e-12))
+
+    def purities(self, adata: AnnData) -> np.ndarray:
+        """Return the share of each group's cells that have its label, or a finer one below it."""
+        labels = pd.Categorical(obs_column(adata, slots.label(self.projection.key), "key"))[self.groups.notna()]
+        names = np.append(labels.categories.to_numpy(dtype=object), "")
+        counts = self.classes.table(Classes(labels.codes.astype(np.int64) % len(names), len(names)))
+        agreeing = (counts * are_within(self.projection.lineages, names, self.matches).T).sum(axis=1)
+        return np.where(self.consensus.is_known, agreeing / self.classes.sizes, self.consensus.unknown_shares)
+
+    def rivals(self) -> np.ndarray:
+        """Name the label that comes second to each of `matches`."""
+        projection, grouped = self.projection, self.groups.notna()
+        called = Classes(projection.probabilities.argmax(axis=1)[grouped], len(projection.classes))
+        calls = self.classes.table(called, projection.is_known[grouped]) * self.consensus.is_known[:, None]
+        return rivals(self.consensus, projection.lineages, self.levels, calls)
+
+
+def read_clusters(adata: AnnData, projection: Projection, groupby: str, *, most: float = np.inf) -> Clusters:
+    """Read a column of `obs`, in which "Unknown" is a group like any other."""
+    groups = read_groups(adata, groupby, "groupby", most=most)
+    grouped = groups.notna()
+    classes = Classes(groups.codes[grouped].astype(np.int64), len(groups.categories))
+    probabilities, is_known = checked_probabilities(adata, projection)[grouped], projection.is_known[grouped]
+    found = consensus(probabilities, is_known, classes, projection.lineages, projection.level_confidence)
+    return Clusters(groups, found, projection)

@@ -1,0 +1,223 @@
+"""A CellMentor model as an entry of `uns`. `docs/model-format.md` describes each field."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, sparse
+
+from ..._data import entries, slots
+from ..._data.classes import Classes
+from ..._messages import listed, quoted
+from ..._nmf import rank
+from ..._nmf.normalisation import Normalisation
+from ..._runtime import threads
+from ..._store.codec import Array, Entry, FieldError, Format, Record
+from ..classifier import ProbabilityCalibration
+from ..embedding import LdaEmbedding
+from ..model import Model
+from ..placement import FEWEST_IN_A_LANDMARK, Layout
+from ..profiles import GeneChoice, Profiles, Reference
+from ..reference import without_lone_cells
+from ..train import fit_types
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    """A model with its names. `genes` are the rows of W, and `lineages` is types x levels, coarse to fine.
+
+    `confusion` counts the reference's given against called types, out of fold. `colors` has a row of label and colour
+    for each label that had one. `umap` has landmarks of the reference's layout.
+    """
+
+    model: Model
+    id: str
+    profile_genes: np.ndarray
+    classes: np.ndarray
+    levels: np.ndarray
+    lineages: np.ndarray
+    factor_names: np.ndarray
+    writes_embedding: bool
+    confusion: np.ndarray
+    colors: np.ndarray | None
+    umap: Layout | None = None
+
+    @property
+    def genes(self) -> np.ndarray:
+        return self.profile_genes[self.model.in_basis]
+
+
+def model_id(model: Model, profile_genes: np.ndarray) -> str:
+    """Return a hash of W and its genes."""
+    genes = "\0".join(profile_genes[model.in_basis])
+    return hashlib.sha256(genes.encode() + model.basis.astype("<f4").tobytes()).hexdigest()[:16]
+
+
+def factor_names(model: Model, classes: np.ndarray) -> np.ndarray:
+    """Name one factor after each type, by who uses it, and mark the others as spare."""
+    usage = model.typical_usage * np.linalg.norm(model.basis, axis=0)
+    types, factors = optimize.linear_sum_assignment(usage**2 / (usage.sum(axis=0) + 1e-30), maximize=True)
+    owners = dict(zip(factors, classes[types], strict=True))
+    return np.array([f"F{at + 1} {owners.get(at, slots.SPARE)}" for at in range(usage.shape[1])], dtype=object)
+
+
+def rank_entry(estimate: rank.RankEstimate) -> dict[str, Any]:
+    """Return an estimate as it is stored."""
+    return {**asdict(estimate), "variance_model": "quadratic" if estimate.quadratic_share else "poisson"}
+
+
+def _table(key: str) -> Array:
+    return Array(key, ("types", "profile genes"), least=0)
+
+
+_PROFILES = {
+    "sizes": Array("sizes", ("types",), least=1e-9),
+    "means": _table("means"),
+    "variances": _table("variances"),
+    "detection": _table("detection"),
+    "shares": _table("shares"),
+    "priority": Array("priority", ("profile genes",), least=0),
+    "covariation": Array("covariation", ("profile genes", "axes")),
+}
+_CALIBRATION = {
+    "reliability": Array("reliability", ("types",), least=0, most=1),
+    "inverse_temperature": Array("inverse_temperature", least=1e-9),
+}
+_NORMALISATION = {
+    "total": Array("total", least=1e-9),
+    "gene_scales": Array("gene_scales", ("genes",), least=0),
+    "length": Array("length", least=1e-9),
+}
+_EMBEDDING = {
+    "positions": Array("positions", ("types", "discriminant axes")),
+    "axes": Array("axes", ("factors", "principal axes")),
+    "offset": Array("offset", ("principal axes",)),
+}
+_LANDMARKS = {
+    "coordinates": Array("coordinates", ("landmarks", "coordinates")),
+    "positions": Array("positions", ("landmarks", "dimensions")),
+    "sizes": Array("sizes", ("landmarks",), int, least=FEWEST_IN_A_LANDMARK),
+}
+UMAP = Record("umap", Layout, _LANDMARKS, optional=True)
+_MODEL: dict[str, Any] = {
+    "profiles": Record("profiles", Profiles, _PROFILES),
+    "calibration": Record("calibration", ProbabilityCalibration, _CALIBRATION),
+    "in_basis": Array("in_W", ("profile genes",), bool),
+    "basis": Array("W", ("genes", "factors"), least=0),
+    "normalisation": Record("scaling", Normalisation, _NORMALISATION),
+    "typical_usage": Array("type_usage", ("types", "factors"), least=0),
+    "embedding": Record("embedding", LdaEmbedding, _EMBEDDING),
+}
+_NAMED_MODEL: dict[str, Any] = {
+    "id": Array("id", dtype=str),
+    "genes": Array("genes", ("genes",), str),
+    "profile_genes": Array("profile_genes", ("profile genes",), str),
+    "classes": Array("classes", ("types",), str),
+    "levels": Array("levels", ("levels",), str),
+    "lineages": Array("lineages", ("types", "levels"), str),
+    "factor_names": Array("factor_names", ("factors",), str),
+    "writes_embedding": Array("writes_view", dtype=bool),
+    "confusion": Array("confusion", ("types", "types"), int, least=0),
+    "colors": Array("colors", ("coloured labels", 2), str, optional=True),
+    "umap": UMAP,
+    "model": Record(None, Model, _MODEL),
+}
+
+
+def _named_model(genes: np.ndarray, **parts: Any) -> NamedModel:
+    named = NamedModel(**parts)
+    if not np.array_equal(named.genes, genes):
+        raise FieldError("has other names in 'genes' than 'in_W' marks in 'profile_genes'")
+    finest = named.lineages[np.arange(len(named.classes)), (named.lineages != "").sum(axis=1) - 1]
+    if len(named.classes) < 2 or not np.array_equal(finest, named.classes):
+        raise FieldError("has other types in 'classes' than in 'lineages'")
+    if not named.model.profiles.n_markers or not named.model.profiles.is_expressed.any():
+        raise FieldError("has no marker in 'profiles/priority' or 'profiles/detection'")
+    embedding, n_factors = named.model.embedding, len(named.factor_names)
+    n_axes = embedding.positions.shape[1] + len(embedding.offset) if named.writes_embedding else n_factors
+    if named.umap is not None and (not named.umap.positions.size or named.umap.coordinates.shape[1] != n_axes):
+        raise FieldError(f"has no landmarks on its own {n_axes:,} axes in 'umap/coordinates' and 'umap/positions'")
+    return named
+
+
+_FORMAT_1: dict[str, Any] = {
+    "genes": Array("genes", ("genes",), str),
+    "classes": Array("classes", ("types",), str),
+    "basis": Array("W", ("genes", "factors"), least=0),
+    "classifier": Record("classifier", dict, {"means": Array("means", ("types", "factors"))}),
+    "view": Record("view", dict, {"axes": Array("axes", ("factors", "axes")), "offset": Array("offset", ("axes",))}),
+    "anchors": Record(
+        "anchors",
+        dict,
+        {
+            "classes": Array("classes", ("cells",), int, index_of="types"),
+            "batches": Array("batches", ("cells",), int, least=0),
+            "trust": Array("trust", ("cells",), least=1e-9),
+            "data": Array("data", ("values",), least=1e-30),
+            "indices": Array("indices", ("values",), int, index_of="genes"),
+            "indptr": Array("indptr", ("pointers",), int, least=0),
+        },
+    ),
+}
+
+
+def _without_cells(entry: Entry) -> Entry:
+    """Format 1 kept up to 3,000 cells to relearn from. Sum them up as profiles. W and the embedding's space stay."""
+    old = Record(None, dict, _FORMAT_1).decode(entry, "", {})
+    cells, n_genes, n_types = old["anchors"], len(old["genes"]), len(old["classes"])
+    linear = sparse.csr_matrix((cells["data"], cells["indices"], cells["indptr"]), (len(cells["trust"]), n_genes))
+    linear.check_format()
+    classes = Classes(cells["classes"], n_types)
+    if not classes.sizes.all() or not np.diff(linear.indptr).all():
+        raise FieldError("has a type with no cell, or a cell with no value, in 'anchors'")
+    is_given, linear = np.ones(linear.shape[0], dtype=bool), without_lone_cells(linear.astype(np.float32), classes)
+    reference = Reference(linear, classes, Classes.of(cells["batches"]), cells["trust"], is_given)
+    everything = np.ones(n_genes, dtype=bool)
+    with threads(1) as pool:
+        types = fit_types(reference, GeneChoice(everything, everything), pool, reweigh=False)
+        confusion = types.confusion(pool)
+    usage, (axes, offset) = np.maximum(old["classifier"]["means"], 0), old["view"].values()
+    lda, principal = slice(n_types - 1), slice(n_types - 1, None)
+    embedding = LdaEmbedding((usage @ axes + offset)[:, lda], axes[:, principal], offset[principal])
+    dropped = {"anchors", "classifier", "fold_W", "novelty", "view"}
+    return {key: value for key, value in entry.items() if key not in dropped} | {
+        "profile_genes": old["genes"],
+        "in_W": everything,
+        "levels": np.array([str(entry["params"]["label_key"])], dtype=object),
+        "lineages": old["classes"][:, None],
+        "profiles": _MODEL["profiles"].encode(types.profiles),
+        "calibration": _MODEL["calibration"].encode(types.calibration),
+        "type_usage": usage,
+        "embedding": _MODEL["embedding"].encode(embedding),
+        "confusion": confusion,
+    }
+
+
+MODEL_FORMAT: Format[NamedModel] = Format(entries.MODEL, Record(None, _named_model, _NAMED_MODEL), [_without_cells])
+
+
+def model_summary(entry: Entry) -> dict[str, str]:
+    """Check a model, and describe it in a few lines."""
+    named = MODEL_FORMAT.decode(entry)
+    params, sizes = entry.get("params", {}), named.confusion.sum(axis=1)
+    summary = {"types": listed(named.classes)}
+    if len(named.levels) > 1:
+        counts = (len(set(labels) - {""}) for labels in named.lineages.T)
+        summary["levels"] = ", ".join(f"{level!r} ({n} labels)" for level, n in zip(named.levels, counts, strict=True))
+    summary["genes"] = f"{len(named.genes):,} markers, among {len(named.profile_genes):,} genes such as "
+    summary["genes"] += quoted(named.profile_genes[named.model.profiles.priority.argsort()[:-4:-1]])
+    origin = f"{named.model.profiles.sizes.sum():,.0f} cells, labelled by {quoted(named.levels)}"
+    if isinstance(params, Mapping) and "batch_key" in params:
+        origin += f", in batches by {str(params['batch_key'])!r}"
+    summary["made on"] = origin
+    if "origin" in entry:
+        summary["origin"] = str(entry["origin"])
+    if named.umap is not None:
+        summary["UMAP"] = f"{len(named.umap.sizes):,} landmarks, for `cms.tl.project_embedding`"
+    if sizes.any():
+        summary["held out"] = f"{named.confusion.trace() / sizes.sum():.0%} of its cells get their own type"
+    return summary

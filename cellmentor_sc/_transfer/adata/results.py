@@ -1,0 +1,179 @@
+"""What a fit and a projection write to an AnnData, and reading it back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from ..._arguments import chosen_key
+from ..._data import entries, slots
+from ..._data.access import in_memory, obs_column
+from ..._data.colors import default_colors
+from ..._data.matrix.blocks import Block, map_blocks
+from ..._data.matrix.source import var_positions
+from ..labels import LEVEL_CONFIDENCE, REASONS, Assignment
+from .format import NamedModel
+from .query import Query
+
+
+def factor_keys(adata: AnnData) -> list[str]:
+    """Return the key of each model that has written factors, also after `concat` has dropped its record in `uns`."""
+    keys = [name.removeprefix(slots.factors("")) for name in adata.obsm if name.startswith(slots.factors(""))]
+    return [
+        key
+        for key in sorted(keys)
+        if key == slots.MODEL or entries.factors_id(adata, key) or slots.best_match(key) in adata.obs.columns
+    ]
+
+
+def factors_key(adata: AnnData, key: str | None) -> str:
+    """Return `key` if it has factors, or else the default or the only key that has."""
+    keys = factor_keys(adata)
+    if not keys:
+        raise KeyError("There are no CellMentor factors in `obsm`. Run `cms.tl.project` or `cms.tl.cellmentor` first.")
+    return chosen_key(key, keys, slots.MODEL, "set of CellMentor factors")
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The probabilities of a projected AnnData, and which of its cells got a type."""
+
+    key: str
+    classes: np.ndarray
+    lineages: np.ndarray
+    level_confidence: float
+    probabilities: np.ndarray
+    is_known: np.ndarray
+
+
+def read_projection(adata: AnnData, key: str | None) -> Projection:
+    """Read the projection under `key`, or else the default or the only one."""
+    key = factors_key(adata, key)
+    needed = {"uns": slots.projection(key), "obsm": slots.probabilities(key), "obs": slots.label(key)}
+    for attribute, name in needed.items():
+        if name not in getattr(adata, attribute):
+            raise KeyError(
+                f"`{attribute}[{name!r}]` is missing. Run `cms.tl.project` first. If you did, it is gone: "
+                "`anndata.concat` drops `uns` unless it is given `uns_merge='first'`."
+            )
+    record = in_memory(adata.uns[needed["uns"]])
+    classes = record.get("classes", np.array([]))
+    return Projection(
+        key,
+        classes,
+        record.get("lineages", classes[:, None]),
+        record.get("params", {}).get("level_confidence", LEVEL_CONFIDENCE),
+        np.asarray(adata.obsm[needed["obsm"]]),
+        np.asarray(obs_column(adata, needed["obs"], "key") != slots.UNKNOWN),
+    )
+
+
+def checked_probabilities(adata: AnnData, projection: Projection) -> np.ndarray:
+    """Return the probabilities, zero for cells with no counts, unless their columns are not the recorded types."""
+    probabilities, best_match = projection.probabilities, slots.best_match(projection.key)
+    is_sound, has_counts = len(projection.classes) == probabilities.shape[1], np.ones(adata.n_obs, dtype=bool)
+    if is_sound and best_match in adata.obs.columns:
+        matches = pd.Index(obs_column(adata, best_match, "key"), dtype=object)
+        recorded, has_counts = pd.Index(projection.classes).get_indexer(matches), matches.notna()
+        is_sound = bool(((recorded < 0) | (recorded == probabilities.argmax(axis=1))).all())
+    if not is_sound:
+        raise ValueError(
+            f"`obsm[{slots.probabilities(projection.key)!r}]` disagrees with `obs[{best_match!r}]`, as after an edit, "
+            "or `anndata.concat` of cells that different models have labelled. Run `cms.tl.project` again."
+        )
+    return probabilities * has_counts[:, None]
+
+
+def factor_slots(
+    adata: AnnData, key: str, model: NamedModel, query: Query, gene_symbols: str | None
+) -> dict[str, dict[str, Any]]:
+    """Return what a fit and a projection both write, with every other slot of an earlier projection removed."""
+    basis = model.model.basis
+    loadings = np.vstack([basis, np.zeros_like(basis[:1])])[var_positions(adata, model.genes, gene_symbols)]
+    columns = slots.projection_columns(key)
+    return {
+        "obs": dict.fromkeys(columns),
+        "obsm": {
+            slots.factors(key): query.projected.factors,
+            slots.discriminant(key): query.prediction.embedding if model.writes_embedding else None,
+            slots.probabilities(key): None,
+        },
+        "varm": {key: loadings},
+        "uns": dict.fromkeys([slots.projection(key), *map(slots.colors, columns)]),
+    }
+
+
+def add_projection_slots(
+    written: dict[str, dict[str, Any]],
+    key: str,
+    model: NamedModel,
+    query: Query,
+    assignment: Assignment,
+    params: dict[str, Any],
+) -> None:
+    """Add what only a projection writes."""
+    labels = labels_or_unknown(model.lineages, assignment.best, assignment.levels, assignment.is_known)
+    levels = pd.Categorical.from_codes(np.where(assignment.is_known, assignment.levels, -1), model.levels, ordered=True)
+    written["obsm"][slots.probabilities(key)] = query.prediction.probabilities
+    written["obs"] |= {
+        slots.best_match(key): pd.Categorical.from_codes(assignment.best, model.classes),
+        slots.label(key): labels,
+        slots.confidence(key): assignment.confidence,
+        slots.novelty(key): query.prediction.novelty,
+        slots.reason(key): pd.Categorical.from_codes(assignment.reasons, REASONS),
+        slots.level(key): levels if len(model.levels) > 1 else None,
+    }
+    colors = default_colors(labels.categories, None if model.colors is None else dict(model.colors))
+    measured = query.measured[model.model.in_basis]
+    written["uns"] |= {
+        slots.colors(slots.label(key)): colors,
+        slots.colors(slots.best_match(key)): colors[labels.categories.get_indexer(model.classes)],
+        slots.projection(key): {
+            "model_id": model.id,
+            "classes": model.classes,
+            "levels": model.levels,
+            "lineages": model.lineages,
+            "factor_names": model.factor_names,
+            "typical_usage": model.model.typical_usage.mean(axis=0),
+            "values": params["values"],
+            "coverage": float(measured.mean()),
+            "missing_genes": model.genes[~measured],
+            "params": params,
+        },
+    }
+
+
+def labels_or_unknown(
+    lineages: np.ndarray, best: np.ndarray, levels: np.ndarray, is_known: np.ndarray
+) -> pd.Categorical:
+    """Name each cell's type at its level. Each label stands before those below it, and "Unknown" is the last."""
+    codes, names = pd.factorize(pd.Series(lineages.ravel(), dtype=object).mask(lineages.ravel() == ""))
+    codes = np.where(is_known, codes.reshape(lineages.shape)[best, levels], len(names))
+    return pd.Categorical.from_codes(codes, [*names, slots.UNKNOWN])
+
+
+def default_label_key(adata: AnnData, key: str) -> str:
+    """Return the column with a query's projected labels, or with those that a reference was fitted on."""
+    if slots.label(key) in adata.obs.columns:
+        return slots.label(key)
+    if key in entries.stored_keys(adata, entries.MODEL):
+        return str(np.atleast_1d(in_memory(adata.uns[key]["params"]["label_key"]))[-1])
+    raise KeyError(f"`obs[{slots.label(key)!r}]` is gone. Pass the column with the cell types as `label_key=`.")
+
+
+def mean_usage(samples: pd.Categorical, factors: Any, n_jobs: int | None) -> np.ndarray:
+    """Average the factors of each sample's cells."""
+    totals = np.zeros((len(samples.categories), factors.shape[1]))
+    for codes, sums in map_blocks(factors, _sum_by_sample, samples.codes, n_jobs=n_jobs, description="Aggregating"):
+        totals[codes[codes >= 0]] += sums[codes >= 0]
+    return totals / samples.value_counts().to_numpy()[:, None]
+
+
+def _sum_by_sample(block: Block, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    present, rows = np.unique(codes, return_inverse=True)
+    return present, sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows))))) @ block

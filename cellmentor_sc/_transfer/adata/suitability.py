@@ -1,0 +1,87 @@
+"""Whether a model suits a query: by its genes beforehand, and by its labels afterwards."""
+
+from __future__ import annotations
+
+import numpy as np
+from anndata import AnnData
+
+from ..._data.entries import StoredModel
+from ..._data.matrix.source import Source
+from ..._messages import counted, inform, quoted, warn
+from ..labels import REASONS, Assignment
+from .format import NamedModel
+from .query import Query
+
+FEWEST_GENES = 20
+
+_FEWEST_CELLS = 10
+_NEARLY_ALL = 0.9
+_SLIVER = 0.02
+
+
+def measured_genes(query: AnnData, source: Source, model: NamedModel, reference: AnnData | StoredModel) -> np.ndarray:
+    """Mark the profiles' genes that the query has, unless so few match that the names must be of another kind."""
+    profiles = model.model.profiles
+    measured = np.isin(np.arange(len(model.profile_genes)), source.positions(model.profile_genes))
+    measured &= profiles.is_expressed | model.model.in_basis
+    genes, found = model.profile_genes[profiles.priority > 0], measured[profiles.priority > 0]
+    n_found, n_genes = int(found.sum()), len(genes)
+    summary = f"{n_found:,} of the model's {n_genes:,} genes are among the query's"
+    if 2 * n_found < n_genes:
+        advice = source.mismatch_advice(genes)
+        if not advice and isinstance(reference, AnnData):
+            advice = source.refit_advice(reference, genes)
+        if query.obs_names.isin(genes).sum() > max(2 * n_found, FEWEST_GENES):
+            advice = "The genes are in its rows, where the cells belong: pass `query.T`."
+        if advice or n_found < FEWEST_GENES:
+            raise ValueError(
+                f"Only {summary} (model: {quoted(genes[~found][:2])}; query: {quoted(source.genes[:2])}). "
+                + (advice or f"It takes {FEWEST_GENES}. If the names are of another kind, pass `gene_symbols=`.")
+            )
+    if not (measured & profiles.is_expressed & (profiles.priority > 0)).any():
+        raise ValueError(f"Only {summary}, and the reference expresses none of those. Use a query with more genes.")
+    return measured
+
+
+def report_labels(query: Query, model: NamedModel, assignment: Assignment) -> None:
+    """Sum up a projection in a line, and warn of empty or shallow cells and of a query that the model does not suit."""
+    is_known, has_counts = assignment.is_known, assignment.best >= 0
+    reasons = zip(np.bincount(assignment.reasons[~is_known], minlength=len(REASONS)), REASONS, strict=True)
+    why = ", ".join(f"{count:,} {reason}" for count, reason in reasons if count)
+    n_types = len(np.unique(model.lineages[assignment.best[is_known], assignment.levels[is_known]]))
+    coverage = query.measured[model.model.in_basis].mean()
+    inform(
+        f"Labelled {is_known.sum():,} of {counted(len(is_known), 'cell')} with {counted(n_types, 'label')}"
+        + (f"; Unknown: {why}" if why else "")
+        + f". The query has {coverage:.0%} of the model's {len(model.genes):,} markers."
+    )
+    if not has_counts.all():
+        warn(f"Cells with no counts on the model's genes, kept as Unknown with zero factors: {(~has_counts).sum():,}.")
+    if not has_counts.any():
+        return
+    if query.is_shallow[has_counts].mean() > 0.5:
+        warn(
+            f"The query's cells show a median of {np.median(query.projected.n_genes[has_counts]):,.0f} of the model's "
+            "genes. They are much shallower than the reference's, or from another tissue, so expect low confidence and "
+            f"many Unknown labels ({1 - is_known.mean():.0%})."
+        )
+    elif has_counts.sum() < _FEWEST_CELLS:
+        return
+    elif is_known[has_counts].mean() < 0.5:
+        warn(
+            f"{1 - is_known.mean():.0%} of the cells are Unknown. Is the reference from the same tissue and species, "
+            "and does the query have enough of its genes?"
+        )
+    elif len(rare := _rare_types_only(assignment.best[is_known], model.model.profiles.sizes)):
+        warn(
+            f"Nearly all labels are of types that are rare in the reference: {quoted(model.classes[rare])}. Unless the "
+            "query was sorted for those, it is from another tissue, and they are only its nearest relatives."
+        )
+
+
+def _rare_types_only(types: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return those that hold nearly all of `types`, if they are a sliver of the reference, and else none."""
+    counts = np.bincount(types, minlength=len(sizes))
+    leading = np.argsort(-counts / sizes)
+    leading = leading[: np.searchsorted(np.cumsum(counts[leading]), _NEARLY_ALL * len(types)) + 1]
+    return leading if sizes[leading].sum() < _SLIVER * sizes.sum() else leading[:0]

@@ -1,0 +1,121 @@
+"""From a labelled AnnData to what is learned of its types: the cells to learn from, their profiles and markers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from ..._arguments import whole_number
+from ..._data.classes import Classes
+from ..._data.matrix.sample import Sample
+from ..._data.obs import Labels, read_batches
+from ..._messages import inform, quoted
+from ..._nmf.markers import median_markers
+from ..._nmf.settings import Settings
+from ..._runtime import threads
+from ..calibration import FEWEST_TO_HOLD_OUT
+from ..profiles import GeneChoice, ProfileFitter
+from ..reference import Reference, with_coarse_cells
+from ..train import Types, fit_types
+from .hierarchy import Hierarchy, read_hierarchy
+
+MAX_CELLS = 20_000
+_FEWEST_GENES = 5
+
+
+@dataclass(frozen=True)
+class ReferenceColumns:
+    """The labels and, if there are any, the batch of every cell."""
+
+    hierarchy: Hierarchy
+    batches: Labels | None
+
+
+@dataclass(frozen=True)
+class Training:
+    """A sample of the labelled cells, as the rows of the AnnData and in memory, and the types' lineages."""
+
+    rows: np.ndarray
+    reference: Reference
+    names: np.ndarray
+    lineages: np.ndarray
+    n_labelled: int
+
+
+def read_reference_columns(adata: AnnData, label_key: str | Sequence[str], batch_key: str | None) -> ReferenceColumns:
+    """Read and check the columns of `obs`, before any long work."""
+    hierarchy = _two_or_more(read_hierarchy(adata, label_key), f"`obs[{label_key!r}]` names")
+    if isinstance(batch_key, str) and batch_key in hierarchy.levels:
+        raise ValueError(f"`batch_key` and `label_key` are both {batch_key!r}. Pass the donor or study as `batch_key`.")
+    return ReferenceColumns(hierarchy, None if batch_key is None else read_batches(adata, batch_key))
+
+
+def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | None, n_jobs: int | None) -> Training:
+    """Read at most `max_cells` labelled cells, equally many of each label as far as it has them."""
+    has_counts = np.isin(np.arange(len(columns.hierarchy.codes)), sample.rows)
+    hierarchy = _two_or_more(columns.hierarchy.only(has_counts), "Among the cells that have any counts, there is")
+    sample = sample.subset(hierarchy.codes[sample.rows] >= 0)
+    labels, n_labelled = Classes(hierarchy.codes[sample.rows], len(hierarchy.lineages)), len(sample.rows)
+    fewest = FEWEST_TO_HOLD_OUT * labels.count
+    if max_cells is not None and whole_number("max_cells", max_cells) < min(n_labelled, fewest):
+        raise ValueError(
+            f"`max_cells={max_cells}` is too few for {labels.count} types. "
+            f"Pass at least {fewest}, or None for every cell."
+        )
+    if max_cells is not None and n_labelled > max_cells:
+        kept = labels.first(max_cells)
+        whole = hierarchy.names[labels.subset(kept).sizes == labels.sizes]
+        sample, labels = sample.subset(kept), labels.subset(kept)
+        rare = f", and every cell of {quoted(whole)}" if len(whole) else ""
+        inform(
+            f"Learning from a sample of {kept.sum():,} of the {n_labelled:,} labelled cells: "
+            f"{labels.sizes.max():,} of each common type{rare}. `max_cells=None` uses them all."
+        )
+    is_type = hierarchy.is_type
+    if len(tiny := hierarchy.names[is_type & (labels.sizes < FEWEST_TO_HOLD_OUT)]):
+        inform(f"These types have only one or two cells, too few to learn well: {quoted(tiny, 20)}.")
+    batches = np.zeros(len(sample.rows), dtype=int) if columns.batches is None else columns.batches.codes[sample.rows]
+    linear = sample.read(np.ones(len(sample.cells.genes), dtype=bool), n_jobs)
+    with threads(1):
+        reference = with_coarse_cells(linear, hierarchy.below[:, is_type], labels.codes, batches)
+    return Training(sample.rows, reference, hierarchy.names[is_type], hierarchy.lineages[is_type], n_labelled)
+
+
+def learn_types(training: Training, genes: GeneChoice, settings: Settings, n_jobs: int | None) -> Types:
+    """Fit and calibrate the types' profiles."""
+    with threads(n_jobs) as pool:
+        return fit_types(training.reference, genes, pool, reweigh=settings.weights != "fixed")
+
+
+def marker_mask(fitter: ProfileFitter, settings: Settings) -> np.ndarray:
+    """Mark the genes that are factorised."""
+    genes = fitter.genes
+    if settings.markers == "contrast" or (genes.chosen == genes.allowed).all():
+        return np.asarray(fitter.profiles.priority >= 1)
+    markers = genes.chosen.copy()
+    markers[genes.allowed] |= median_markers(fitter.logs[:, genes.allowed], fitter.reference.classes)
+    return markers
+
+
+def check_markers(training: Training, markers: np.ndarray, *, are_given: bool) -> None:
+    """Refuse too few genes, and genes on which a type has nothing."""
+    if markers.sum() < _FEWEST_GENES:
+        advice = "Widen `mask_var`." if are_given else "Check the labels, or pass genes by `mask_var=`."
+        raise ValueError(f"There are only {markers.sum()} genes to learn from, and it takes {_FEWEST_GENES}. {advice}")
+    reference = training.reference
+    totals = np.bincount(reference.classes.codes, reference.linear @ markers.astype(np.float32))
+    if not totals.all():
+        raise ValueError(
+            f"No cell of {quoted(training.names[totals == 0])} has a count on the {markers.sum():,} genes in use. "
+            "Add markers by `include=`, or take those labels off."
+        )
+
+
+def _two_or_more(hierarchy: Hierarchy, subject: str) -> Hierarchy:
+    if len(names := hierarchy.names[hierarchy.is_type]) < 2:
+        found = f"one type, {quoted(names)}" if len(names) else "no type"
+        raise ValueError(f"{subject} {found}. It takes at least two to learn what tells them apart.")
+    return hierarchy

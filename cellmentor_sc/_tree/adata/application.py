@@ -1,0 +1,131 @@
+"""How other rows were brought onto a tree's scale, and the record from which that can be done again."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from ..._arguments import chosen_key
+from ..._data import entries, slots
+from ..._data.access import check_adata, in_memory
+from ..._data.matrix.blocks import stack
+from ..._data.obs import read_batches
+from ..._runtime import threads
+from ..._store.codec import Array, Record
+from ..rows import Rows
+from ..scaling import LogChange, QuantileMap
+from .cache import Loaded
+from .columns import find_columns
+from .format import PARAMS, TREE_FORMAT, FeatureSpace, Params
+from .logs import ToLogs
+from .open import OpenTree
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The way of one batch from its stored values to the tree's scale.
+
+    Without `quantiles`, it is scaled as the first cohort's `batch` was. `noisiness` widens the first cohort's range.
+    """
+
+    total: float | None
+    measured: np.ndarray
+    batch: int = -1
+    log_change: LogChange | None = None
+    quantiles: QuantileMap | None = None
+    noisiness: float = 1.0
+
+    def logs(self, block: sparse.csr_matrix, to_logs: ToLogs) -> sparse.csr_matrix:
+        """Convert a block of stored values, which is changed on the way."""
+        return replace(to_logs, total=self.total)(block)
+
+    def scaled(self, logs: sparse.csr_matrix, space: FeatureSpace) -> Rows:
+        """Bring logs onto the tree's scale."""
+        if self.quantiles is not None:
+            return self.quantiles(logs, self.measured)
+        scaling = space.scaling.of_batch(self.batch)
+        if self.log_change is not None:
+            return self.log_change.scaled(logs, self.measured, scaling)
+        return scaling(logs, self.measured)
+
+
+_CALIBRATION: dict[str, Any] = {
+    "total": Array("total", least=0, optional=True),
+    "measured": Array("measured", ("features",), bool),
+    "batch": Array("known_batch", dtype=int, least=-1),
+    "log_change": Record(
+        "log_change",
+        LogChange,
+        {"bases": Array("bases", (2,), least=1), "pseudocounts": Array("pseudocounts", (2,), least=0)},
+        optional=True,
+    ),
+    "quantiles": Record(
+        "quantiles",
+        QuantileMap,
+        {"source": Array("source", ("features", "levels")), "target": Array("target", ("features", "levels"))},
+        optional=True,
+    ),
+    "noisiness": Array("noisiness", least=1),
+}
+_CALIBRATION_RECORD = Record("calibration", Calibration, _CALIBRATION)
+
+
+def encode_reading(params: Params, batches: np.ndarray, calibrations: list[Calibration]) -> dict[str, Any]:
+    """Return the fields of an application's record that `AppliedTree` reads, beside the tree itself."""
+    numbered = {str(number): _CALIBRATION_RECORD.encode(each) for number, each in enumerate(calibrations)}
+    return {"params": PARAMS.encode(params), "batches": batches, "calibrations": numbered}
+
+
+class AppliedTree(OpenTree):
+    """A tree with rows that `apply_tree` placed, scaled as they were then. It can be looked at, but not changed."""
+
+    def __init__(self, adata: AnnData, key: str) -> None:
+        self._record = in_memory(adata.uns[slots.application(key)])
+        super().__init__(adata, key, TREE_FORMAT.decode(self._record["tree"]))
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        """The scaled rows. A feature counts as measured if it is in every batch."""
+        space, params = self.space, PARAMS.decode(self._record["params"], "params", {})
+        columns = find_columns(self.adata, space, params)
+        to_logs = ToLogs(params.values, None, columns.copies, len(space.features))
+        parts, places, measured = [], [], to_logs.measured
+        for number, is_member in self._batches(params).items():
+            stored = self._record["calibrations"][str(number)]
+            way = _CALIBRATION_RECORD.decode(stored, f"calibrations/{number}", {"features": len(space.features)})
+            way = replace(way, measured=way.measured & to_logs.measured)
+
+            def read(block: sparse.csr_matrix, chosen: np.ndarray, way: Calibration = way) -> sparse.csr_matrix:
+                return way.logs(block[chosen], to_logs)
+
+            with threads(1):
+                logs = stack(list(columns.map_stored(read, is_member, n_jobs=1, description="Reading")))
+            parts.append(way.scaled(logs, space))
+            places.append(np.flatnonzero(is_member))
+            measured = measured & way.measured
+        return Loaded(Rows.joined(parts, places), measured)
+
+    def _batches(self, params: Params) -> dict[int, np.ndarray]:
+        if params.batch_key is None:
+            return {0: np.ones(self.adata.n_obs, dtype=bool)}
+        batches, placed = read_batches(self.adata, params.batch_key), list(self._record["batches"])
+        if not set(batches.names) <= set(placed):
+            raise ValueError(f"`obs[{params.batch_key!r}]` has changed. Run `cms.tl.apply_tree` again.")
+        return {placed.index(name): batches.codes == code for code, name in enumerate(batches.names)}
+
+
+def tree_to_show(adata: AnnData, key: str | None) -> OpenTree:
+    """Open the tree that gave some rows their leaves, whether it was made on them or applied to them."""
+    check_adata(adata)
+    suffix = slots.application("")
+    records = (name for name, entry in adata.uns.items() if isinstance(entry, Mapping) and "calibrations" in entry)
+    applied = [name.removesuffix(suffix) for name in records if name.endswith(suffix)]
+    if applied:
+        key = chosen_key(key, sorted({*applied, *entries.stored_keys(adata, entries.TREE)}), slots.TREE, "tree")
+    return AppliedTree(adata, key) if key is not None and key in applied else OpenTree.find(adata, key)

@@ -1,0 +1,93 @@
+"""Writing a tree's leaves and their colours to an AnnData, and telling whoever shows that tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+from weakref import WeakSet
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.colors import to_hex
+
+from ..._data import entries, slots
+from ..._data.access import commit, in_memory, obs_column
+from ..._data.colors import palette
+from ..tree import Tree
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The id of each row's leaf, its certainty and, for a new row, whether it is unlike all of the first cohort."""
+
+    leaves: np.ndarray
+    certainty: np.ndarray
+    outside: np.ndarray | None = None
+
+
+class Watcher(Protocol):
+    """Something that shows a tree."""
+
+    def tree_changed(self, adata: AnnData, key: str) -> None:
+        """Hear of a change to any tree."""
+
+
+watchers: WeakSet[Watcher] = WeakSet()
+
+
+def announce(adata: AnnData, key: str) -> None:
+    """Tell every watcher that the tree under `key` was written."""
+    for watcher in list(watchers):
+        watcher.tree_changed(adata, key)
+
+
+def check_key_free(adata: AnnData, key: str) -> None:
+    """Refuse a `key_added` that would overwrite something of the user's own."""
+    entries.check_free(adata, key, entries.TREE)
+    if key == slots.TREE or key in adata.uns or slots.application(key) in adata.uns:
+        return
+    taken = [name for name in (key, slots.certainty(key), slots.outside(key)) if name in adata.obs.columns]
+    # `anndata.concat` drops the record in `uns`. A tree's columns are then known by coming together.
+    if taken and taken[:2] != [key, slots.certainty(key)]:
+        raise ValueError(f"`obs[{taken[0]!r}]` exists, and no tree wrote it. Pass another `key_added=`.")
+
+
+def leaf_colors(holder: object, key: str, saved: Tree, tree: Tree) -> dict[int, str]:
+    """Colour the leaves of `tree`, keeping what the `holder` of its `saved` state has in `uns`."""
+    leaves = tree.root.leaves()
+    colors = dict(enumerate(palette(1 + max(leaf.color for leaf in leaves))))
+    if isinstance(holder, AnnData) and key in holder.obs.columns:
+        names = pd.Categorical(obs_column(holder, key, "key")).categories
+        chosen = dict(zip(names, in_memory(holder.uns.get(slots.colors(key), ())), strict=False))
+        colors |= {leaf.color: to_hex(chosen[leaf.name]) for leaf in saved.root.leaves() if leaf.name in chosen}
+    return {leaf.id: colors[leaf.color] for leaf in leaves}
+
+
+def write_leaves(
+    adata: AnnData,
+    key: str,
+    tree: Tree,
+    placement: Placement,
+    colors: dict[int, str],
+    uns: dict[str, Any],
+    *,
+    copy: bool,
+) -> AnnData | None:
+    """Write each row's place, the leaves' colours and other entries of `uns`, all in one step.
+
+    What an earlier `apply_tree` wrote goes, unless this is another.
+    """
+    leaves = tree.root.leaves()
+    codes = pd.Index([leaf.id for leaf in leaves]).get_indexer(pd.Index(placement.leaves))
+    obs: dict[str, Any] = {
+        key: pd.Categorical.from_codes(codes, pd.Index([leaf.name for leaf in leaves])),
+        slots.certainty(key): placement.certainty.astype(np.float32),
+    }
+    if placement.outside is not None or slots.application(key) in adata.uns:
+        obs[slots.outside(key)] = placement.outside
+    in_order = np.array([colors[leaf.id] for leaf in leaves], dtype=object)
+    result = commit(adata, copy=copy, obs=obs, uns={slots.application(key): None, **uns, slots.colors(key): in_order})
+    if not copy:
+        announce(adata, key)
+    return result

@@ -1,0 +1,107 @@
+"""Reading any AnnData in the space of a tree that exists."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from ..._arguments import one_of
+from ..._data.matrix.blocks import stack
+from ..._data.matrix.columns import Columns
+from ..._data.matrix.reader import check_linear, check_rows, found_scale, obeyed, report
+from ..._data.matrix.row_statistics import RowStatistics
+from ..._data.matrix.scale import CENTRED_ABOVE, LOGS, AnyValues, Scale
+from ..._messages import warn
+from .format import FeatureSpace
+from .logs import ToLogs
+
+_SAME_TOTAL = 0.02
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The tree's columns of a matrix, what they hold, and how they become logs. `found` ignores what was stated."""
+
+    columns: Columns
+    statistics: RowStatistics
+    found: Scale
+    scale: Scale
+    total: float | None
+    n_features: int
+
+    @classmethod
+    def of(cls, adata: AnnData, columns: Columns, statistics: RowStatistics, stated: AnyValues | None) -> Reading:
+        """Check and judge the values. Those that could be anything are taken for logs, which are left as they are."""
+        if stated is not None:
+            one_of("values", stated, get_args(AnyValues))
+        check_rows(adata, columns, statistics, allow_missing=True)
+        found = found_scale(adata, columns, statistics, stated) or Scale("log", is_assumed=True)
+        scale = found if stated is None else obeyed(stated, found)
+        return cls(columns, statistics, found, scale, None, len(columns.genes))
+
+    @property
+    def to_logs(self) -> ToLogs:
+        """The function from a block of stored values to the logs of the features."""
+        return ToLogs(self.scale.values, self.total, self.columns.copies, self.n_features)
+
+    def total_over(self, present: np.ndarray, space: FeatureSpace) -> float | None:
+        """Return what a row is scaled to sum to, if at all. Genes that are not there take their share with them."""
+        if (factors := space.size_factors) is None:
+            return None
+        total = float(factors.means[present].sum())
+        if not factors.were_equal:
+            return total
+        # TPM is comparable as it is, and the total of a few of its genes says nothing about depth.
+        is_other_unit = abs(np.median(self.statistics.totals) - total) > _SAME_TOTAL * total
+        return total if self.scale.values == "linear" and is_other_unit and 2 * total > factors.means.sum() else None
+
+    def was_scaled_since(self, space: FeatureSpace) -> bool:
+        """Tell whether the values are centred, although those of the first cohort were not."""
+        return space.params.judged != "scaled" and self.statistics.negative_share > CENTRED_ABOVE
+
+    def report(self, adata: AnnData) -> None:
+        """Refuse values that have no log, and say what was read, and what became of missing values and empty rows."""
+        slot, more = self.columns.source.slot, []
+        if self.to_logs.goes_linear:
+            check_linear(adata, self.columns, self.statistics, self.scale.values, self.found)
+            more.append("They were logged." if self.total is None else "They were normalised for depth and logged.")
+        if n_missing := int(self.statistics.n_missing.sum(dtype=float)):
+            more.append(f"{n_missing:,} values of `{slot}` are missing, and count as their feature's centre.")
+        report(self.columns, self.scale, *more)
+        if self.total is not None and (n_empty := np.count_nonzero(self.statistics.n_values == 0)):
+            warn(f"{n_empty:,} rows of `{slot}` have no counts, so their leaf says nothing. Consider leaving them out.")
+
+
+def start_reading(
+    adata: AnnData, space: FeatureSpace, columns: Columns, *, values: AnyValues | None = None, n_jobs: int | None = None
+) -> Reading:
+    """Check the values that `find_columns` found, and judge them unless they are stated."""
+    first = space.params
+    reading = Reading.of(
+        adata, columns, columns.statistics(n_jobs), values or (None if first.on_genes else first.values)
+    )
+    if not reading.scale.is_stated and _is_like_first_cohort(reading, space):
+        reading = replace(reading, scale=Scale(first.values))
+    return replace(reading, total=reading.total_over(columns.copies > 0, space), n_features=len(space.features))
+
+
+def read_logs(reading: Reading, n_jobs: int | None) -> sparse.csr_matrix:
+    """Read every row into memory."""
+    return stack(list(reading.columns.map_stored(reading.to_logs, n_jobs=n_jobs, description="Reading")))
+
+
+def _is_like_first_cohort(reading: Reading, space: FeatureSpace) -> bool:
+    """Values that could be of the first cohort are read as it was, which is also how a stated `values=` lives on."""
+    first, found = space.params, reading.found
+    if found.values == first.judged or (found.is_assumed and {found.values, first.judged} <= LOGS):
+        return True
+    # A tree that normalises takes counts in any form.
+    is_other_form = space.is_of_counts and (found.is_counts or first.normalize is None)
+    if is_other_form or reading.was_scaled_since(space):
+        return False
+    least, most = first.row_maxima
+    return bool(least <= np.median(reading.statistics.maxima) <= most)

@@ -1,0 +1,67 @@
+"""A first look at other rows: a sample of each batch, and the genes that it did not measure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from ..._data.matrix.blocks import stack
+from ..calibration import misfit
+from ..scaling import even_sample
+from .application import Calibration
+from .format import FeatureSpace
+from .reader import Reading
+
+
+@dataclass(frozen=True)
+class BatchSample:
+    """Some of the `n_rows` of a batch as they are stored, and the genes that are zero, or NaN, in all of them."""
+
+    values: sparse.csr_matrix
+    n_rows: int
+    is_zero: np.ndarray
+    is_nan: np.ndarray
+
+
+def sample_batches(reading: Reading, batches: np.ndarray, n_jobs: int | None) -> list[BatchSample]:
+    """Read a sample of each batch, in one pass."""
+    sizes, statistics = np.bincount(batches), reading.statistics
+    chosen = np.zeros(len(batches), dtype=bool)
+    for batch in range(len(sizes)):
+        members = np.flatnonzero(batches == batch)
+        chosen[members] = even_sample(statistics[members].sizes, len(sizes) * float(statistics.n_values.mean()))
+    blocks, counts = [], np.zeros((2, len(sizes), len(reading.columns.genes)), dtype=int)
+    work = partial(_sample_block, len(sizes))
+    for block, found in reading.columns.map_stored(work, chosen, batches, n_jobs=n_jobs, description="Sampling"):
+        blocks.append(block)
+        counts += found
+    values, (n_stored, n_nan) = stack(blocks), counts
+    parts = [values] if len(sizes) == 1 else [values[batches[chosen] == batch] for batch in range(len(sizes))]
+    is_nan = n_nan >= sizes[:, None] * np.maximum(reading.columns.copies, 1)
+    return [BatchSample(*fields) for fields in zip(parts, sizes.tolist(), n_stored == 0, is_nan, strict=True)]
+
+
+def _sample_block(
+    n_batches: int, block: sparse.csr_matrix, chosen: np.ndarray, batches: np.ndarray
+) -> tuple[sparse.csr_matrix, np.ndarray]:
+    places = np.repeat(batches.astype(int) * block.shape[1], np.diff(block.indptr)) + block.indices
+    counts = [
+        np.bincount(part, minlength=n_batches * block.shape[1]) for part in (places, places[np.isnan(block.data)])
+    ]
+    return block[chosen].astype(np.float32), np.reshape(counts, (2, n_batches, -1))
+
+
+def as_stored(sample: BatchSample, reading: Reading, space: FeatureSpace, batch: int) -> Calibration:
+    """Return the first cohort's scaling, without the genes that were padded with zeros or NaN."""
+    n_features, present = len(space.features), (reading.columns.copies > 0) & ~sample.is_nan
+    calibration = Calibration(reading.total_over(present, space), present[:n_features], batch)
+    if not space.params.on_genes or not (is_zero := sample.is_zero & present)[:n_features].any():
+        return calibration
+    rows = calibration.scaled(calibration.logs(sample.values.copy(), reading.to_logs), space)
+    padded = misfit.unmeasured(rows, is_zero[:n_features], calibration.measured, sample.n_rows, space.groups)
+    # Of the genes that only enter a row's total, nothing is known but that they are padded with the others.
+    present = present & ~np.append(padded, is_zero[n_features:] & (padded.mean() > misfit.PADDED_SHARE))
+    return Calibration(reading.total_over(present, space), present[:n_features], batch)

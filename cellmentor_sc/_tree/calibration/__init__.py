@@ -1,0 +1,1 @@
+"""Bringing another cohort onto the scale of a tree."""
