@@ -33,7 +33,8 @@ def kernel(function: F) -> F:
     Kernels are serial: numba's own thread pools kill the process under Dask threads and after a fork.
     """
     compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    with suppress(RuntimeError):
+    # With `NUMBA_DISABLE_JIT=1`, numba returns the function itself.
+    with suppress(RuntimeError, AttributeError):
         compiled.enable_caching()
     return cast("F", compiled)
 

@@ -10,6 +10,8 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
 import cellmentor_sc
 
 PACKAGE = Path(cellmentor_sc.__file__).parent
@@ -126,3 +128,17 @@ print(reference.var["cellmentor_gene"]["INS"])
     home = str(tmp_path / "home")
     assert run_python(code, tmp_path, HOME=home, XDG_CACHE_HOME=home) == [str(install / "__init__.py"), "True"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_the_kernels_give_the_same_with_numba_switched_off():
+    code = """
+import cellmentor_sc as cms
+
+cells = cms.datasets.pancreas()[1][:5].copy()
+cms.tl.project(cells, cms.datasets.model("pancreas"))
+print(*cells.obs["cellmentor_label"], sep=",")
+print(*cells.obsm["X_cellmentor"].sum(axis=1))
+"""
+    plain, compiled = (run_python(code, PACKAGE.parent, NUMBA_DISABLE_JIT=off)[-2:] for off in "10")
+    assert plain[0] == compiled[0]
+    assert list(map(float, plain[1].split())) == pytest.approx(list(map(float, compiled[1].split())), rel=1e-3)

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 # Six AVX registers: enough sums at once to keep the multipliers busy, and the usual 48 factors in float32.
 _N_VECTORS, _VECTOR_BYTES = 6, 32
@@ -41,12 +41,22 @@ def padded(table: np.ndarray) -> np.ndarray:
     return result
 
 
-@intrinsic
-def add_rows(_: Any, total: Any, weights: Any, rows: Any, table: Any, first: Any) -> Any:
-    """In a kernel, do `total[lanes] += weights @ table[rows[: len(weights)], lanes]` for the lanes from `first` on.
+def add_rows(total: np.ndarray, weights: np.ndarray, rows: np.ndarray, table: np.ndarray, first: int) -> None:
+    """Add to one set of lanes, from `first` on. In a kernel, `_in_registers` does it.
 
     Nothing checks that the lanes are there. Each is summed in the order of `rows`, whatever the others hold.
     """
+    lanes = slice(first, first + LANE_BYTES // table.itemsize)
+    total[lanes] += weights @ table[rows[: len(weights)], lanes]
+
+
+@overload(add_rows, inline="always", strict=False)
+def _compiled(total: Any, weights: Any, rows: Any, table: Any, first: Any) -> Any:
+    return lambda total, weights, rows, table, first: _in_registers(total, weights, rows, table, first)
+
+
+@intrinsic
+def _in_registers(_: Any, total: Any, weights: Any, rows: Any, table: Any, first: Any) -> Any:
     if total.layout != "C" or table.layout != "C" or total.dtype != table.dtype:
         return None
 

@@ -22,10 +22,6 @@ _FIRST_ROWS = 128
 _MOST_VALUES = 2**25
 _STRIP_VALUES = 2**24
 
-# Until glibc has seen a larger array freed, it returns each block's temporaries to the system, and the next block's
-# page faults take a third of a pass. This array is never touched, so it costs no memory.
-np.empty(30_000_000, dtype=np.uint8)
-
 
 def by_rows(matrix: Any) -> Any:
     """Return a matrix whose blocks of rows are cheap to read, as often as need be. Most are that already."""
