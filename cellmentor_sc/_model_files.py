@@ -93,7 +93,7 @@ def _chosen(source: AnnData | StoredModel, key: str | None) -> StoredModel:
         return source
     if not isinstance(source, AnnData):
         raise TypeError(f"`adata` must be an AnnData or the result of `cms.read_model`, not a {type(source).__name__}.")
-    kinds = {name: kind for kind in entries.KINDS.values() for name in entries.stored_keys(source, kind)}
+    kinds = {name: kind for kind in (entries.MODEL, entries.TREE) for name in entries.stored_keys(source, kind)}
     if not kinds:
         raise KeyError("There is no model or tree in `uns`. Run `cms.tl.cellmentor` or `cms.tl.vis_split` first.")
     key = chosen_key(key, sorted(kinds), None, "model or tree")

@@ -16,7 +16,7 @@ from .access import in_memory
 
 @dataclass(frozen=True)
 class Kind:
-    """One of the two things that can be stored."""
+    """One of the things that can be stored."""
 
     name: str
     noun: str
@@ -25,7 +25,8 @@ class Kind:
 
 MODEL = Kind(slots.MODEL, "CellMentor model", "cms.tl.cellmentor")
 TREE = Kind(slots.TREE, "Vis-SPLIT tree", "cms.tl.vis_split")
-KINDS = {kind.name: kind for kind in (MODEL, TREE)}
+PROGRAMS = Kind(slots.PROGRAMS, "record of gene programs", "cms.tl.programs")
+KINDS = {kind.name: kind for kind in (MODEL, TREE, PROGRAMS)}
 
 _LINE_WIDTH = 100
 
@@ -70,13 +71,6 @@ def kind_of(entry: object) -> Kind | None:
 def stored_keys(adata: AnnData, *kinds: Kind) -> list[str]:
     """Return the keys of `uns` that hold one of `kinds`."""
     return sorted(key for key, entry in adata.uns.items() if kind_of(entry) in kinds)
-
-
-def check_free(adata: AnnData, key: str, kind: Kind) -> None:
-    """Refuse a `key_added` under which something of another sort would be overwritten."""
-    slots.check_key(key)
-    if key in adata.uns and kind_of(adata.uns[key]) != kind:
-        raise ValueError(f"`uns[{key!r}]` holds something other than a {kind.noun}. Pass another `key_added=`.")
 
 
 def find(source: AnnData | StoredModel, kind: Kind, key: str | None = None) -> StoredModel:

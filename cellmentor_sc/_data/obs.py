@@ -13,13 +13,14 @@ from .._messages import counted, inform, quoted, warn
 from . import slots
 from .access import obs_column
 from .classes import Classes
+from .fingerprints import check_one_source
+from .missing import MISSING_MARKS, is_missing_mark
 
 MOST_TYPES = 500
 MOST_BATCHES = 10_000
 
-# What R and `astype(str)` leave of a missing value. R's missing integer is the lowest int32.
-_MISSING = {"", "NA", "nan", "NaN", "<NA>", str(np.iinfo(np.int32).min)}
-_NO_LABEL = {slots.UNKNOWN.lower(), "nan", "none", "<na>"}
+# -1 is the code that pandas gives a missing category, and that clusterings give to noise.
+_NO_LABEL = {slots.UNKNOWN.lower(), "none", "-1"}
 # So few different values may be groups, whatever they look like: doses, or one sample of each kind.
 _FEW_GROUPS, _FEW_NUMBERED_GROUPS = 10, 30
 
@@ -51,6 +52,7 @@ def read_groups(
     `most` limits their number, besides "Unknown". `one_row_each` allows a column in which most values occur only once.
     """
     values = obs_column(adata, key, argument)
+    check_one_source(adata, key)
     sizes = values.value_counts()
     sizes = sizes[sizes > 0]
     found = f"`obs[{key!r}]` has {counted(len(sizes), 'different value')} (such as {quoted(sizes.index[:2])})"
@@ -65,7 +67,7 @@ def read_groups(
             f"Pass a column of groups as `{argument}`."
         )
     # Tidying merges a few values at most, and takes long for a million.
-    groups = as_groups(values).remove_unused_categories() if len(sizes) <= 2 * most + len(_MISSING) else None
+    groups = as_groups(values).remove_unused_categories() if len(sizes) <= 2 * most + len(MISSING_MARKS) else None
     if groups is None or len(groups.categories) - (slots.UNKNOWN in groups.categories) > most:
         raise ValueError(f"{found}, and the limit is {most:,}. Pass a column of groups as `{argument}`, or merge some.")
     _report_tidying(key, sizes, groups)
@@ -79,9 +81,11 @@ def check_has_groups(groups: pd.Categorical, groupby: str) -> None:
 
 
 def read_labels(adata: AnnData, key: str, argument: str = "label_key") -> Labels:
-    """Read cell types. Missing values and "Unknown" are no type."""
+    """Read cell types. Missing values, "Unknown" and the code -1 are no type."""
     groups = read_groups(adata, key, argument, most=MOST_TYPES, one_row_each=True)
     is_type = np.array([name.lower() not in _NO_LABEL for name in groups.categories] + [False])
+    if "-1" in groups.categories:
+        inform(f"`obs[{key!r}]` has '-1' in {counted(int((groups == '-1').sum()), 'row')}, read as no label.")
     return _as_labels(groups).only(is_type[groups.codes])
 
 
@@ -108,7 +112,14 @@ def group_name(value: object) -> str | None:
     """Return a value as text without stray spaces, or `None` if it stands for a missing one."""
     # One missing value turns a column of integers into floats.
     name = str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value).strip()
-    return None if name in _MISSING else name
+    return None if is_missing_mark(name) else name
+
+
+def without_missing_marks(values: pd.Series) -> pd.Series:
+    """Turn text such as `'[Not Available]'` into missing values."""
+    if values.dtype.kind in "bufmM":
+        return values
+    return values.mask(values.isin([value for value in values.unique() if group_name(value) is None]))
 
 
 def as_groups(values: pd.Series) -> pd.Categorical:

@@ -10,6 +10,20 @@ from anndata import AnnData
 
 from . import entries, slots
 from .access import commit, in_memory
+from .fingerprints import fingerprints
+
+_SOURCES = {"model": entries.MODEL, "tree": entries.TREE, "programs": entries.PROGRAMS}
+
+
+def check_free(adata: AnnData, key: str, kind: entries.Kind | None, **names: Iterable[str]) -> None:
+    """Refuse a `key_added` under which there is a result of another kind, or any of `names` is the user's own."""
+    slots.check_key(key)
+    others = {_SOURCES[source] for source, _ in fingerprints(adata, key) if source in _SOURCES}
+    others |= {entries.MODEL} if slots.projection(key) in adata.uns else set()
+    if others - {kind} or (key in adata.uns and entries.kind_of(adata.uns[key]) != kind):
+        noun = "a result of this call" if kind is None else f"a {kind.noun}"
+        raise ValueError(f"The name {key!r} holds something other than {noun}. Pass another `key_added=`.")
+    check_ours(adata, **names)
 
 
 def check_ours(adata: AnnData, **names: Iterable[str]) -> None:
@@ -43,12 +57,19 @@ def is_ours(adata: AnnData, attribute: str, name: str) -> bool:
         return True
     if attribute == "uns" and name.endswith(slots.colors("")):
         return is_ours(adata, "obs", name.removesuffix(slots.colors("")))
+    if attribute == "obsm" and (copies := placed_copies(adata, name)):
+        return any(np.array_equal(adata.obsm[copy], adata.obsm[name], equal_nan=True) for copy in copies)
     listed = _listed(adata)
     return f"{attribute}/{name}" in listed or (attribute, name) in _unlisted_results(adata, listed)
 
 
+def placed_copies(adata: AnnData, layout: str) -> list[str]:
+    """Return the entries of `obsm` that record where a model placed the cells in a layout."""
+    return [name for name in adata.obsm if name.endswith(slots.placed("", layout))]
+
+
 def _is_reserved(name: str) -> bool:
-    return name.removeprefix(slots.factors("")).partition("_")[0] == slots.MODEL
+    return f"{name.removeprefix(slots.factors(''))}_".startswith((f"{slots.MODEL}_", f"{slots.TREE}_"))
 
 
 def _listed(adata: AnnData) -> set[str]:
@@ -67,7 +88,15 @@ def _unlisted_results(adata: AnnData, listed: set[str]) -> set[tuple[str, str]]:
         if is_projection:
             found |= {("obsm", slots.probabilities(key)), ("uns", slots.projection(key))}
             found |= {("obs", name) for name in slots.projection_columns(key)}
-    return found | {("uns", key) for key in entries.stored_keys(adata, entries.MODEL)}
+    programs, columns = entries.stored_keys(adata, entries.PROGRAMS), _names(adata, "obs")
+    for key in {str(name).removesuffix(slots.fingerprint("")) for name in columns} | set(programs):
+        sources = {source for source, _ in fingerprints(adata, key)}
+        found |= {("obs", slots.fingerprint(key))} if sources else set()
+        if key in programs or "programs" in sources:
+            found |= {("obsm", slots.factors(key)), ("varm", key)}
+        if slots.certainty(key) in columns and key in columns:
+            found |= {("obs", name) for name in (key, slots.certainty(key), slots.outside(key))}
+    return found | {("uns", key) for key in entries.stored_keys(adata, *entries.KINDS.values())}
 
 
 def _names(adata: AnnData, attribute: str) -> list[str]:

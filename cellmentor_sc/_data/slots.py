@@ -6,6 +6,7 @@ MODEL = "cellmentor"
 TREE = "vis_split"
 PROGRAMS = "programs"
 MARKER_GENES = "cellmentor_gene"
+SYMBOL = "symbol"
 ORTHOLOG = "ortholog"
 RANK = "cellmentor_rank"
 # In `uns`: the slots that were written under other names than the default ones.
@@ -100,6 +101,16 @@ def restarts(key: str) -> str:
 def application(key: str) -> str:
     """In `uns`: the record of a tree's application to other rows."""
     return f"{key}_application"
+
+
+def fingerprint(key: str) -> str:
+    """In `obs`: the id of the model, tree or programs that a row's results are from. It outlasts `concat`."""
+    return f"{key}_fingerprint"
+
+
+def placed(key: str, layout: str) -> str:
+    """In `obsm`: a copy of a layout that a model placed cells in, which tells it from one that the user made since."""
+    return f"{key}_placed_{layout}"
 
 
 def projection_columns(key: str) -> list[str]:

@@ -11,12 +11,12 @@ from anndata import AnnData
 
 from .._messages import quoted
 from .access import obs_column
-from .missing import MISSING_MARKS
+from .fingerprints import check_one_source
+from .obs import as_groups, without_missing_marks
 
 Keys: TypeAlias = str | Iterable[str] | None
 
 MOST_LEVELS = 50
-_MARKS = {mark.casefold() for mark in MISSING_MARKS}
 _LEVELS_OF_A_SCORE = 10
 
 
@@ -30,16 +30,10 @@ def key_list(keys: Keys, argument: str) -> list[str]:
     return list(dict.fromkeys(map(str, names)))
 
 
-def without_missing_marks(values: pd.Series) -> pd.Series:
-    """Turn text such as `'[Not Available]'` into missing values."""
-    if values.dtype.kind in "biufmM":
-        return values
-    return values.mask(values.isin([value for value in values.unique() if str(value).strip().casefold() in _MARKS]))
-
-
 def read_variable(adata: AnnData, key: str, argument: str) -> pd.Series:
     """Return floats, or categories with text names in the column's own order. Yes and no, or 0 and 1, are ordered."""
     given = obs_column(adata, key, argument).reset_index(drop=True)
+    check_one_source(adata, key)
     if given.dtype.kind == "M":
         raise ValueError(f"`obs[{key!r}]` holds dates. Convert them to numbers, such as the year, for `{argument}`.")
     values = given / np.timedelta64(1, "D") if given.dtype.kind == "m" else without_missing_marks(given)
@@ -50,24 +44,13 @@ def read_variable(adata: AnnData, key: str, argument: str) -> pd.Series:
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), name=key)
 
-    levels = named_levels(values)
+    levels = as_groups(values).remove_unused_categories()
     if len(levels.categories) > MOST_LEVELS:
         raise ValueError(
             f"`obs[{key!r}]` has {len(levels.categories):,} categories ({quoted(levels.categories, 3)}), and "
             f"`{argument}` takes at most {MOST_LEVELS}. Merge some or, if it is a measurement, use `pandas.to_numeric`."
         )
     return pd.Series(levels.as_ordered() if is_binary else levels, name=key)
-
-
-def named_levels(values: pd.Series) -> pd.Categorical:
-    """Return the categories in use, with text for names."""
-    levels = pd.Categorical(values).remove_unused_categories()
-    return levels.rename_categories([level_name(level) for level in levels.categories])
-
-
-def level_name(level: object) -> str:
-    """Name a level alike whether or not a missing value has turned its column into floats."""
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
 def _numbers_if_meant(values: pd.Series, *, had_marks: bool) -> pd.Series:

@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._clinical.adata.survival_columns import read_grouped_survival
+from .._data import slots
 from .._data.access import table
 from .._data.colors import palette
 from .._tree.adata.code import replay, variable_name
@@ -175,9 +176,9 @@ def _classifications(adata: AnnData) -> list[str]:
         # The first rows rule out a column of measurements, without counting a million values.
         return column.iloc[:_FIRST_ROWS].nunique() <= most and 0 < column.nunique() <= most
 
-    columns = table(adata.obs).items()
+    columns, not_classes = table(adata.obs).items(), (slots.certainty(""), slots.fingerprint(""))
     return [
-        name for name, column in columns if isinstance(name, str) and not name.endswith("_certainty") and is_one(column)
+        name for name, column in columns if isinstance(name, str) and not name.endswith(not_classes) and is_one(column)
     ]
 
 

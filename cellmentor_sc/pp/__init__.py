@@ -1,7 +1,7 @@
-"""Preprocessing: the genes and the rank that a CellMentor fit would choose, and orthologues."""
+"""Preprocessing: the genes and the rank that a CellMentor fit would choose, and other names for genes."""
 
+from ._genes import map_genes, orthologs
 from ._markers import marker_genes
-from ._orthologs import orthologs
 from ._rank import estimate_rank
 
-__all__ = ["estimate_rank", "marker_genes", "orthologs"]
+__all__ = ["estimate_rank", "map_genes", "marker_genes", "orthologs"]

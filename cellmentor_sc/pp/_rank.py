@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from .._data import slots
-from .._data.access import check_writable, commit, recorded
+from .._data.access import check_writable, recorded
 from .._data.matrix.sample import Seed, masked_genes, shuffled_cells
 from .._data.matrix.scale import Values
+from .._data.ownership import check_free, commit_ours
 from .._docs import shared_parameters
 from .._nmf import rank
 from .._runtime import threads
@@ -60,10 +59,7 @@ def estimate_rank(
         `quadratic_share` and its `ks_distance` from the law; and `params`.
     """
     check_writable(adata, copy=copy)
-    slots.check_key(key_added)
-    earlier = adata.uns.get(key_added)
-    if earlier is not None and not (isinstance(earlier, Mapping) and "eigenvalues" in earlier):
-        raise ValueError(f"`uns[{key_added!r}]` holds something other than a rank. Pass another `key_added=`.")
+    check_free(adata, key_added, None, uns=[key_added])
     sample = shuffled_cells(
         adata,
         np.random.default_rng(rng),
@@ -78,4 +74,4 @@ def estimate_rank(
     with threads(n_jobs) as pool:
         estimate = rank.estimate_rank(linear, pool)
     params = recorded(mask_var=mask_var, rng=rng, gene_symbols=gene_symbols, **sample.cells.params())
-    return commit(adata, copy=copy, uns={key_added: {**rank_entry(estimate), "params": params}})
+    return commit_ours(adata, copy=copy, uns={key_added: {**rank_entry(estimate), "params": params}})

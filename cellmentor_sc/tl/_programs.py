@@ -15,18 +15,20 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._arguments import whole_number
-from .._data import slots
-from .._data.access import check_adata, check_writable, commit, recorded
+from .._data import entries, slots
+from .._data.access import check_adata, check_writable, recorded
 from .._data.classes import Classes
+from .._data.fingerprints import fingerprint_column
 from .._data.matrix.cells import Cells
 from .._data.matrix.sample import Sample, Seed, masked_genes, shuffled_cells
 from .._data.matrix.scale import Values
 from .._data.matrix.source import var_positions
 from .._data.obs import Labels, read_batches, read_labels
+from .._data.ownership import check_free, commit_ours
 from .._docs import shared_parameters
 from .._messages import counted, inform, quoted, warn
 from .._programs.adata.factors import programs_key
-from .._programs.adata.format import PROGRAMS_FORMAT, NamedPrograms, programs_keys, read_programs
+from .._programs.adata.format import PROGRAMS_FORMAT, NamedPrograms, read_programs
 from .._programs.fit import find_programs
 from .._programs.genes import GeneMoments, per_total
 from .._programs.scoring import Programs
@@ -110,7 +112,7 @@ def programs(
         The programs' `names` and `stability`, the `params`, and what is needed to score other cells.
     """
     check_writable(adata, copy=copy)
-    _check_free(adata, key_added)
+    check_free(adata, key_added, entries.PROGRAMS, obsm=[slots.factors(key_added)], varm=[key_added])
     whole_number("n_starts", n_starts, least=2, most=_MOST_STARTS)
     if max_cells is not None:
         whole_number("max_cells", max_cells, least=_FEWEST_CELLS)
@@ -144,23 +146,14 @@ def programs(
     else:
         inform(f"Scored {counted(adata.n_obs, 'cell')} on the reference's {counted(len(named.names), 'program')}.")
     weights = np.vstack([named.programs.weights, np.zeros(len(named.names))]).astype(np.float32)
-    return commit(
+    return commit_ours(
         adata,
         copy=copy,
+        obs=fingerprint_column(key_added, "programs", named.id, adata.n_obs),
         obsm={slots.factors(key_added): usage},
         varm={key_added: weights[var_positions(adata, named.genes, gene_symbols)]},
         uns={key_added: {**PROGRAMS_FORMAT.encode(named), "params": recorded(**params)}},
     )
-
-
-def _check_free(adata: AnnData, key: str) -> None:
-    slots.check_key(key)
-    if key in programs_keys(adata):
-        return
-    # `anndata.concat` keeps the usage of earlier programs, and drops their record.
-    is_taken = key != slots.PROGRAMS and (slots.factors(key) in adata.obsm or key in adata.varm)
-    if is_taken or key in adata.uns or slots.projection(key) in adata.uns:
-        raise ValueError(f"The name {key!r} is in use for something other than programs. Pass another `key_added=`.")
 
 
 @dataclass(frozen=True)

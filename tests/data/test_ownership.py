@@ -10,14 +10,15 @@ from cellmentor_sc._data import slots
 COLUMNS = slots.projection_columns("subclass")
 
 
-def test_a_fit_leaves_columns_that_only_look_like_ours(islet_reference, unchanged):
+def test_a_fit_leaves_columns_that_only_look_like_ours(islet_reference):
     islet_reference.obs[COLUMNS] = "mine"
     islet_reference.obs["subclass_label"] = islet_reference.obs["cell_type"]
     islet_reference.uns["subclass_label_colors"] = ["red"] * 5
     islet_reference.obsm["subclass_probabilities"] = np.ones((150, 2))
+    before = islet_reference.obs.copy()
     for _ in range(2):
-        with unchanged(islet_reference, ["obs"]):
-            cms.tl.cellmentor(islet_reference, "subclass_label", key_added="subclass", n_iter=2)
+        cms.tl.cellmentor(islet_reference, "subclass_label", key_added="subclass", n_iter=2)
+        assert islet_reference.obs.drop(columns="subclass_fingerprint").equals(before)
     assert list(islet_reference.uns["subclass_label_colors"]) == ["red"] * 5
     assert "subclass_probabilities" in islet_reference.obsm
 
@@ -84,5 +85,5 @@ def test_params_record_what_decides_a_fit(islet_reference, tmp_path):
 def test_a_tree_leaves_the_users_columns(column, refuses):
     cohort = cms.datasets.simulate_cohort(30)
     cohort.obs[column] = 1.0
-    with refuses(cohort, f"{column}.*no tree wrote it"):
+    with refuses(cohort, f"{column}.*no record of writing it"):
         cms.tl.vis_split(cohort, key_added="risk")

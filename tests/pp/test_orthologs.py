@@ -73,7 +73,7 @@ def test_raw_takes_its_symbols_from_var():
     ("genes", "options", "message"),
     [
         (["TP53", "GCG", "C3"], {}, "already have human names.*`to='mouse'`"),
-        (["ENSMUSG00000059552"], {}, "None of the genes.*`gene_symbols=`"),
+        (["ENSDARG00000035559"], {}, "None of the genes.*`gene_symbols=`"),
         (["Gcg"], {"to": "rat"}, "one of 'mouse', 'human'"),
         (["Gcg"], {"gene_symbols": "symbol"}, "not a column of `var`"),
         (["Gcg"], {"table": {"Gcg": "GCG"}}, "must be a DataFrame"),

@@ -38,14 +38,14 @@ def test_key_added_and_copy(islet_reference, unchanged, tmp_path):
     ranked.write_h5ad(tmp_path / "cells.h5ad")
     saved = anndata.read_h5ad(tmp_path / "cells.h5ad")
     cms.pp.estimate_rank(saved, key_added="mine")
-    assert set(saved.uns) == {"source", "mine"}
+    assert set(saved.uns) == {"source", "mine", "cellmentor_written"}
     assert saved.uns["mine"]["rank"] == ranked.uns["mine"]["rank"]
 
 
 @pytest.mark.parametrize("entry", [3, "notes", {"a": 1}])
 def test_another_entry_is_not_overwritten(islet_reference, refuses, entry):
     islet_reference.uns["mine"] = entry
-    with refuses(islet_reference, "something other than a rank"):
+    with refuses(islet_reference, "no record of writing it"):
         cms.pp.estimate_rank(islet_reference, key_added="mine")
 
 

@@ -269,7 +269,7 @@ def test_bad_calls_are_refused(found, refuses):
         ({"n_starts": 1}, "from 2 to 200"),
         ({"max_cells": 5}, "max_cells"),
         ({"mask_var": np.arange(N_GENES) < 8}, "Only 8 genes"),
-        ({"key_added": "pca"}, "in use"),
+        ({"key_added": "pca"}, "no record"),
         ({"reference": ad.AnnData(found.X)}, "Run `cms.tl.programs` first"),
         ({"reference": found, "batch_key": "kind"}, "nothing is learned"),
     ]:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._data.variables import Keys, key_list, level_name, read_variable
+from ..._data.obs import group_name
+from ..._data.variables import Keys, key_list, read_variable
 from ..._messages import counted, quoted
 from ..survival.cox import CoxModel, cox_model
 from .survival_columns import GroupedSurvival
@@ -61,7 +62,7 @@ def _reference(values: pd.Series, events: np.ndarray, named: str | None, *, by_o
     counts = pd.Series(events, values.index).groupby(values, observed=True).agg(["size", "any"])
     if named is None:
         return counts["any" if by_order and values.cat.ordered else "size"].mul(counts["any"]).astype(int).idxmax()
-    for name in (str(named), level_name(named)):
+    for name in (str(named), group_name(named)):
         if name in counts.index:
             return name
     raise ValueError(

@@ -11,8 +11,8 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._data.access import obs_column
+from ..._data.obs import without_missing_marks
 from ..._data.samples import are_samples
-from ..._data.variables import without_missing_marks
 from ..._messages import counted, quoted
 from ..._transfer.adata.results import factor_keys
 from ..survival.endpoints import name_words

@@ -13,8 +13,8 @@ from anndata import AnnData
 
 from ..._data import entries, slots
 from ..._data.access import check_adata, obs_column
-from ..._data.obs import read_groups
-from ..._data.variables import Keys, key_list, without_missing_marks
+from ..._data.obs import read_groups, without_missing_marks
+from ..._data.variables import Keys, key_list
 from ..._messages import counted, quoted
 from ..._numbers import number_text
 from ..survival.coding import EventValue, check_times_of_both, code_events, code_times

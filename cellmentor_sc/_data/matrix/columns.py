@@ -44,6 +44,12 @@ class Columns:
         """The number of columns that are merged into another of the same name."""
         return int(np.maximum(self.copies - 1, 0).sum())
 
+    @property
+    def n_renamed(self) -> int:
+        """The number of columns that were matched by an id or another symbol."""
+        is_used = self.positions >= 0
+        return int((self.source.genes[is_used] != self.genes[self.positions[is_used]]).sum())
+
     def on_genes(self, kept: np.ndarray) -> Self:
         """Narrow the genes to those of a boolean mask."""
         renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)

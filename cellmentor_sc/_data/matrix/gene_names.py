@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,9 @@ import pandas as pd
 from ..access import column, table
 
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]*\d{6,}(\.\d+)?$")
+_PEAK = re.compile(r"([\w.]+:|(?i:chr)[\w.]+[-_]|[A-Z]{2}\d{6}\.\d[-_])\d+[-_]\d+$")
+# Four in ten numbers of that size are some gene's Entrez id, so a few matches say nothing.
+_ENTREZ_SHARE = 0.8
 # No annotation has more genes than this, while the Entrez ids of any larger set of genes go far beyond it.
 _MOST_GENES = 70_000
 _STRICTEST_FILTER = 50
@@ -34,10 +40,11 @@ def spellings(var: Any, other: Any = None) -> dict[str | None, np.ndarray]:
 
 
 def is_rna(var: Any) -> np.ndarray:
-    """Mark the genes among the antibodies, guides and peaks that 10x files list beside them."""
-    if "feature_types" not in var.columns:
-        return np.ones(len(var.index), dtype=bool)
-    marked = np.asarray(column(var, "feature_types", "var", "var").isin(["Gene Expression", "GEX"]))
+    """Mark the genes among the antibodies, guides and peaks that are listed beside them. With no gene, mark all."""
+    marked = np.array([not _PEAK.match(str(name)) for name in var.index.to_numpy()], dtype=bool)
+    if "feature_types" in var.columns:
+        typed = np.asarray(column(var, "feature_types", "var", "var").isin(["Gene Expression", "GEX"]))
+        marked &= typed | ~typed.any()
     return np.asarray(marked | ~marked.any())
 
 
@@ -51,14 +58,55 @@ def are_row_numbers(genes: np.ndarray) -> bool:
 
 
 def positions_among(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Return each gene's position among the unique names `wanted`, or -1."""
+    """Return each gene's position among the unique names `wanted`, or -1.
+
+    A wanted name that is not there is looked for under its ids and its other symbols.
+    """
     positions = pd.Index(wanted, dtype=object).get_indexer(pd.Index(genes, dtype=object))
-    # An Ensembl id means the same gene in every version.
-    missing = np.flatnonzero(positions < 0)
-    if any(map(_ENSEMBL_ID.match, genes[missing])):
-        stable = {_without_version(name): at for at, name in enumerate(wanted) if _ENSEMBL_ID.match(name)}
-        positions[missing] = [stable.get(_without_version(name), -1) for name in genes[missing]]
+    absent = np.flatnonzero(np.bincount(positions[positions >= 0], minlength=len(wanted)) == 0)
+    spare = np.flatnonzero((positions < 0) & (genes != ""))
+    if len(absent) and len(spare):
+        theirs, ours = (_by_identity(names, rows) for names, rows in ((wanted, absent), (genes, spare)))
+        for identity in theirs.keys() & ours.keys():
+            if len(theirs[identity]) == 1 and len({_without_version(genes[at]) for at in ours[identity]}) == 1:
+                positions[ours[identity]] = theirs[identity][0]
     return positions
+
+
+def current_symbols(genes: np.ndarray) -> np.ndarray:
+    """Return today's symbol of each human or mouse gene, or an empty text."""
+    symbols = _symbols_for(genes)
+    return np.array([symbols.get(_without_version(name), "") for name in genes], dtype=object)
+
+
+def _by_identity(genes: np.ndarray, rows: np.ndarray) -> dict[str, list[int]]:
+    """Group some rows by today's symbol or, for a gene that has none, by their own name."""
+    symbols, groups = _symbols_for(genes), defaultdict(list)
+    for row, name in zip(rows.tolist(), map(_without_version, genes[rows]), strict=True):
+        groups[symbols.get(name, name)].append(row)
+    return groups
+
+
+def _symbols_for(genes: np.ndarray) -> dict[str, str]:
+    """Return the table from names to today's symbols, with Entrez ids if that is what the numbers in `genes` are."""
+    numbers = np.array([name for name in genes if name.isdecimal()], dtype=object)
+    if len(numbers) and not are_row_numbers(numbers):
+        with_ids = _symbol_table("ensembl_id", "entrez_id")
+        if np.mean([number in with_ids for number in numbers]) >= _ENTREZ_SHARE:
+            return with_ids
+    return _symbol_table("ensembl_id")
+
+
+@cache
+def _symbol_table(*ids: str) -> dict[str, str]:
+    with (files("cellmentor_sc") / "datasets" / "data" / "genes.csv.gz").open("rb") as file:
+        genes = pd.read_csv(file, dtype=object, na_filter=False, compression="gzip")
+    symbols = genes["symbol"].tolist()
+    pairs = zip(genes["earlier"].tolist(), symbols, strict=True)
+    known = {name: symbol for names, symbol in pairs if names for name in names.split("|")}
+    for key in ("symbol", *ids):
+        known.update(zip(genes[key].tolist(), symbols, strict=True))
+    return known | {"": ""}
 
 
 def n_found(genes: np.ndarray, wanted: np.ndarray) -> int:
@@ -79,4 +127,5 @@ def _as_text(values: pd.Series | pd.Index) -> np.ndarray:
 
 
 def _without_version(name: str) -> str:
-    return name.partition(".")[0] if _ENSEMBL_ID.match(name) else name
+    """An Ensembl id means the same gene in every version."""
+    return name.partition(".")[0] if "." in name and _ENSEMBL_ID.match(name) else name

@@ -141,6 +141,8 @@ def report(columns: Columns, scale: Scale, *more: str) -> None:
     line += f", since {source.reason}," if source.reason else ""
     line += f" as {_WORDS.get(scale.values, 'scaled values')}"
     line += " (a guess: if it is wrong, pass `values=`)." if scale.is_assumed else "."
+    if noun == "gene" and columns.n_renamed:
+        line += f" Genes matched by an id or another symbol: {columns.n_renamed:,}."
     if columns.n_repeats:
         line += f" Columns merged into another with the same gene name: {columns.n_repeats:,}."
     inform(" ".join([line, *more]))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ..._messages import quoted
 from ..access import column
 from .blocks import Block, by_rows, first_block
-from .gene_names import are_row_numbers, gene_names, is_rna, n_found, positions_among, spellings
+from .gene_names import are_row_numbers, current_symbols, gene_names, is_rna, n_found, positions_among, spellings
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,8 @@ class Source:
             if (found := n_found(genes, names)) > best:
                 fix = "leave `gene_symbols=` out" if key is None else f"pass `gene_symbols={key!r}`"
                 best, advice = found, f"{_spelling_name(key)} matches {found:,} of them: {fix}."
-        if (found := n_found(_upper(self.genes), np.unique(_upper(names)))) > best:
-            species = "human" if np.mean(_upper(names) == names) > 0.5 else "mouse"
+        if (found := n_found(_upper(_as_symbols(self.genes)), np.unique(_upper(_as_symbols(names))))) > best:
+            species = "human" if np.mean(_upper(_as_symbols(names)) == _as_symbols(names)) > 0.5 else "mouse"
             advice = (
                 f"Upper-casing would match {found:,} of them, so this may be another species. Run "
                 f"`cms.pp.orthologs(adata, to={species!r})`, and pass its column 'ortholog' as `gene_symbols=`."
@@ -199,6 +199,11 @@ def _names_in_raw(adata: AnnData, gene_symbols: str | None) -> np.ndarray:
 
 def _spelling_name(key: str | None) -> str:
     return "`var_names`" if key is None else f"`var[{key!r}]`"
+
+
+def _as_symbols(names: np.ndarray) -> np.ndarray:
+    symbols = current_symbols(names)
+    return np.where(symbols == "", names, symbols)
 
 
 def _upper(names: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from ..._arguments import chosen_key
 from ..._data import entries, slots
 from ..._data.access import check_adata, in_memory
 from ..._data.entries import StoredModel
+from ..._data.fingerprints import check_fingerprint
 from ..._data.matrix.source import names_in_var
 from ..._messages import quoted
 from ..._nmf.markers import gene_scores
@@ -82,6 +83,7 @@ def read_usage(adata: AnnData, key: str | None) -> Usage:
         named, matrix = read_programs(adata, key), adata.obsm.get(slots.factors(key))
         if matrix is None or matrix.shape[1] != len(named.names):
             raise KeyError(f"`obsm[{slots.factors(key)!r}]` is gone or changed. Run `cms.tl.programs` again.")
+        check_fingerprint(adata, key, named.id)
         return Usage(key, list(named.names), matrix, named.id, are_programs=True)
     key = factors_key(adata, key)
     matrix = adata.obsm[slots.factors(key)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +9,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._data import slots
+from ..._data import entries, slots
 from ..._data.access import in_memory
-from ..._data.entries import Kind
 from ..._data.obs import read_labels
 from ..._store.codec import Array, Format, Record
 from ..._transfer.adata.results import mean_usage
 from ..scoring import Programs
-
-KIND = Kind(slots.PROGRAMS, "record of gene programs", "cms.tl.programs")
 
 
 @dataclass(frozen=True)
@@ -55,18 +51,12 @@ _NAMED: dict[str, Any] = {
     "mean_usage": Array("mean_usage", ("programs",), least=0),
     "programs": Record(None, Programs, _PROGRAMS),
 }
-PROGRAMS_FORMAT: Format[NamedPrograms] = Format(KIND, Record(None, NamedPrograms, _NAMED))
+PROGRAMS_FORMAT: Format[NamedPrograms] = Format(entries.PROGRAMS, Record(None, NamedPrograms, _NAMED))
 
 
 def programs_keys(adata: AnnData) -> list[str]:
     """Return the keys of `uns` that hold programs, unless a projection has since taken the same slots."""
-    return sorted(
-        key
-        for key, entry in adata.uns.items()
-        if isinstance(entry, Mapping)
-        and str(in_memory(entry.get("kind"))) == KIND.name
-        and slots.projection(key) not in adata.uns
-    )
+    return [key for key in entries.stored_keys(adata, entries.PROGRAMS) if slots.projection(key) not in adata.uns]
 
 
 def read_programs(adata: AnnData, key: str) -> NamedPrograms:

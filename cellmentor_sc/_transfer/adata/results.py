@@ -14,6 +14,7 @@ from ..._arguments import chosen_key
 from ..._data import entries, slots
 from ..._data.access import in_memory, obs_column
 from ..._data.colors import default_colors
+from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerprints
 from ..._data.matrix.blocks import Block, map_blocks
 from ..._data.matrix.source import var_positions
 from ..labels import LEVEL_CONFIDENCE, REASONS, Assignment
@@ -36,7 +37,9 @@ def factors_key(adata: AnnData, key: str | None) -> str:
     keys = factor_keys(adata)
     if not keys:
         raise KeyError("There are no CellMentor factors in `obsm`. Run `cms.tl.project` or `cms.tl.cellmentor` first.")
-    return chosen_key(key, keys, slots.MODEL, "set of CellMentor factors")
+    key = chosen_key(key, keys, slots.MODEL, "set of CellMentor factors")
+    check_fingerprint(adata, key, entries.factors_id(adata, key))
+    return key
 
 
 @dataclass(frozen=True)
@@ -97,15 +100,24 @@ def factor_slots(
     loadings = np.vstack([basis, np.zeros_like(basis[:1])])[var_positions(adata, model.genes, gene_symbols)]
     columns = slots.projection_columns(key)
     return {
-        "obs": dict.fromkeys(columns),
+        "obs": dict.fromkeys(columns) | fingerprint_column(key, "model", model.id, adata.n_obs),
         "obsm": {
             slots.factors(key): query.projected.factors,
             slots.discriminant(key): query.prediction.embedding if model.writes_embedding else None,
             slots.probabilities(key): None,
+            **dict.fromkeys(_stale_layouts(adata, key, model.id)),
         },
         "varm": {key: loadings},
         "uns": dict.fromkeys([slots.projection(key), *map(slots.colors, columns)]),
     }
+
+
+def _stale_layouts(adata: AnnData, key: str, model_id: str) -> list[str]:
+    """Return the layouts that another model has placed the cells in, and their copies."""
+    if fingerprints(adata, key) == [("model", model_id)]:
+        return []
+    copies = [name for name in adata.obsm if name.startswith(slots.placed(key, ""))]
+    return [*copies, *(name.removeprefix(slots.placed(key, "")) for name in copies)]
 
 
 def add_projection_slots(

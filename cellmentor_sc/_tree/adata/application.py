@@ -14,6 +14,7 @@ from scipy import sparse
 from ..._arguments import chosen_key
 from ..._data import entries, slots
 from ..._data.access import check_adata, in_memory
+from ..._data.fingerprints import check_fingerprint
 from ..._data.matrix.blocks import stack
 from ..._data.obs import read_batches
 from ..._runtime import threads
@@ -87,7 +88,9 @@ class AppliedTree(OpenTree):
 
     def __init__(self, adata: AnnData, key: str) -> None:
         self._record = in_memory(adata.uns[slots.application(key)])
-        super().__init__(adata, key, TREE_FORMAT.decode(self._record["tree"]))
+        content = TREE_FORMAT.decode(self._record["tree"])
+        check_fingerprint(adata, key, content.fingerprint)
+        super().__init__(adata, key, content)
 
     @cached_property
     def loaded(self) -> Loaded:

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from ..._data import entries, slots
 from ..._data.access import in_memory
+from ..._data.fingerprints import check_fingerprint
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
 from ..._data.matrix.source import Source
@@ -33,7 +34,7 @@ def find_columns(adata: AnnData, space: FeatureSpace, params: Params, *, are_new
     source = choose_source(
         adata, genes, layer=params.layer, use_raw=params.use_raw, gene_symbols=params.gene_symbols, like=like
     )
-    if are_new and (space.is_of_counts or not _have_unnamed_columns(source, genes)):
+    if are_new:
         source.check_names(genes)
     columns = Columns.named(source.with_other_features(), genes)
     _check_coverage(source, space.features, columns.copies[: len(space.features)] > 0)
@@ -82,6 +83,7 @@ def representation(adata: AnnData, use_rep: str) -> tuple[Columns, str | None]:
     else:
         names = names or entries.factor_names(adata, key) or []
         model_id = entries.factors_id(adata, key) or entries.factors_id(adata, key.removesuffix("_lda"))
+    check_fingerprint(adata, key.removesuffix("_lda"), model_id)
     if len(set(names)) != width:
         names = [f"{key} {number + 1}" for number in range(width)]
     source = Source(matrix, np.array(names, dtype=object), pd.DataFrame(index=names), f"obsm[{use_rep!r}]")
@@ -94,12 +96,6 @@ def without_own_axes(columns: Columns, use_rep: str, model_id: str | None) -> Co
     if model_id is None or not use_rep.endswith("_lda") or n_shared < 1:
         return columns
     return columns.on_genes(np.arange(len(columns.genes)) < n_shared)
-
-
-def _have_unnamed_columns(source: Source, genes: np.ndarray) -> bool:
-    """Tell whether both matrices are plain arrays of one width. Bulk genes out of order fail the test of range."""
-    numbers = np.arange(len(genes)).astype(str)
-    return source.var.columns.empty and np.array_equal(source.genes, numbers) and np.array_equal(genes, numbers)
 
 
 def _check_coverage(source: Source, features: np.ndarray, measured: np.ndarray) -> None:

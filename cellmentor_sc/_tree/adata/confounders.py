@@ -38,7 +38,7 @@ def columns_followed(opened: OpenTree, nodes: list[Node]) -> dict[str, str]:
         members = opened.members(node)
         sides[node.name] = members, below(node.children[0], opened.leaves[members])
     for name, column in obs.items():
-        is_a_tree = name == opened.key or slots.certainty(str(name)) in obs
+        is_a_tree = name == opened.key or slots.certainty(str(name)) in obs or str(name).endswith(slots.fingerprint(""))
         if is_a_tree or not isinstance(name, str) or not _has_groups(column):
             continue
         if _BIOLOGY.search(name) and not sounds_technical(name):

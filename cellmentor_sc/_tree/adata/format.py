@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -95,6 +96,17 @@ class StoredTree:
     space: FeatureSpace
     tree: Tree
     survival: Mapping[str, Any]
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all that decides a row's leaf and its name."""
+        digest = hashlib.sha256(self.space.id.encode())
+        for node in self.tree.root.walk():
+            digest.update(f"\0{node.name}\0".encode())
+            if node.split is not None:
+                weights, threshold = node.split.divider.weights, node.split.divider.threshold
+                digest.update(np.append(weights, threshold).astype("<f8").tobytes())
+        return digest.hexdigest()[:16]
 
 
 _PARAMS = {

@@ -14,7 +14,10 @@ from matplotlib.colors import to_hex
 from ..._data import entries, slots
 from ..._data.access import commit, in_memory, obs_column
 from ..._data.colors import palette
+from ..._data.fingerprints import fingerprint_column
+from ..._data.ownership import check_free
 from ..tree import Tree
+from .format import StoredTree
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,9 @@ def announce(adata: AnnData, key: str) -> None:
 
 def check_key_free(adata: AnnData, key: str) -> None:
     """Refuse a `key_added` that would overwrite something of the user's own."""
-    entries.check_free(adata, key, entries.TREE)
-    if key == slots.TREE or key in adata.uns or slots.application(key) in adata.uns:
-        return
-    taken = [name for name in (key, slots.certainty(key), slots.outside(key)) if name in adata.obs.columns]
-    # `anndata.concat` drops the record in `uns`. A tree's columns are then known by coming together.
-    if taken and taken[:2] != [key, slots.certainty(key)]:
-        raise ValueError(f"`obs[{taken[0]!r}]` exists, and no tree wrote it. Pass another `key_added=`.")
+    columns = [key, slots.certainty(key), slots.outside(key), slots.fingerprint(key)]
+    is_a_tree = key in adata.uns or slots.application(key) in adata.uns
+    check_free(adata, key, entries.TREE, obs=[] if is_a_tree else columns)
 
 
 def leaf_colors(holder: object, key: str, saved: Tree, tree: Tree) -> dict[int, str]:
@@ -67,7 +66,7 @@ def leaf_colors(holder: object, key: str, saved: Tree, tree: Tree) -> dict[int, 
 def write_leaves(
     adata: AnnData,
     key: str,
-    tree: Tree,
+    content: StoredTree,
     placement: Placement,
     colors: dict[int, str],
     uns: dict[str, Any],
@@ -78,11 +77,12 @@ def write_leaves(
 
     What an earlier `apply_tree` wrote goes, unless this is another.
     """
-    leaves = tree.root.leaves()
+    leaves = content.tree.root.leaves()
     codes = pd.Index([leaf.id for leaf in leaves]).get_indexer(pd.Index(placement.leaves))
     obs: dict[str, Any] = {
         key: pd.Categorical.from_codes(codes, pd.Index([leaf.name for leaf in leaves])),
         slots.certainty(key): placement.certainty.astype(np.float32),
+        **fingerprint_column(key, "tree", content.fingerprint, adata.n_obs),
     }
     if placement.outside is not None or slots.application(key) in adata.uns:
         obs[slots.outside(key)] = placement.outside

@@ -13,6 +13,7 @@ from anndata import AnnData
 
 from ..._data import entries, slots
 from ..._data.access import check_adata, check_writable, in_memory, obs_column
+from ..._data.fingerprints import check_fingerprint
 from ..._messages import quoted
 from ..._runtime import thread_count, threads
 from ..divider import Divider
@@ -50,7 +51,10 @@ class OpenTree:
                 "Pass the AnnData that the tree was made on, or start one here with `cms.tl.vis_split`."
             )
         found = entries.find(adata, entries.TREE, key)
-        return cls(adata, found.key, TREE_FORMAT.decode(found.content), n_jobs)
+        content = TREE_FORMAT.decode(found.content)
+        if found.key in adata.obs.columns:
+            check_fingerprint(adata, found.key, content.fingerprint)
+        return cls(adata, found.key, content, n_jobs)
 
     @classmethod
     def to_change(cls, adata: AnnData, key: str | None, *, copy: bool, n_jobs: int | None = 1) -> OpenTree:
@@ -192,10 +196,10 @@ class OpenTree:
 
     def save(self, *, copy: bool) -> AnnData | None:
         """Write the tree and its two columns."""
-        entry = TREE_FORMAT.encode(StoredTree(self.space, self.tree, self.survival))
-        uns = {self.key: entry, slots.restarts(self.key): self.restarts.encode()}
+        content = StoredTree(self.space, self.tree, self.survival)
+        uns = {self.key: TREE_FORMAT.encode(content), slots.restarts(self.key): self.restarts.encode()}
         placement = Placement(self.leaves, certainties(self.tree, self.margins, self.leaves))
-        return write_leaves(self.adata, self.key, self.tree, placement, self.colors(), uns, copy=copy)
+        return write_leaves(self.adata, self.key, content, placement, self.colors(), uns, copy=copy)
 
 
 def digest(*arrays: np.ndarray) -> str:

@@ -64,7 +64,8 @@ def project_embedding(
     The copy if `copy=True`, or else `None`. Writes:
 
     `obsm["X_umap"]` (cells x the layout's dimensions)
-        Each cell's place.
+        Each cell's place. It is removed when another model is projected under the same key, unless you have replaced
+        it since, which a copy in `obsm["cellmentor_placed_X_umap"]` shows.
     """
     check_writable(query, copy=copy, argument="query")
     whole_number("n_neighbors", n_neighbors, most=1000)
@@ -79,7 +80,7 @@ def project_embedding(
     check_ours(query, obsm=[target])
     with threads(n_jobs) as pool:
         places = place(coordinates(query, key, in_embedding=in_embedding), layout, n_neighbors, pool)
-    return commit_ours(query, copy=copy, obsm={target: places})
+    return commit_ours(query, copy=copy, obsm={target: places, slots.placed(key, target): places.copy()})
 
 
 def _layout_of_model(model: StoredModel, basis: str, model_id: str | None) -> tuple[str, Layout, bool]:

@@ -16,7 +16,7 @@ from ..._data.access import check_writable, recorded
 from ..._data.colors import stored_colors
 from ..._data.matrix.sample import Seed, masked_genes, named_genes, shuffled_cells
 from ..._data.matrix.scale import Values
-from ..._data.ownership import check_ours, commit_ours, is_ours
+from ..._data.ownership import check_free, check_ours, commit_ours, is_ours
 from ..._docs import shared_parameters
 from ..._messages import inform, warn
 from ..._nmf.fit import Factorisation
@@ -129,7 +129,7 @@ def cellmentor(
         The model, its `params`, and `loss` (iterations x terms). See :doc:`/model-format`.
     """
     check_writable(adata, copy=copy)
-    entries.check_free(adata, key_added, entries.MODEL)
+    check_free(adata, key_added, entries.MODEL)
     columns = read_reference_columns(adata, label_key, batch_key)
     check_ours(adata, obsm=[slots.factors(key_added), slots.discriminant(key_added)], varm=[key_added])
     for level in columns.hierarchy.levels:

@@ -15,7 +15,7 @@ from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
 from ..._data.matrix.scale import Values
 from ..._data.obs import read_batches
-from ..._data.ownership import check_ours, commit_ours
+from ..._data.ownership import check_free, commit_ours
 from ..._docs import shared_parameters
 from ..._runtime import threads
 from ..._transfer.adata.format import MODEL_FORMAT
@@ -98,6 +98,8 @@ def project(
         Why a cell is Unknown: `"novel"`, `"ambiguous"` or `"shallow"`. Missing for the other cells.
     `obs["cellmentor_level"]` (cells)
         Only with coarse and fine labels: the reference's column that the label is from.
+    `obs["cellmentor_fingerprint"]` (cells)
+        The model's id, by which later calls refuse cells that different models have labelled.
     `varm["cellmentor"]` (genes x factors)
         A copy of W, with zero rows for the genes that are not used.
     `uns["cellmentor_projection"]`
@@ -112,7 +114,7 @@ def project(
     named = MODEL_FORMAT.decode(found.content)
     key_added = slots.check_key(found.key if key_added is None else key_added)
     _check_slots_free(query, key_added, named.id)
-    check_ours(query, obs=[slots.label(key_added)], obsm=[slots.factors(key_added)])
+    check_free(query, key_added, entries.MODEL, obs=[slots.label(key_added)], obsm=[slots.factors(key_added)])
     if not isinstance(novelty_threshold, int | float | np.number) or np.isnan(novelty_threshold):
         raise ValueError(f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` for none.")
     limits = {"min_confidence": min_confidence, "level_confidence": level_confidence}

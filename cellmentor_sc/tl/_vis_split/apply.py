@@ -146,7 +146,7 @@ def apply_tree(
         **encode_reading(replace(params, values=reading.scale.values, batch_key=batch_key), batches.names, ways),
     }
     colors = leaf_colors(tree, found.key, content.tree, content.tree)
-    return write_leaves(new, key_added, content.tree, placement, colors, uns, copy=copy)
+    return write_leaves(new, key_added, content, placement, colors, uns, copy=copy)
 
 
 def _check_calibrate_on(calibrate_on: AnnData, batch_key: str | None) -> None:

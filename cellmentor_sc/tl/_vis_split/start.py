@@ -170,9 +170,9 @@ def vis_split(
 
     tree = Tree()
     placement = Placement(np.full(adata.n_obs, tree.root.id), np.full(adata.n_obs, np.nan))
-    entry = TREE_FORMAT.encode(StoredTree(space, tree, survival))
-    uns = {key_added: entry, slots.restarts(key_added): restarts.encode()}
-    return write_leaves(adata, key_added, tree, placement, leaf_colors(None, key_added, tree, tree), uns, copy=copy)
+    content = StoredTree(space, tree, survival)
+    uns = {key_added: TREE_FORMAT.encode(content), slots.restarts(key_added): restarts.encode()}
+    return write_leaves(adata, key_added, content, placement, leaf_colors(None, key_added, tree, tree), uns, copy=copy)
 
 
 def _check_settings(adata: AnnData, clip: float | None, n_comps: int) -> None:

@@ -70,5 +70,5 @@ def test_cells_joined_from_models_of_other_types_are_refused(islet_reference, is
         cms.tl.cellmentor(reference, "cell_type", n_factors=8)
         parts.append(cms.tl.project(islet_query, reference, copy=True))
     joined = anndata.concat(parts, uns_merge=merge, index_unique="-")
-    with refuses(joined, "different models have labelled"):
+    with refuses(joined, "from more than one model"):
         function(joined, "cell_type")

@@ -52,7 +52,7 @@ def test_basis_keys_and_copy(islet_query, islet_model, unchanged):
     cms.tl.project(islet_query, reference, key_added="mine")
     with unchanged(islet_query):
         placed = cms.tl.project_embedding(islet_query, reference, basis="tsne", key_added="X_on_reference", copy=True)
-    assert set(placed.obsm) - set(islet_query.obsm) == {"X_on_reference"}
+    assert set(placed.obsm) - set(islet_query.obsm) == {"X_on_reference", "mine_placed_X_on_reference"}
     np.testing.assert_allclose(placed.obsm["X_on_reference"][:, 2], 1, rtol=1e-6)
 
 

@@ -17,7 +17,7 @@ def test_the_slots_written(islet_model, islet_reference):
     model = islet_model.uns["cellmentor"]
     n_factors = model["params"]["n_factors"]
     assert set(islet_model.obsm) == {"X_cellmentor", "X_cellmentor_lda"}
-    assert list(islet_model.obs.columns) == list(islet_reference.obs.columns)
+    assert list(islet_model.obs.columns) == [*islet_reference.obs.columns, "cellmentor_fingerprint"]
     assert islet_model.obsm["X_cellmentor"].shape == (150, n_factors)
     assert islet_model.obsm["X_cellmentor"].min() >= 0
     assert model["W"].min() >= 0
@@ -138,7 +138,7 @@ def test_a_fit_leaves_nothing_of_an_earlier_projection(islet_projected, islet_qu
     cms.tl.label_clusters(islet_projected, "batch")
     islet_projected.uns["cellmentor_label_colors"] = ["red"] * 6
     assert cms.tl.cellmentor(islet_projected, "cell_type", flavor="paper", n_iter=2) is None
-    assert list(islet_projected.obs.columns) == list(islet_query.obs.columns)
+    assert list(islet_projected.obs.columns) == [*islet_query.obs.columns, "cellmentor_fingerprint"]
     assert set(islet_projected.obsm) == {"X_cellmentor"}
     assert set(islet_projected.uns) == {"source", "cellmentor"}
 

@@ -134,11 +134,10 @@ def test_a_tree_of_tpm_takes_fpkm_and_a_panel_of_tpm(second, seed):
         assert list(leaves(new, first)) == list(first.obs["vis_split"])
 
 
-def test_plain_arrays_are_matched_by_position_only_at_one_width(tree, refused):
+def test_plain_arrays_are_never_matched_by_position(tree, refused):
     first = cms.tl.grow_tree(cms.tl.vis_split(ad.AnnData(tree.X), copy=True), copy=True)
-    assert list(leaves(ad.AnnData(tree.X), first)) == list(first.obs["vis_split"])
-    refused(cms.tl.apply_tree, ad.AnnData(tree.X[:, 1:]), first, match="row numbers")
-    refused(cms.tl.apply_tree, ad.AnnData(tree.X[:, np.arange(60) * 7 % 60]), first, match="another scale")
+    for values in (tree.X, tree.X[:, 1:], tree.X[:, np.arange(60) * 7 % 60]):
+        refused(cms.tl.apply_tree, ad.AnnData(values), first, match="row numbers")
 
 
 def test_genes_that_were_padded_with_zeros_count_as_missing(second, caplog):

@@ -132,7 +132,7 @@ def test_two_trees_are_told_apart_by_key(grown, refused):
         ({"time_key": "os_event", "event_key": "os_months"}, "swapped"),
         ({"time_key": "os_months"}, "both"),
         ({"patient_key": "patient"}, "not a column"),
-        ({"key_added": "subtype"}, "no tree wrote it"),
+        ({"key_added": "subtype"}, "no record of writing it"),
         ({"key_added": "source"}, "something other"),
         ({"key_added": "a/b"}, "slashes"),
         ({"mask_var": np.arange(60) == 0}, "at least two"),

@@ -1,4 +1,4 @@
-"""`pp.orthologs`."""
+"""`pp.map_genes` and `pp.orthologs`: other names for the same genes."""
 
 from __future__ import annotations
 
@@ -11,9 +11,48 @@ from anndata import AnnData
 from .._arguments import one_of
 from .._data import slots
 from .._data.access import check_writable, column
+from .._data.matrix.gene_names import current_symbols
 from .._data.ownership import check_ours, commit_ours
 from .._docs import shared_parameters
 from .._messages import inform, quoted
+
+
+@shared_parameters
+def map_genes(
+    adata: AnnData, *, gene_symbols: str | None = None, key_added: str = slots.SYMBOL, copy: bool = False
+) -> AnnData | None:
+    """Name each human or mouse gene by today's symbol, from an Ensembl id, an Entrez id or an earlier symbol.
+
+    Models and trees match such names by themselves. Use this to join studies, or to have symbols in plots.
+
+    Parameters
+    ----------
+    adata
+        Cells or patients.
+    gene_symbols
+        The column of `var` with the ids or symbols, in place of `var_names`.
+    key_added
+        The column of `var` to write.
+    {copy}
+
+    Returns
+    -------
+    The copy if `copy=True`, or else `None`. Writes:
+
+    `var["symbol"]` (genes)
+        The symbol, or a missing value for a name that is not known or that several genes have had. `raw.var` gets the
+        column too.
+    """
+    check_writable(adata, copy=copy)
+    check_ours(adata, var=[slots.check_key(key_added)])
+    genes = _names(adata, gene_symbols)
+    found = {slot: _symbols(names) for slot, names in genes.items()}
+    if found["var"].isna().all():
+        raise ValueError(
+            f"None of the genes ({quoted(genes['var'].dropna(), 3)}) is a human or mouse symbol, Ensembl id or Entrez "
+            "id. Pass the column of `var` with such names as `gene_symbols=`."
+        )
+    return _write(adata, key_added, found, "today's symbols", copy=copy)
 
 
 @shared_parameters
@@ -55,15 +94,24 @@ def orthologs(
     pairs = _pairs(table)
     one_of("to", to, pairs.columns)
     genes = _names(adata, gene_symbols)
+    if table is None:
+        genes = {slot: _symbols(names).fillna(names) for slot, names in genes.items()}
+        pairs = pairs.apply(lambda names: _symbols(names).fillna(names))
     lookup = _lookup(pairs, to, max(genes.values(), key=len))
-    found = {slot: pd.Categorical(names.map(lookup)) for slot, names in genes.items()}
+    found = {slot: names.map(lookup) for slot, names in genes.items()}
+    return _write(adata, key_added, found, f"{to} orthologues", copy=copy)
 
-    result = commit_ours(adata, copy=copy, var={key_added: found["var"]})
+
+def _symbols(names: pd.Series) -> pd.Series:
+    symbols = pd.Series(current_symbols(names.fillna("").to_numpy(dtype=object)), dtype=object)
+    return symbols.mask(symbols == "")
+
+
+def _write(adata: AnnData, key: str, found: dict[str, pd.Series], what: str, *, copy: bool) -> AnnData | None:
+    result = commit_ours(adata, copy=copy, var={key: pd.Categorical(found["var"])})
     if "raw" in found:
-        (adata if result is None else result).raw.var[key_added] = found["raw"]
-    inform(
-        f"Found {to} orthologues for {found['var'].notna().sum():,} of {adata.n_vars:,} genes: `var[{key_added!r}]`."
-    )
+        (adata if result is None else result).raw.var[key] = pd.Categorical(found["raw"])
+    inform(f"Found {what} for {found['var'].notna().sum():,} of {adata.n_vars:,} genes: `var[{key!r}]`.")
     return result
 
 
