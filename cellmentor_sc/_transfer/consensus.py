@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.classes import Classes
+from .label_tree import LabelTree
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,8 @@ class Consensus:
         return self.unknown_shares <= 0.5
 
 
-def labels_at(lineages: np.ndarray, level: int | np.ndarray) -> np.ndarray:
-    """Return each type's label at a level, or its finest if it ends above that. A column of levels gives a row each."""
-    return lineages[np.arange(len(lineages)), np.minimum((lineages != "").sum(axis=1) - 1, level)]
-
-
-def are_within(lineages: np.ndarray, labels: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Mark labels x others: whether the first is the second, or a finer label below it."""
-    places = {name: row[: level + 1] for row in lineages.tolist() for level, name in enumerate(row) if name}
-    rows = [np.isin(others, places.get(label, [label])) for label in labels]
-    return np.array(rows, dtype=bool).reshape(len(labels), len(others))
-
-
 def consensus(
-    probabilities: np.ndarray, is_known: np.ndarray, clusters: Classes, lineages: np.ndarray, level_confidence: float
+    probabilities: np.ndarray, is_known: np.ndarray, clusters: Classes, label_tree: LabelTree, level_confidence: float
 ) -> Consensus:
     """Go down the labels with the most votes, for as long as they have `level_confidence` of them.
 
@@ -50,23 +39,23 @@ def consensus(
     votes = clusters.sums(probabilities, has_vote.astype(np.float32))
     votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-30)
     is_left, levels = np.ones(votes.shape, dtype=bool), np.zeros(clusters.count, dtype=np.int64)
-    for level in range(lineages.shape[1]):
-        labels = Classes.of(labels_at(lineages, level))
+    for level in range(label_tree.n_levels):
+        labels = Classes.of(label_tree.at(level))
         sums = np.where(is_left, labels.sums(votes.T).T[:, labels.codes], -1)
         best = sums.argmax(axis=1)
         is_left &= labels.codes == labels.codes[best, None]
-        levels[(sums.max(axis=1) >= level_confidence) & (lineages[best, level] != "")] = level
+        levels[(sums.max(axis=1) >= level_confidence) & (label_tree.paths[best, level] != "")] = level
     return Consensus(votes, best, levels, unknown_shares)
 
 
-def rivals(found: Consensus, lineages: np.ndarray, levels: np.ndarray, calls: np.ndarray) -> np.ndarray:
+def rivals(found: Consensus, label_tree: LabelTree, levels: np.ndarray, calls: np.ndarray) -> np.ndarray:
     """Name each cluster's runner-up at its level: the other label with the most `calls`, or else the most votes.
 
     `calls` is clusters x types. Where a label holds every type, the name is "".
     """
     names = np.full(len(levels), "", dtype=object)
     for level in np.unique(levels):
-        at, own = labels_at(lineages, level), levels == level
+        at, own = label_tree.at(level), levels == level
         labels = Classes.of(at)
         support = labels.sums((calls[own] + found.votes[own] / 2).T).T[:, labels.codes]
         support[labels.codes == labels.codes[found.best[own], None]] = -1

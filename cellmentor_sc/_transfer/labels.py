@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.classes import Classes
+from .label_tree import LabelTree
 
 REASONS = ("novel", "ambiguous", "shallow")
 MIN_CONFIDENCE = 0.25
@@ -38,15 +39,12 @@ def are_shallow(n_genes: np.ndarray, typical_genes: float) -> np.ndarray:
 
 
 def trusted_levels(
-    probabilities: np.ndarray, lineages: np.ndarray, level_confidence: float
+    probabilities: np.ndarray, label_tree: LabelTree, level_confidence: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Go down the likeliest type's lineage for as long as its probability holds, and return that level and probability.
-
-    `lineages` is types x levels, coarse to fine: each type's label at each level, or "" where it has none.
-    """
+    """Go down the likeliest type's labels while their probability holds, and return that level and probability."""
     best = probabilities.argmax(axis=1)
     levels, confidence = np.zeros(len(best), dtype=np.int64), np.empty(len(best), dtype=np.float32)
-    for level, labels in enumerate(lineages.T):
+    for level, labels in enumerate(label_tree.paths.T):
         names, groups = np.unique(labels, return_inverse=True)
         sums = probabilities if len(names) == len(labels) else Classes(groups, len(names)).sums(probabilities.T).T
         own = sums[np.arange(len(best)), best if sums is probabilities else groups[best]]
@@ -57,7 +55,7 @@ def trusted_levels(
 
 def assign(
     probabilities: np.ndarray,
-    lineages: np.ndarray,
+    label_tree: LabelTree,
     *,
     is_empty: np.ndarray,
     is_shallow: np.ndarray,
@@ -66,12 +64,12 @@ def assign(
     level_confidence: float,
 ) -> Assignment:
     """Give each cell its likeliest type, and decide how much of that may be its label."""
-    levels, confidence = trusted_levels(probabilities, lineages, level_confidence)
+    levels, confidence = trusted_levels(probabilities, label_tree, level_confidence)
     confidence[is_empty] = 0
     # The confidence of a nearly empty cell rests on a count or two.
     least = np.where(is_shallow, np.sqrt(min_confidence), min_confidence)
     # Who gives several levels would rather have no label than a wrong one.
-    is_unknown = is_empty | is_novel | (confidence < np.maximum(least, level_confidence * (lineages.shape[1] > 1)))
+    is_unknown = is_empty | is_novel | (confidence < np.maximum(least, level_confidence * (label_tree.n_levels > 1)))
     # A nearly empty cell looks both new and ambiguous, and neither is why it has no label.
     causes = [~is_unknown, is_empty | is_shallow, is_novel]
     reasons = np.select(causes, [-1, REASONS.index("shallow"), REASONS.index("novel")], REASONS.index("ambiguous"))

@@ -16,7 +16,6 @@ from .._docs import shared_parameters
 from .._transfer.adata.clusters import read_clusters
 from .._transfer.adata.format import MODEL_FORMAT
 from .._transfer.adata.results import checked_probabilities, read_projection
-from .._transfer.consensus import labels_at
 
 
 @shared_parameters
@@ -87,7 +86,7 @@ def probabilities(query: AnnData, *, level: str | None = None, key: str | None =
     if level is None:
         return pd.DataFrame(projection.probabilities, query.obs_names, projection.classes, copy=True)
     levels = list(in_memory(query.uns[slots.projection(projection.key)]).get("levels", []))
-    codes, names = pd.factorize(labels_at(projection.lineages, levels.index(one_of("level", level, levels))))
+    codes, names = pd.factorize(projection.label_tree.at(levels.index(one_of("level", level, levels))))
     sums = Classes(codes, len(names)).sums(projection.probabilities.T).T
     return pd.DataFrame(np.minimum(sums, 1).astype(np.float32), query.obs_names, names)
 

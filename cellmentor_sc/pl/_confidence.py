@@ -46,7 +46,7 @@ def confidence_view(query: AnnData, groupby: str | None, key: str | None) -> Con
     key = projection.key
     scores = [obs_column(query, slot(key), "key").to_numpy(float) for slot in (slots.confidence, slots.novelty)]
     # The confidence is that of the label, which with nested labels may be far coarser than the best match.
-    groupby = groupby or (slots.label(key) if projection.lineages.shape[1] > 1 else slots.best_match(key))
+    groupby = groupby or (slots.label(key) if projection.label_tree.n_levels > 1 else slots.best_match(key))
     groups = cell_groups(query, groupby)
     cells = np.flatnonzero(groups.has_group)
     members = [cells[part] for part in groups.classes.members()]

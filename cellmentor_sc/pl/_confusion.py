@@ -18,7 +18,6 @@ from .._data.obs import read_labels
 from .._messages import counted
 from .._transfer.adata.format import MODEL_FORMAT
 from .._transfer.adata.results import factor_keys, read_projection
-from .._transfer.consensus import are_within
 from ._figure import LETTER_INCHES, MUTED, axes, finish, styled, text_inches
 from ._table import MOST_NUMBERED, number, shade
 
@@ -56,15 +55,15 @@ def confusion_view(
     )
     counts = pd.DataFrame(table, given.names, columns)
 
-    types = dict.fromkeys([*projection.lineages.ravel(), *predicted.names])
+    types = dict.fromkeys([*projection.label_tree.paths.ravel(), *predicted.names])
     shared = [name for name in types if name in counts.index]
     foreign = [name for name in given.names if name not in types]
     others = [name for name in predicted.names if name not in counts.index and counts[name].any()]
     counts = counts.reindex(index=shared + foreign, columns=[*shared, *others, slots.UNKNOWN], fill_value=0)
     counts = counts.rename_axis(index=label_key, columns=predicted_key or "Projected label")
     rows, calls = counts.index.to_numpy(dtype=object), counts.columns.to_numpy(dtype=object)
-    is_right = are_within(projection.lineages, calls, rows).T
-    is_related = are_within(projection.lineages, rows, calls) & ~is_right
+    is_right = projection.label_tree.are_within(calls, rows).T
+    is_related = projection.label_tree.are_within(rows, calls) & ~is_right
 
     values, headline = counts.to_numpy(), []
     if n_shared := values[: len(shared)].sum():
@@ -94,7 +93,7 @@ def validation_view(model: AnnData | StoredModel, predicted_key: str | None, key
     counts = pd.DataFrame(values, pd.Index(named.classes, name="Given label"), named.classes)
     is_right = np.eye(len(values), dtype=bool)
     # A wrong type under the right coarse label is a milder error.
-    is_related = (named.lineages[:, None, 0] == named.lineages[:, 0]) & ~is_right
+    is_related = (named.label_tree.paths[:, None, 0] == named.label_tree.paths[:, 0]) & ~is_right
     headline = [f"{values.trace() / n_cells:.1%} of {counted(n_cells, 'held-out cell')} get their own label"]
     if is_related.any():
         share = values[is_related].sum() / n_cells

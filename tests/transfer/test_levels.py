@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
+from cellmentor_sc._transfer.label_tree import LabelTree
 from cellmentor_sc._transfer.labels import trusted_levels
 
 LINEAGES = {"alpha": "endocrine", "beta": "endocrine", "delta": "endocrine", "acinar": "exocrine", "ductal": "exocrine"}
@@ -22,7 +23,7 @@ def reference(islet_reference):
 def test_a_label_is_the_finest_of_the_best_types_lineage_that_holds():
     lineages = np.array([["T", "CD4"], ["T", "CD8"], ["B", ""]], dtype=object)
     probabilities = np.array([[0.8, 0.1, 0.1], [0.5, 0.45, 0.05], [0.05, 0.05, 0.9], [0.3, 0.3, 0.4]])
-    levels, confidence = trusted_levels(probabilities, lineages, 0.7)
+    levels, confidence = trusted_levels(probabilities, LabelTree(lineages), 0.7)
     assert list(levels) == [1, 0, 0, 0]
     np.testing.assert_allclose(confidence, [0.8, 0.95, 0.9, 0.4], rtol=1e-6)
 

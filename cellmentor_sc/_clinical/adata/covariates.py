@@ -64,7 +64,7 @@ def _reference(values: pd.Series, events: np.ndarray, named: str | None, *, by_o
         return counts["any" if by_order and values.cat.ordered else "size"].mul(counts["any"]).astype(int).idxmax()
     for name in (str(named), group_name(named)):
         if name in counts.index:
-            return name
+            return str(name)
     raise ValueError(
         f"`reference={named!r}` is not a level of {values.name!r} with survival data. "
         f"Pass one of {quoted(counts.index, 12)}."

@@ -12,7 +12,7 @@ from ..._data import slots
 from ..._data.access import obs_column
 from ..._data.classes import Classes
 from ..._data.obs import read_groups
-from ..consensus import Consensus, are_within, consensus, labels_at, rivals
+from ..consensus import Consensus, consensus, rivals
 from .results import Projection, checked_probabilities
 
 
@@ -32,12 +32,12 @@ class Clusters:
     @property
     def levels(self) -> np.ndarray:
         """The level of each group's label. An Unknown group goes down to its best match."""
-        return np.where(self.consensus.is_known, self.consensus.levels, self.projection.lineages.shape[1] - 1)
+        return np.where(self.consensus.is_known, self.consensus.levels, self.projection.label_tree.n_levels - 1)
 
     @property
     def matches(self) -> np.ndarray:
         """Each group's label, or its best match if it is Unknown."""
-        return labels_at(self.projection.lineages[self.consensus.best], self.levels)
+        return self.projection.label_tree.subset(self.consensus.best).at(self.levels)
 
     @property
     def has_counts(self) -> np.ndarray:
@@ -45,7 +45,7 @@ class Clusters:
 
     def votes_within(self, labels: np.ndarray) -> np.ndarray:
         """Return groups x types: the votes for the types that make up one label for each group, and zero elsewhere."""
-        is_below = labels_at(self.projection.lineages, self.levels[:, None]) == labels[:, None]
+        is_below = self.projection.label_tree.at(self.levels[:, None]) == labels[:, None]
         return np.asarray(is_below * (self.consensus.votes + 1e-12))
 
     def purities(self, adata: AnnData) -> np.ndarray:
@@ -53,7 +53,7 @@ class Clusters:
         labels = pd.Categorical(obs_column(adata, slots.label(self.projection.key), "key"))[self.groups.notna()]
         names = np.append(labels.categories.to_numpy(dtype=object), "")
         counts = self.classes.table(Classes(labels.codes.astype(np.int64) % len(names), len(names)))
-        agreeing = (counts * are_within(self.projection.lineages, names, self.matches).T).sum(axis=1)
+        agreeing = (counts * self.projection.label_tree.are_within(names, self.matches).T).sum(axis=1)
         return np.where(self.consensus.is_known, agreeing / self.classes.sizes, self.consensus.unknown_shares)
 
     def rivals(self) -> np.ndarray:
@@ -61,7 +61,7 @@ class Clusters:
         projection, grouped = self.projection, self.groups.notna()
         called = Classes(projection.probabilities.argmax(axis=1)[grouped], len(projection.classes))
         calls = self.classes.table(called, projection.is_known[grouped]) * self.consensus.is_known[:, None]
-        return rivals(self.consensus, projection.lineages, self.levels, calls)
+        return rivals(self.consensus, projection.label_tree, self.levels, calls)
 
 
 def read_clusters(adata: AnnData, projection: Projection, groupby: str, *, most: float = np.inf) -> Clusters:
@@ -70,5 +70,5 @@ def read_clusters(adata: AnnData, projection: Projection, groupby: str, *, most:
     grouped = groups.notna()
     classes = Classes(groups.codes[grouped].astype(np.int64), len(groups.categories))
     probabilities, is_known = checked_probabilities(adata, projection)[grouped], projection.is_known[grouped]
-    found = consensus(probabilities, is_known, classes, projection.lineages, projection.level_confidence)
+    found = consensus(probabilities, is_known, classes, projection.label_tree, projection.level_confidence)
     return Clusters(groups, found, projection)

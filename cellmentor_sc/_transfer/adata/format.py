@@ -19,6 +19,7 @@ from ..._runtime import threads
 from ..._store.codec import Array, Entry, FieldError, Format, Record
 from ..classifier import ProbabilityCalibration
 from ..embedding import LdaEmbedding
+from ..label_tree import LabelTree
 from ..model import Model
 from ..placement import FEWEST_IN_A_LANDMARK, Layout
 from ..profiles import GeneChoice, Profiles, Reference
@@ -28,7 +29,7 @@ from ..train import fit_types
 
 @dataclass(frozen=True)
 class NamedModel:
-    """A model with its names. `genes` are the rows of W, and `lineages` is types x levels, coarse to fine.
+    """A model with its names. `genes` are the rows of W.
 
     `confusion` counts the reference's given against called types, out of fold. `colors` has a row of label and colour
     for each label that had one. `umap` has landmarks of the reference's layout.
@@ -39,7 +40,7 @@ class NamedModel:
     profile_genes: np.ndarray
     classes: np.ndarray
     levels: np.ndarray
-    lineages: np.ndarray
+    label_tree: LabelTree
     factor_names: np.ndarray
     writes_embedding: bool
     confusion: np.ndarray
@@ -118,7 +119,7 @@ _NAMED_MODEL: dict[str, Any] = {
     "profile_genes": Array("profile_genes", ("profile genes",), str),
     "classes": Array("classes", ("types",), str),
     "levels": Array("levels", ("levels",), str),
-    "lineages": Array("lineages", ("types", "levels"), str),
+    "label_tree": Record(None, LabelTree, {"paths": Array("lineages", ("types", "levels"), str)}),
     "factor_names": Array("factor_names", ("factors",), str),
     "writes_embedding": Array("writes_view", dtype=bool),
     "confusion": Array("confusion", ("types", "types"), int, least=0),
@@ -132,8 +133,7 @@ def _named_model(genes: np.ndarray, **parts: Any) -> NamedModel:
     named = NamedModel(**parts)
     if not np.array_equal(named.genes, genes):
         raise FieldError("has other names in 'genes' than 'in_W' marks in 'profile_genes'")
-    finest = named.lineages[np.arange(len(named.classes)), (named.lineages != "").sum(axis=1) - 1]
-    if len(named.classes) < 2 or not np.array_equal(finest, named.classes):
+    if len(named.classes) < 2 or not np.array_equal(named.label_tree.finest, named.classes):
         raise FieldError("has other types in 'classes' than in 'lineages'")
     if not named.model.profiles.n_markers or not named.model.profiles.is_expressed.any():
         raise FieldError("has no marker in 'profiles/priority' or 'profiles/detection'")
@@ -206,7 +206,7 @@ def model_summary(entry: Entry) -> dict[str, str]:
     params, sizes = entry.get("params", {}), named.confusion.sum(axis=1)
     summary = {"types": listed(named.classes)}
     if len(named.levels) > 1:
-        counts = (len(set(labels) - {""}) for labels in named.lineages.T)
+        counts = (len(set(labels) - {""}) for labels in named.label_tree.paths.T)
         summary["levels"] = ", ".join(f"{level!r} ({n} labels)" for level, n in zip(named.levels, counts, strict=True))
     summary["genes"] = f"{len(named.genes):,} markers, among {len(named.profile_genes):,} genes such as "
     summary["genes"] += quoted(named.profile_genes[named.model.profiles.priority.argsort()[:-4:-1]])

@@ -10,38 +10,34 @@ from anndata import AnnData
 
 from ..._data.obs import MOST_TYPES, Labels, read_labels
 from ..._messages import quoted
+from ..label_tree import LabelTree
 
 MOST_LEVELS = 8
 
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """The finest labels that any cell has, as labels x levels, with "" below the level at which each one ends.
+    """The finest labels that any cell has, each as a row of a label tree.
 
     `codes` gives each cell's row, or -1. A row is a type unless another goes on below it.
     """
 
     levels: np.ndarray
-    lineages: np.ndarray
+    label_tree: LabelTree
     codes: np.ndarray
 
     @property
     def names(self) -> np.ndarray:
-        return self.lineages[np.arange(len(self.lineages)), (self.lineages != "").sum(axis=1) - 1]
-
-    @property
-    def below(self) -> np.ndarray:
-        """Rows x rows: whether the second is the first or goes on below it."""
-        return ((self.lineages[:, None] == self.lineages) | (self.lineages[:, None] == "")).all(axis=2)
+        return self.label_tree.finest
 
     @property
     def is_type(self) -> np.ndarray:
-        return self.below.sum(axis=1) == 1
+        return self.label_tree.below.sum(axis=1) == 1
 
     def only(self, cells: np.ndarray) -> Hierarchy:
         """Take the labels off all other cells, and drop the rows that are then unused."""
-        kept = Labels(np.arange(len(self.lineages)), self.codes).only(cells)
-        return Hierarchy(self.levels, self.lineages[kept.names], kept.codes)
+        kept = Labels(np.arange(len(self.label_tree.paths)), self.codes).only(cells)
+        return Hierarchy(self.levels, self.label_tree.subset(kept.names), kept.codes)
 
 
 def read_hierarchy(adata: AnnData, label_key: str | Sequence[str]) -> Hierarchy:
@@ -57,10 +53,10 @@ def read_hierarchy(adata: AnnData, label_key: str | Sequence[str]) -> Hierarchy:
         codes[has_finer, level - 1] = parents[codes[has_finer, level]]
     is_labelled = codes[:, 0] >= 0
     paths, rows = np.unique(codes[is_labelled], axis=0, return_inverse=True) if len(keys) > 1 else _flat(columns[0])
-    lineages = np.column_stack([np.append(column.names, "")[own] for column, own in zip(columns, paths.T, strict=True)])
+    names = np.column_stack([np.append(column.names, "")[own] for column, own in zip(columns, paths.T, strict=True)])
     cell_rows = np.full(adata.n_obs, -1)
     cell_rows[is_labelled] = rows.ravel()
-    hierarchy = Hierarchy(np.array(keys, dtype=object), lineages, cell_rows)
+    hierarchy = Hierarchy(np.array(keys, dtype=object), LabelTree(names), cell_rows)
     names, counts = np.unique(hierarchy.names[hierarchy.is_type], return_counts=True)
     if (counts > 1).any():
         raise ValueError(f"{quoted(names[counts > 1])} would name two types, at different levels. Rename one of them.")

@@ -17,6 +17,7 @@ from ..._data.colors import default_colors
 from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerprints
 from ..._data.matrix.blocks import Block, map_blocks
 from ..._data.matrix.source import var_positions
+from ..label_tree import LabelTree
 from ..labels import LEVEL_CONFIDENCE, REASONS, Assignment
 from .format import NamedModel
 from .query import Query
@@ -48,7 +49,7 @@ class Projection:
 
     key: str
     classes: np.ndarray
-    lineages: np.ndarray
+    label_tree: LabelTree
     level_confidence: float
     probabilities: np.ndarray
     is_known: np.ndarray
@@ -69,7 +70,7 @@ def read_projection(adata: AnnData, key: str | None) -> Projection:
     return Projection(
         key,
         classes,
-        record.get("lineages", classes[:, None]),
+        LabelTree(record.get("lineages", classes[:, None])),
         record.get("params", {}).get("level_confidence", LEVEL_CONFIDENCE),
         np.asarray(adata.obsm[needed["obsm"]]),
         np.asarray(obs_column(adata, needed["obs"], "key") != slots.UNKNOWN),
@@ -129,7 +130,7 @@ def add_projection_slots(
     params: dict[str, Any],
 ) -> None:
     """Add what only a projection writes."""
-    labels = labels_or_unknown(model.lineages, assignment.best, assignment.levels, assignment.is_known)
+    labels = labels_or_unknown(model.label_tree, assignment.best, assignment.levels, assignment.is_known)
     levels = pd.Categorical.from_codes(np.where(assignment.is_known, assignment.levels, -1), model.levels, ordered=True)
     written["obsm"][slots.probabilities(key)] = query.prediction.probabilities
     written["obs"] |= {
@@ -149,7 +150,7 @@ def add_projection_slots(
             "model_id": model.id,
             "classes": model.classes,
             "levels": model.levels,
-            "lineages": model.lineages,
+            "lineages": model.label_tree.paths,
             "factor_names": model.factor_names,
             "typical_usage": model.model.typical_usage.mean(axis=0),
             "values": params["values"],
@@ -161,11 +162,11 @@ def add_projection_slots(
 
 
 def labels_or_unknown(
-    lineages: np.ndarray, best: np.ndarray, levels: np.ndarray, is_known: np.ndarray
+    label_tree: LabelTree, best: np.ndarray, levels: np.ndarray, is_known: np.ndarray
 ) -> pd.Categorical:
     """Name each cell's type at its level. Each label stands before those below it, and "Unknown" is the last."""
-    codes, names = pd.factorize(pd.Series(lineages.ravel(), dtype=object).mask(lineages.ravel() == ""))
-    codes = np.where(is_known, codes.reshape(lineages.shape)[best, levels], len(names))
+    codes, names = pd.factorize(pd.Series(label_tree.paths.ravel(), dtype=object).mask(label_tree.paths.ravel() == ""))
+    codes = np.where(is_known, codes.reshape(label_tree.paths.shape)[best, levels], len(names))
     return pd.Categorical.from_codes(codes, [*names, slots.UNKNOWN])
 
 

@@ -48,7 +48,7 @@ def report_labels(query: Query, model: NamedModel, assignment: Assignment) -> No
     is_known, has_counts = assignment.is_known, assignment.best >= 0
     reasons = zip(np.bincount(assignment.reasons[~is_known], minlength=len(REASONS)), REASONS, strict=True)
     why = ", ".join(f"{count:,} {reason}" for count, reason in reasons if count)
-    n_types = len(np.unique(model.lineages[assignment.best[is_known], assignment.levels[is_known]]))
+    n_types = len(np.unique(model.label_tree.paths[assignment.best[is_known], assignment.levels[is_known]]))
     coverage = query.measured[model.model.in_basis].mean()
     inform(
         f"Labelled {is_known.sum():,} of {counted(len(is_known), 'cell')} with {counted(n_types, 'label')}"

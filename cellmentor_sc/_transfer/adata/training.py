@@ -17,6 +17,7 @@ from ..._nmf.markers import median_markers
 from ..._nmf.settings import Settings
 from ..._runtime import threads
 from ..calibration import FEWEST_TO_HOLD_OUT
+from ..label_tree import LabelTree
 from ..profiles import GeneChoice, ProfileFitter
 from ..reference import Reference, with_coarse_cells
 from ..train import Types, fit_types
@@ -36,12 +37,12 @@ class ReferenceColumns:
 
 @dataclass(frozen=True)
 class Training:
-    """A sample of the labelled cells, as the rows of the AnnData and in memory, and the types' lineages."""
+    """A sample of the labelled cells, as the rows of the AnnData and in memory, and the types' labels."""
 
     rows: np.ndarray
     reference: Reference
     names: np.ndarray
-    lineages: np.ndarray
+    label_tree: LabelTree
     n_labelled: int
 
 
@@ -58,7 +59,7 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
     has_counts = np.isin(np.arange(len(columns.hierarchy.codes)), sample.rows)
     hierarchy = _two_or_more(columns.hierarchy.only(has_counts), "Among the cells that have any counts, there is")
     sample = sample.subset(hierarchy.codes[sample.rows] >= 0)
-    labels, n_labelled = Classes(hierarchy.codes[sample.rows], len(hierarchy.lineages)), len(sample.rows)
+    labels, n_labelled = Classes(hierarchy.codes[sample.rows], len(hierarchy.label_tree.paths)), len(sample.rows)
     fewest = FEWEST_TO_HOLD_OUT * labels.count
     if max_cells is not None and whole_number("max_cells", max_cells) < min(n_labelled, fewest):
         raise ValueError(
@@ -80,8 +81,8 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
     batches = np.zeros(len(sample.rows), dtype=int) if columns.batches is None else columns.batches.codes[sample.rows]
     linear = sample.read(np.ones(len(sample.cells.genes), dtype=bool), n_jobs)
     with threads(1):
-        reference = with_coarse_cells(linear, hierarchy.below[:, is_type], labels.codes, batches)
-    return Training(sample.rows, reference, hierarchy.names[is_type], hierarchy.lineages[is_type], n_labelled)
+        reference = with_coarse_cells(linear, hierarchy.label_tree.below[:, is_type], labels.codes, batches)
+    return Training(sample.rows, reference, hierarchy.names[is_type], hierarchy.label_tree.subset(is_type), n_labelled)
 
 
 def learn_types(training: Training, genes: GeneChoice, settings: Settings, n_jobs: int | None) -> Types:

@@ -50,9 +50,9 @@ def label_clusters(
     clusters = read_clusters(adata, projection, groupby)
     found, codes, grouped = clusters.consensus, clusters.groups.codes, clusters.groups.notna()
     best, is_known = projection.probabilities.argmax(axis=1), projection.is_known.copy()
-    levels, _ = trusted_levels(projection.probabilities, projection.lineages, projection.level_confidence)
+    levels, _ = trusted_levels(projection.probabilities, projection.label_tree, projection.level_confidence)
     for of_cells, of_clusters in ((best, found.best), (levels, found.levels), (is_known, found.is_known)):
         of_cells[grouped] = of_clusters[codes[grouped]]
-    labels = labels_or_unknown(projection.lineages, best, levels, is_known)
+    labels = labels_or_unknown(projection.label_tree, best, levels, is_known)
     colors = default_colors(labels.categories, stored_colors(adata, slots.label(projection.key)))
     return commit_ours(adata, copy=copy, obs={column: labels}, uns={slots.colors(column): colors})

@@ -173,7 +173,7 @@ def cellmentor(
         sample.cells.genes,
         training.names,
         columns.hierarchy.levels,
-        training.lineages,
+        training.label_tree,
         factor_names(model, training.names),
         settings.lda_embedding,
         confusion,

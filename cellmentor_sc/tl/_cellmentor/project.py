@@ -136,7 +136,7 @@ def project(
 
     assignment = assign(
         result.prediction.probabilities,
-        named.lineages,
+        named.label_tree,
         is_empty=result.projected.n_markers == 0,
         is_shallow=result.is_shallow,
         is_novel=result.prediction.novelty > novelty_threshold,
