@@ -9,7 +9,10 @@ from __future__ import annotations
 import logging
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
@@ -29,13 +32,45 @@ logger.addHandler(_Console())
 logger.setLevel(logger.level or logging.INFO)
 
 
+@dataclass(frozen=True)
+class Transcript:
+    """What a call has said, to store with its result. A `quiet` one keeps it from the user."""
+
+    quiet: bool = False
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+_transcripts: ContextVar[tuple[Transcript, ...]] = ContextVar("transcripts", default=())
+
+
+@contextmanager
+def transcribed(*, quiet: bool = False) -> Iterator[Transcript]:
+    """Collect what this thread says, whatever the logger's level and the filters of warnings."""
+    transcript = Transcript(quiet)
+    token = _transcripts.set((transcript,) if quiet else (*_transcripts.get(), transcript))
+    try:
+        yield transcript
+    finally:
+        _transcripts.reset(token)
+
+
+def _is_shown(kind: str, message: str) -> bool:
+    for transcript in _transcripts.get():
+        getattr(transcript, kind).append(message)
+    return not any(transcript.quiet for transcript in _transcripts.get())
+
+
 def inform(message: str) -> None:
     """Say in one line what was decided or done. It shows by default, and the logger's level silences it."""
-    logger.info(message)
+    if _is_shown("notes", message):
+        logger.info(message)
 
 
 def warn(message: str) -> None:
     """Warn, pointing at the user's own line."""
+    if not _is_shown("warnings", message):
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1

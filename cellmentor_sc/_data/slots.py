@@ -5,6 +5,7 @@ from __future__ import annotations
 MODEL = "cellmentor"
 TREE = "vis_split"
 PROGRAMS = "programs"
+SHARES = "cellmentor_shares"
 MARKER_GENES = "cellmentor_gene"
 SYMBOL = "symbol"
 ORTHOLOG = "ortholog"
@@ -73,6 +74,11 @@ def level(key: str) -> str:
     return f"{key}_level"
 
 
+def lineage(key: str) -> str:
+    """In `obs`: a cell's broad lineage, by textbook markers."""
+    return f"{key}_lineage"
+
+
 def cluster_label(key: str) -> str:
     """In `obs`: the consensus label of a cell's cluster."""
     return f"{key}_cluster_label"
@@ -115,4 +121,4 @@ def placed(key: str, layout: str) -> str:
 
 def projection_columns(key: str) -> list[str]:
     """In `obs`: every column that follows from a projection."""
-    return [best_match(key), label(key), confidence(key), novelty(key), reason(key), level(key), cluster_label(key)]
+    return [name(key) for name in (best_match, label, confidence, novelty, reason, level, lineage, cluster_label)]
