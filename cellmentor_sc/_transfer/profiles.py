@@ -14,8 +14,11 @@ from sklearn.utils.extmath import randomized_svd
 from .._data.classes import Classes
 from .._nmf.markers import marker_priority
 from .._nmf.normalisation import batch_gains, log_normalise, row_totals, take_genes
-from .._runtime import kernel
+from .gene_sums import DETECTED, SHARES, VALUES, gene_sums
+from .library_sizes import library_sizes
 from .unmeasured import unmeasured_in_batches
+
+TABLES = ("means", "variances", "detection", "shares")
 
 _MOST_AXES = 20
 # Batches differ in each type in its own way, and would crowd out the axes of biology. The next batch may differ more.
@@ -63,7 +66,7 @@ class Profiles:
     """Types x genes: the mean and variance of log values, the share of cells that show a gene, and its share of counts.
 
     `covariation` is genes x axes: how genes vary together within types. A marker has a `priority` of 1 or more, and
-    a gene with none is never used.
+    a gene with none is never used. `library_sizes` are the types' mean total counts in a batch of average depth.
     """
 
     sizes: np.ndarray
@@ -73,6 +76,7 @@ class Profiles:
     shares: np.ndarray
     priority: np.ndarray
     covariation: np.ndarray
+    library_sizes: np.ndarray
 
     @property
     def is_expressed(self) -> np.ndarray:
@@ -89,9 +93,8 @@ class Profiles:
         return np.sqrt(self.sizes) / np.sqrt(self.sizes).sum()
 
     def on_genes(self, genes: np.ndarray) -> Profiles:
-        by_type = (table.compress(genes, axis=1) for table in (self.means, self.variances, self.detection, self.shares))
-        means, variances, detection, shares = by_type
-        return Profiles(self.sizes, means, variances, detection, shares, self.priority[genes], self.covariation[genes])
+        tables = {name: getattr(self, name).compress(genes, axis=1) for name in TABLES}
+        return replace(self, **tables, priority=self.priority[genes], covariation=self.covariation[genes])
 
 
 def noise_levels(variances: np.ndarray) -> np.ndarray:
@@ -111,15 +114,16 @@ class ProfileFitter:
         self._normalise(row_totals(reference.linear))
         if batches.count > 1:
             by_batch = self._sum(batches, everyone)
-            self._measured = ~unmeasured_in_batches(by_batch[:, :, 2], self._table)
+            self._measured = ~unmeasured_in_batches(by_batch[DETECTED], self._table)
             if not self._measured.all():
                 # The genes that a batch lacks would have had their share of its counts, as in the fullest batches.
                 n_measured = self._measured.sum(axis=1)
-                shares = by_batch[n_measured == n_measured.max(), :, 3].sum(axis=0)
+                shares = by_batch[SHARES, n_measured == n_measured.max()].sum(axis=0)
                 self._normalise(self._totals / np.maximum(self._measured @ shares / shares.sum(), 0.01)[batches.codes])
                 by_batch = self._sum(batches, everyone)
-            self._gains = batch_gains(self._sums[:, :, 0], by_batch[:, :, 0], self._table, self._measured)
-            self._share_gains = batch_gains(self._sums[:, :, 3], by_batch[:, :, 3], self._table, self._measured)
+            self._gains = batch_gains(self._sums[VALUES], by_batch[VALUES], self._table, self._measured)
+            self._share_gains = batch_gains(self._sums[SHARES], by_batch[SHARES], self._table, self._measured)
+        self._library_sizes = library_sizes(reference.linear, self._totals, classes, batches, reference.weights)
         profiles = self._profiles(self._sums, self._table, np.zeros((n_genes, 0), dtype=np.float32))
         self.profiles = replace(profiles, covariation=self._covariation(profiles, everyone))
 
@@ -138,12 +142,8 @@ class ProfileFitter:
         self._sums = self._sum(self.reference.classes, np.arange(len(totals)))
 
     def _sum(self, groups: Classes, cells: np.ndarray) -> np.ndarray:
-        linear, sums = self.reference.linear, np.zeros((groups.count, self.logs.shape[1], 4))
-        # Group by group, so that the sums in use stay in the processor's cache.
-        cells = cells[np.argsort(groups.codes[cells], kind="stable")]
-        rows = linear.indptr, linear.indices, linear.data, self.logs.data
-        _add(*rows, self._totals, self.reference.weights, cells, groups.codes, sums)
-        return sums
+        linear, weights = self.reference.linear, self.reference.weights
+        return gene_sums(linear, groups, totals=self._totals, values=self.logs, weights=weights, cells=cells)
 
     def _profiles(self, sums: np.ndarray, table: np.ndarray, covariation: np.ndarray) -> Profiles:
         sizes, n_measured = table.sum(axis=1), table @ self._measured
@@ -154,11 +154,11 @@ class ProfileFitter:
             overall = total.sum(axis=0) / np.maximum(n_cells.sum(axis=0), 1e-9)
             return np.where(n_cells > 1e-6, total / np.maximum(n_cells, 1e-6), overall)
 
-        logs, squares, detection, shares = map(average, np.moveaxis(sums, 2, 0))
+        logs, squares, detection, shares = map(average, sums)
         means, variances = logs, np.maximum(squares - logs**2, 0)
         if len(self._gains) > 1:
-            means = average(sums[:, :, 0], table @ self._gains)
-            shares = average(sums[:, :, 3], table @ self._share_gains)
+            means = average(sums[VALUES], table @ self._gains)
+            shares = average(sums[SHARES], table @ self._share_gains)
         priority = np.zeros(len(self.genes.allowed), dtype=np.float32)
         usable = self.genes.allowed & detection.any(axis=0)
         priority[usable] = marker_priority(means[:, usable], variances[:, usable], sizes)
@@ -168,7 +168,7 @@ class ProfileFitter:
         is_few = sizes < _FEWEST_FOR_A_VARIANCE
         variances[is_few] = pooled * (means[is_few] > 0)
         means, variances, detection, shares = np.array([means, variances, detection, shares], dtype=np.float32)
-        return Profiles(sizes, means, variances, detection, shares, priority, covariation)
+        return Profiles(sizes, means, variances, detection, shares, priority, covariation, self._library_sizes)
 
     def _covariation(self, profiles: Profiles, cells: np.ndarray) -> np.ndarray:
         """Find the principal axes of the markers within types, and regress every gene on them."""
@@ -193,26 +193,3 @@ class ProfileFitter:
         for measured, own in zip(self._measured, batches.members(), strict=True) if is_padded else ():
             expected[~measured] -= profiles.means[:, ~measured].T @ classes.subset(own).sums(scores[own])
         return (logs.T @ scores - expected).astype(np.float32)
-
-
-@kernel
-def _add(
-    pointers: np.ndarray,
-    columns: np.ndarray,
-    linear: np.ndarray,
-    logs: np.ndarray,
-    totals: np.ndarray,
-    weights: np.ndarray,
-    cells: np.ndarray,
-    groups: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Add up, for each group and gene: the logs, their squares, the cells, and the shares of counts."""
-    for cell in cells:
-        own, weight, per_count = sums[groups[cell]], weights[cell], weights[cell] / totals[cell]
-        for at in range(np.uint64(pointers[cell]), np.uint64(pointers[cell + 1])):
-            gene, value = np.uint32(columns[at]), np.float64(logs[at])
-            own[gene, 0] += weight * value
-            own[gene, 1] += weight * value * value
-            own[gene, 2] += weight
-            own[gene, 3] += per_count * linear[at]

@@ -81,6 +81,7 @@ def marker_genes(
         use_raw=use_raw,
         gene_symbols=gene_symbols,
         values=values,
+        batches=columns.batches,
         n_jobs=n_jobs,
     )
     genes = GeneChoice(named_genes(sample.cells, include), masked_genes(adata, sample.cells, mask_var))

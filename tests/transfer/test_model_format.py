@@ -46,7 +46,7 @@ def test_format_1_loses_its_cells_when_it_is_written_again(cells, tmp_path):
     old = cms.read_model(FORMAT_1)
     cms.write_model(old, tmp_path / "model.h5")
     new = cms.read_model(tmp_path / "model.h5")
-    assert ("anchors" in old.content, "anchors" in new.content, new.content["format_version"]) == (True, False, 2)
+    assert ("anchors" in old.content, "anchors" in new.content, new.content["format_version"]) == (True, False, 3)
     for name in ("id", "W", "genes", "factor_names", "loss", "class_sizes"):
         np.testing.assert_array_equal(new.content[name], old.content[name])
     before, after = (cms.tl.project(cells, model, copy=True).obs for model in (old, new))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,11 +14,12 @@ from scipy import sparse
 
 from ..._arguments import one_of
 from ..._runtime import kernel
+from ..obs import Labels
 from .blocks import Block, map_blocks
 from .columns import Columns, gather
 from .reader import first_guess, linear_scale, report
 from .row_statistics import RowStatistics
-from .scale import LOG_SCALES, AnyValues, Scale, Values, to_linear
+from .scale import LOG_SCALES, AnyValues, Scale, Values, undo_log
 
 R = TypeVar("R")
 
@@ -32,9 +34,22 @@ class Cells(Columns):
         """Turn a function of linear rows into one of stored rows, which holds no reference to the matrix."""
         return partial(_on_linear, function, self.positions, len(self.genes), self.scale.values)
 
-    def map(self, function: Callable[[sparse.csr_matrix], R], *, n_jobs: int | None, description: str) -> Iterator[R]:
-        """Yield `function(linear rows)`, block by block."""
-        return map_blocks(self.source.rows, self.on_block(function), n_jobs=n_jobs, description=description)
+    def map(
+        self,
+        function: Callable[..., R],
+        *per_row: np.ndarray,
+        wanted: np.ndarray | None = None,
+        n_jobs: int | None,
+        description: str,
+    ) -> Iterator[R]:
+        """Yield `function(linear rows, *their part of each per_row array)`, block by block, for the rows `wanted`."""
+        n_rows, by_row = self.source.matrix.shape[0], self.scale.by_row
+        wanted = np.ones(n_rows, dtype=bool) if wanted is None else wanted
+        log_scales = np.full(n_rows, LOG_SCALES.get(self.scale.values, 0.0)) if by_row is None else by_row
+        work = partial(_on_wanted, function, self.positions, len(self.genes))
+        return map_blocks(
+            self.source.rows, work, wanted, log_scales, *per_row, wanted=wanted, n_jobs=n_jobs, description=description
+        )
 
     def params(self) -> dict[str, str | bool | int]:
         """Describe what was read, for the record."""
@@ -53,18 +68,23 @@ def read_cells(
     function: Callable[[sparse.csr_matrix], R],
     *,
     values: Values | None,
+    batches: Labels | None = None,
     n_jobs: int | None,
     description: str,
 ) -> tuple[Cells, list[R]]:
-    """Check every row and apply `function` to every block, in one pass unless the first block was misleading."""
+    """Check every row and apply `function` to every block, in one pass unless the first block was misleading.
+
+    Rows on different scales are refused, unless each of `batches` is on one.
+    """
     guess = first_guess(adata, columns) if values is None else one_of("values", values, LOG_SCALES)
     work = partial(_describe_and_apply, function, columns.positions, len(columns.genes), guess)
     parts, results = zip(*map_blocks(columns.source.rows, work, n_jobs=n_jobs, description=description), strict=True)
     statistics = RowStatistics.joined(parts)
     del parts
-    cells = Cells(columns.source, columns.genes, columns.positions, linear_scale(adata, columns, statistics, values))
-    report(cells, cells.scale)
-    if cells.scale.values != guess:
+    scale = linear_scale(adata, columns, statistics, values, batches)
+    cells = Cells(columns.source, columns.genes, columns.positions, scale)
+    report(cells, scale)
+    if scale.values != guess or scale.by_row is not None:
         return cells, list(cells.map(function, n_jobs=n_jobs, description=description))
     return cells, list(results)
 
@@ -90,12 +110,30 @@ def _describe_and_apply(
 def _on_linear(
     function: Callable[[sparse.csr_matrix], R], positions: np.ndarray, n_genes: int, values: AnyValues, block: Block
 ) -> R:
+    return function(_linear(positions, n_genes, block, np.full(block.shape[0], LOG_SCALES.get(values, 0.0))))
+
+
+def _on_wanted(
+    function: Callable[..., R],
+    positions: np.ndarray,
+    n_genes: int,
+    block: Block,
+    wanted: np.ndarray,
+    *per_row: np.ndarray,
+) -> R:
+    block, log_scales, *others = (part if wanted.all() else part[wanted] for part in (block, *per_row))
+    return function(_linear(positions, n_genes, block, log_scales), *others)
+
+
+def _linear(positions: np.ndarray, n_genes: int, block: Block, log_scales: np.ndarray) -> sparse.csr_matrix:
     rows = gather(block, positions, n_genes, np.float32)
-    if not to_linear(rows.data, values).all():
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(log_scales)) + 1), len(log_scales)]):
+        undo_log(rows.data[rows.indptr[start] : rows.indptr[stop]], log_scales[start])
+    if not rows.data.all():
         rows.eliminate_zeros()
     if _has_repeats(rows.indptr, rows.indices, n_genes):
         rows.sum_duplicates()
-    return function(rows)
+    return rows
 
 
 @kernel

@@ -9,12 +9,14 @@ from anndata import AnnData
 
 from ..._messages import counted, inform, quoted, warn
 from ..access import in_memory
+from ..obs import Labels
 from ..samples import BALANCED
 from .columns import Columns
 from .gene_names import are_row_numbers
 from .row_statistics import HIGH_FOR_A_LOG, RowStatistics
 from .scale import (
     CENTRED_ABOVE,
+    LOG_SCALES,
     LOGS,
     SCALED_ABOVE,
     AnyValues,
@@ -23,6 +25,7 @@ from .scale import (
     are_counts,
     comes_from_counts,
     detect_scale,
+    logs_among_linear,
     rows_by_scale,
 )
 from .source import Source, resolve_source
@@ -73,18 +76,62 @@ def check_rows(adata: AnnData, columns: Columns, statistics: RowStatistics, *, a
         raise ValueError(f"{where} is mostly NaN in {_rows(adata, is_empty)}. Leave those rows out.")
 
 
-def found_scale(adata: AnnData, columns: Columns, statistics: RowStatistics, stated: AnyValues | None) -> Scale | None:
-    """Return what the values seem to be, unless the rows are on different scales."""
+def found_scale(
+    adata: AnnData, columns: Columns, statistics: RowStatistics, stated: AnyValues | None, batches: Labels | None = None
+) -> Scale | None:
+    """Return what the values seem to be, unless the rows of one batch are on different scales."""
     found = detect_scale(statistics, _recorded_log(adata))
     if stated == "scaled" or (found and found.values == "scaled"):
         return found
-    scales = rows_by_scale(statistics)
-    if not scales and not stated and found and found.values in LOGS and statistics.is_beyond_log.any():
-        scales = {"counts or other linear": statistics.is_beyond_log, "log": ~statistics.is_beyond_log}
-    if scales:
-        parts = ", and ".join(f"{name} values in {_rows(adata, rows)}" for name, rows in scales.items())
-        raise ValueError(f"`{columns.source.slot}` has {parts}. Bring all rows to one scale before you join them.")
-    return found
+    if not (scales := _mixed_scales(statistics, found, stated)):
+        return found
+    if batches is None:
+        raise ValueError(
+            f"`{columns.source.slot}` has {_parts(adata, scales)}. Bring all rows to one scale before you join them, "
+            "or pass their study as `batch_key=`, if this call reads cells and has it."
+        )
+    return _scale_by_batch(adata, columns, statistics, stated, batches)
+
+
+def _mixed_scales(statistics: RowStatistics, found: Scale | None, stated: AnyValues | None) -> dict[str, np.ndarray]:
+    if (scales := rows_by_scale(statistics)) or stated == "linear" or not found:
+        return scales
+    if found.values in LOGS:
+        is_log = ~statistics.is_beyond_log
+        is_mixed = not stated and not is_log.all()
+    else:
+        is_log = logs_among_linear(statistics)
+        is_mixed = is_log.any()
+    return {"counts or other linear": ~is_log, "log": is_log} if is_mixed else {}
+
+
+def _scale_by_batch(
+    adata: AnnData, columns: Columns, statistics: RowStatistics, stated: AnyValues | None, batches: Labels
+) -> Scale:
+    """Judge each batch alone. A base that was stated is that of the logs whose counts do not show through."""
+    scales, recorded = [], stated if stated in LOGS else _recorded_log(adata)
+    for name, rows in zip(batches.names, batches.classes.members(), strict=True):
+        own = statistics[rows]
+        found = detect_scale(own, recorded)
+        if not found or found.values == "scaled" or _mixed_scales(own, found, None):
+            raise ValueError(
+                f"The rows of `{columns.source.slot}` are on different scales, and those of the batch {name!r} are on "
+                "no one scale that can be told. Bring all rows to one scale before you join them."
+            )
+        scales.append(found)
+    kinds = np.array([scale.values for scale in scales])
+    inform(
+        "Each batch is read on its own scale: "
+        + "; ".join(f"{_WORDS[kind]} in {quoted(batches.names[kinds == kind])}" for kind in np.unique(kinds))
+        + "."
+    )
+    return Scale(
+        recorded if recorded in kinds else scales[int(np.argmin(kinds == "linear"))].values,
+        is_assumed=stated is None and any(scale.is_assumed for scale in scales),
+        is_counts=all(scale.is_counts for scale in scales),
+        is_stated=stated == recorded,
+        by_row=np.array([LOG_SCALES[scale.values] for scale in scales])[batches.codes],
+    )
 
 
 def obeyed(stated: AnyValues, found: Scale | None) -> Scale:
@@ -117,7 +164,9 @@ def check_linear(
         warn(f"`{source.slot}` holds logs, but a value is far too high for one in {_rows(adata, is_odd)}. Check those.")
 
 
-def linear_scale(adata: AnnData, columns: Columns, statistics: RowStatistics, stated: Values | None) -> Scale:
+def linear_scale(
+    adata: AnnData, columns: Columns, statistics: RowStatistics, stated: Values | None, batches: Labels | None = None
+) -> Scale:
     """Return the scale of values that are needed in linear form, all of them."""
     source = columns.source
     check_rows(adata, columns, statistics, allow_missing=False)
@@ -126,7 +175,10 @@ def linear_scale(adata: AnnData, columns: Columns, statistics: RowStatistics, st
             f"`{source.slot}` holds no counts, and `var` has the 'mean' and 'std' that `sc.pp.scale` writes. "
             f"{_unscale(adata, source)} If it is not scaled, pass {_CHOICES}."
         )
-    found = found_scale(adata, columns, statistics, stated)
+    found = found_scale(adata, columns, statistics, stated, batches)
+    if found and found.by_row is not None:
+        check_linear(adata, columns, statistics, "linear", None)
+        return found
     if (values := stated or (found.values if found else None)) is None:
         raise ValueError(f"The values in `{source.slot}` could be linear or logs. Say which: {_CHOICES}.")
     check_linear(adata, columns, statistics, values, found)
@@ -139,7 +191,7 @@ def report(columns: Columns, scale: Scale, *more: str) -> None:
     noun = "feature" if source.slot.startswith(("obsm", f"layers[{BALANCED!r}]")) else "gene"
     line = f"Read {counted(int(np.count_nonzero(columns.copies)), noun)} from `{source.slot}`"
     line += f", since {source.reason}," if source.reason else ""
-    line += f" as {_WORDS.get(scale.values, 'scaled values')}"
+    line += f" as {_WORDS.get(scale.values, 'scaled values')}" if scale.by_row is None else " batch by batch"
     line += " (a guess: if it is wrong, pass `values=`)." if scale.is_assumed else "."
     if noun == "gene" and columns.n_renamed:
         line += f" Genes matched by an id or another symbol: {columns.n_renamed:,}."
@@ -176,6 +228,10 @@ def _recorded_log(adata: AnnData) -> Values:
     mark = in_memory(adata.uns.get("log1p"))
     base = mark.get("base") if isinstance(mark, dict) else None
     return "log2" if base == 2 else "log10" if base == 10 else "log"
+
+
+def _parts(adata: AnnData, scales: dict[str, np.ndarray]) -> str:
+    return ", and ".join(f"{name} values in {_rows(adata, rows)}" for name, rows in scales.items())
 
 
 def _rows(adata: AnnData, mask: np.ndarray) -> str:

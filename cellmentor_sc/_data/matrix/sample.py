@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..._messages import quoted
-from .blocks import Block, map_blocks
+from ..classes import Classes
+from ..obs import Labels
 from .cells import Cells, read_cells
 from .columns import Columns
 from .reader import choose_source
@@ -35,14 +36,24 @@ class Sample:
     def subset(self, kept: np.ndarray) -> Sample:
         return replace(self, rows=self.rows[kept])
 
+    def by_label(self, codes: np.ndarray, max_cells: int | None) -> tuple[Sample, Classes]:
+        """Keep at most `max_cells` labelled rows, equally many of each label as far as it has them, with their labels.
+
+        `codes` has the label of every row of the matrix, or -1.
+        """
+        labelled = self.subset(codes[self.rows] >= 0)
+        labels = Classes(codes[labelled.rows], int(codes.max(initial=-1)) + 1)
+        if max_cells is None or len(labelled.rows) <= max_cells:
+            return labelled, labels
+        kept = labels.first(max_cells)
+        return labelled.subset(kept), labels.subset(kept)
+
     def map(self, function: Callable[[sparse.csr_matrix], R], n_jobs: int | None) -> Iterator[tuple[R, np.ndarray]]:
         """Yield `function` of the sampled rows of each block that has any, with their places in the sample."""
         places = np.full(self.cells.source.matrix.shape[0], -1)
         places[self.rows] = np.arange(len(self.rows))
-        work = partial(_on_sampled, self.cells.on_block(function))
-        return map_blocks(
-            self.cells.source.rows, work, places, wanted=places >= 0, n_jobs=n_jobs, description="Reading cells"
-        )
+        work = partial(_on_sampled, function)
+        return self.cells.map(work, places, wanted=places >= 0, n_jobs=n_jobs, description="Reading cells")
 
     def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
         """Read the linear values of a boolean mask of genes into memory."""
@@ -59,6 +70,7 @@ def shuffled_cells(
     use_raw: bool | None,
     gene_symbols: str | None,
     values: Values | None,
+    batches: Labels | None = None,
     n_jobs: int | None,
 ) -> Sample:
     """Check every row, and return those with any count, shuffled by their content and with genes sorted by name."""
@@ -74,6 +86,7 @@ def shuffled_cells(
         Columns.named(source, genes),
         partial(_fingerprints, tickets),
         values=values,
+        batches=batches,
         n_jobs=n_jobs,
         description="Checking cells",
     )
@@ -113,6 +126,7 @@ def _with_sorted_genes(linear: sparse.csr_matrix) -> sparse.csr_matrix:
     return linear.tocsc().tocsr()
 
 
-def _on_sampled(function: Callable[[Block], R], block: Block, places: np.ndarray) -> tuple[R, np.ndarray]:
-    is_sampled = places >= 0
-    return function(block if is_sampled.all() else block[is_sampled]), places[is_sampled]
+def _on_sampled(
+    function: Callable[[sparse.csr_matrix], R], linear: sparse.csr_matrix, places: np.ndarray
+) -> tuple[R, np.ndarray]:
+    return function(linear), places

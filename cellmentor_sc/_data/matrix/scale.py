@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ Values: TypeAlias = Literal["linear", "log", "log2", "log10"]
 AnyValues: TypeAlias = Literal["linear", "log", "log2", "log10", "scaled"]
 
 # What to multiply a value by before `expm1` undoes its log; 0 stands for no log.
-LOG_SCALES: dict[Values, float] = {"linear": 0.0, "log": 1.0, "log2": math.log(2), "log10": math.log(10)}
+LOG_SCALES: dict[AnyValues, float] = {"linear": 0.0, "log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 LOGS = {"log", "log2", "log10"}
 # Shares of negative values: more than a few odd ones, and as many as centring leaves.
 SCALED_ABOVE, CENTRED_ABOVE = 0.05, 0.2
@@ -23,6 +23,8 @@ SCALED_ABOVE, CENTRED_ABOVE = 0.05, 0.2
 _ZEROS_IN_COUNTS = 0.1
 _GENES_OF_A_LIBRARY = 1000
 _PEAK_OF_LINEAR = 15
+# The top gene of a row of linear values holds more than this share of its sum.
+_LEAST_TOP_SHARE = 0.005
 _LARGEST_EXPONENT = 50
 _HANDFUL = 10
 _LOOSE, _STRICT = 1e-2, 2e-5
@@ -33,15 +35,19 @@ _MOST_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Scale:
-    """What the values are, whether that is a guess or was stated, and whether they are counts in any form."""
+    """What the values are, whether that is a guess or was stated, and whether they are counts in any form.
+
+    If batches differ, `by_row` has each row's number from `LOG_SCALES`, and `values` are those of the logs.
+    """
 
     values: AnyValues
     is_assumed: bool = False
     is_counts: bool = False
     is_stated: bool = False
+    by_row: np.ndarray | None = field(default=None, compare=False)
 
 
-def detect_scale(statistics: RowStatistics, recorded_log: Values = "log") -> Scale | None:
+def detect_scale(statistics: RowStatistics, recorded_log: AnyValues = "log") -> Scale | None:
     """Decide what the values are, or return `None` if they could be anything. The first rule that matches wins."""
     if statistics.negative_share > SCALED_ABOVE:
         return Scale("scaled")
@@ -106,11 +112,31 @@ def rows_by_scale(statistics: RowStatistics) -> dict[str, np.ndarray]:
     return bases if len(bases) > 1 else {}
 
 
+def logs_among_linear(statistics: RowStatistics) -> np.ndarray:
+    """Mark the rows that look like logs beside rows that are surely linear, though no counts show through them."""
+    maxima, is_open = statistics.maxima, ~statistics.is_whole
+    is_low = is_open & (maxima <= HIGH_FOR_A_LOG) & (statistics.n_values >= _HANDFUL)
+    if not is_low.any() or not (maxima > LARGEST_LOG).any():
+        return np.zeros(len(maxima), dtype=bool)
+    # Linear rows have all sorts of maxima, and so leave no gap above the low ones.
+    higher = maxima[is_open & (maxima > HIGH_FOR_A_LOG)]
+    is_apart = len(higher) >= _HANDFUL and np.quantile(higher, 0.01) > LARGEST_LOG and statistics.is_beyond_log.any()
+    is_low &= is_apart | (maxima < _LEAST_TOP_SHARE * statistics.totals)
+    steps = statistics.steps[is_low]
+    is_low[is_low] = ~(np.abs(steps[:, 1] / steps[:, 0] / 2 - 1) <= _LOOSE)
+    return is_low & (statistics.is_beyond_log.sum() >= min(_HANDFUL, (~is_low).sum() / 2))
+
+
 def to_linear(data: np.ndarray, values: AnyValues) -> np.ndarray:
-    """Undo any log, in place. An odd value below zero counts as zero, and one far above all logs stays finite."""
+    """Undo any log, in place."""
+    return undo_log(data, LOG_SCALES.get(values, 0.0))
+
+
+def undo_log(data: np.ndarray, log_scale: float) -> np.ndarray:
+    """Work in place. An odd value below zero counts as zero, and one far above all logs stays finite."""
     np.maximum(data, 0, out=data)
-    if values != "scaled" and (scale := LOG_SCALES[values]):
-        exponents = np.multiply(data, scale, dtype=np.float64)
+    if log_scale:
+        exponents = np.multiply(data, log_scale, dtype=np.float64)
         data[:] = np.expm1(np.minimum(exponents, _LARGEST_EXPONENT, out=exponents), out=exponents)
     return data
 
@@ -124,12 +150,12 @@ def _shows_depth(rows: RowStatistics) -> bool:
     )
 
 
-def _doubling_scales(statistics: RowStatistics) -> list[Values]:
+def _doubling_scales(statistics: RowStatistics) -> list[AnyValues]:
     """Find the scales on which, in most rows, the two smallest values are one count and two.
 
     There are several if rounding has hidden the curve of the log, which is slight for small values.
     """
-    ambiguous: list[Values] = []
+    ambiguous: list[AnyValues] = []
     for steps in (statistics.steps, statistics.whole_steps):
         steps = steps[np.isfinite(steps[:, 1])]
         if not len(steps):

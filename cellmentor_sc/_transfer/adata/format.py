@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..._nmf import rank
 from ..._nmf.normalisation import Normalisation
 from ..._runtime import threads
 from ..._store.codec import Array, Entry, FieldError, Format, Record
+from ..._store.migrations import model_to_format_2, model_to_format_3
 from ..classifier import ProbabilityCalibration
 from ..embedding import LdaEmbedding
 from ..label_tree import LabelTree
@@ -25,6 +27,8 @@ from ..placement import FEWEST_IN_A_LANDMARK, Layout
 from ..profiles import GeneChoice, Profiles, Reference
 from ..reference import without_lone_cells
 from ..train import fit_types
+
+_NO_PART_OF_THE_ID = {"id", "confusion", "held_out_by_batch", "colors", "umap"}
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,20 @@ class NamedModel:
         return self.profile_genes[self.model.in_basis]
 
 
-def model_id(model: Model, profile_genes: np.ndarray) -> str:
-    """Return a hash of W and its genes."""
-    genes = "\0".join(profile_genes[model.in_basis])
-    return hashlib.sha256(genes.encode() + model.basis.astype("<f4").tobytes()).hexdigest()[:16]
+def identified(named: NamedModel) -> NamedModel:
+    """Give a model its id: a hash of every field that a result depends on."""
+    digest = hashlib.sha256()
+
+    def add(value: Any) -> None:
+        if isinstance(value, dict):
+            for key in sorted(value):
+                add(value[key])
+        else:
+            array = np.asarray(value)
+            digest.update(repr(array.tolist()).encode() if array.dtype.kind in "OU" else array.astype("<f4").tobytes())
+
+    add({key: value for key, value in MODEL_FORMAT.record.encode(named).items() if key not in _NO_PART_OF_THE_ID})
+    return replace(named, id=digest.hexdigest()[:16])
 
 
 def factor_names(model: Model, classes: np.ndarray) -> np.ndarray:
@@ -83,6 +97,7 @@ _PROFILES = {
     "shares": _table("shares"),
     "priority": Array("priority", ("profile genes",), least=0),
     "covariation": Array("covariation", ("profile genes", "axes")),
+    "library_sizes": Array("library_sizes", ("types",), least=1e-30),
 }
 _CALIBRATION = {
     "reliability": Array("reliability", ("types",), least=0, most=1),
@@ -144,60 +159,24 @@ def _named_model(genes: np.ndarray, **parts: Any) -> NamedModel:
     return named
 
 
-_FORMAT_1: dict[str, Any] = {
-    "genes": Array("genes", ("genes",), str),
-    "classes": Array("classes", ("types",), str),
-    "basis": Array("W", ("genes", "factors"), least=0),
-    "classifier": Record("classifier", dict, {"means": Array("means", ("types", "factors"))}),
-    "view": Record("view", dict, {"axes": Array("axes", ("factors", "axes")), "offset": Array("offset", ("axes",))}),
-    "anchors": Record(
-        "anchors",
-        dict,
-        {
-            "classes": Array("classes", ("cells",), int, index_of="types"),
-            "batches": Array("batches", ("cells",), int, least=0),
-            "trust": Array("trust", ("cells",), least=1e-9),
-            "data": Array("data", ("values",), least=1e-30),
-            "indices": Array("indices", ("values",), int, index_of="genes"),
-            "indptr": Array("indptr", ("pointers",), int, least=0),
-        },
-    ),
-}
-
-
-def _without_cells(entry: Entry) -> Entry:
-    """Format 1 kept up to 3,000 cells to relearn from. Sum them up as profiles. W and the embedding's space stay."""
-    old = Record(None, dict, _FORMAT_1).decode(entry, "", {})
-    cells, n_genes, n_types = old["anchors"], len(old["genes"]), len(old["classes"])
-    linear = sparse.csr_matrix((cells["data"], cells["indices"], cells["indptr"]), (len(cells["trust"]), n_genes))
-    linear.check_format()
-    classes = Classes(cells["classes"], n_types)
-    if not classes.sizes.all() or not np.diff(linear.indptr).all():
-        raise FieldError("has a type with no cell, or a cell with no value, in 'anchors'")
-    is_given, linear = np.ones(linear.shape[0], dtype=bool), without_lone_cells(linear.astype(np.float32), classes)
-    reference = Reference(linear, classes, Classes.of(cells["batches"]), cells["trust"], is_given)
-    everything = np.ones(n_genes, dtype=bool)
+def _summarised(linear: sparse.csr_matrix, classes: Classes, batches: Classes, weights: np.ndarray) -> dict[str, Any]:
+    """Return the fields that are learned from labelled cells, with every gene as a marker."""
+    is_given, everything = np.ones(len(weights), dtype=bool), np.ones(linear.shape[1], dtype=bool)
+    reference = Reference(without_lone_cells(linear, classes), classes, batches, weights, is_given)
     with threads(1) as pool:
         types = fit_types(reference, GeneChoice(everything, everything), pool, reweigh=False)
-        confusion = types.confusion(pool)
-    usage, (axes, offset) = np.maximum(old["classifier"]["means"], 0), old["view"].values()
-    lda, principal = slice(n_types - 1), slice(n_types - 1, None)
-    embedding = LdaEmbedding((usage @ axes + offset)[:, lda], axes[:, principal], offset[principal])
-    dropped = {"anchors", "classifier", "fold_W", "novelty", "view"}
-    return {key: value for key, value in entry.items() if key not in dropped} | {
-        "profile_genes": old["genes"],
-        "in_W": everything,
-        "levels": np.array([str(entry["params"]["label_key"])], dtype=object),
-        "lineages": old["classes"][:, None],
-        "profiles": _MODEL["profiles"].encode(types.profiles),
-        "calibration": _MODEL["calibration"].encode(types.calibration),
-        "type_usage": usage,
-        "embedding": _MODEL["embedding"].encode(embedding),
-        "confusion": confusion,
-    }
+        return {
+            "profiles": _MODEL["profiles"].encode(types.profiles),
+            "calibration": _MODEL["calibration"].encode(types.calibration),
+            "confusion": types.confusion(pool),
+        }
 
 
-MODEL_FORMAT: Format[NamedModel] = Format(entries.MODEL, Record(None, _named_model, _NAMED_MODEL), [_without_cells])
+MODEL_FORMAT: Format[NamedModel] = Format(
+    entries.MODEL,
+    Record(None, _named_model, _NAMED_MODEL),
+    [partial(model_to_format_2, summarise=_summarised), model_to_format_3],
+)
 
 
 def model_summary(entry: Entry) -> dict[str, str]:

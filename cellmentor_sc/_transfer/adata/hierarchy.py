@@ -26,6 +26,11 @@ class Hierarchy:
     label_tree: LabelTree
     codes: np.ndarray
 
+    @classmethod
+    def flat(cls, level: str, labels: Labels) -> Hierarchy:
+        """Return one level of labels that stand in no column."""
+        return cls(np.array([level], dtype=object), LabelTree(labels.names[:, None]), labels.codes)
+
     @property
     def names(self) -> np.ndarray:
         return self.label_tree.finest

@@ -9,7 +9,6 @@ import numpy as np
 from anndata import AnnData
 
 from ..._arguments import whole_number
-from ..._data.classes import Classes
 from ..._data.matrix.sample import Sample
 from ..._data.obs import Labels, read_batches
 from ..._messages import inform, quoted
@@ -42,6 +41,7 @@ class Training:
     rows: np.ndarray
     reference: Reference
     names: np.ndarray
+    levels: np.ndarray
     label_tree: LabelTree
     n_labelled: int
 
@@ -58,21 +58,20 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
     """Read at most `max_cells` labelled cells, equally many of each label as far as it has them."""
     has_counts = np.isin(np.arange(len(columns.hierarchy.codes)), sample.rows)
     hierarchy = _two_or_more(columns.hierarchy.only(has_counts), "Among the cells that have any counts, there is")
-    sample = sample.subset(hierarchy.codes[sample.rows] >= 0)
-    labels, n_labelled = Classes(hierarchy.codes[sample.rows], len(hierarchy.label_tree.paths)), len(sample.rows)
-    fewest = FEWEST_TO_HOLD_OUT * labels.count
+    sizes = np.bincount(hierarchy.codes[hierarchy.codes >= 0])
+    n_labelled = int(sizes.sum())
+    fewest = FEWEST_TO_HOLD_OUT * len(sizes)
     if max_cells is not None and whole_number("max_cells", max_cells) < min(n_labelled, fewest):
         raise ValueError(
-            f"`max_cells={max_cells}` is too few for {labels.count} types. "
+            f"`max_cells={max_cells}` is too few for {len(sizes)} types. "
             f"Pass at least {fewest}, or None for every cell."
         )
-    if max_cells is not None and n_labelled > max_cells:
-        kept = labels.first(max_cells)
-        whole = hierarchy.names[labels.subset(kept).sizes == labels.sizes]
-        sample, labels = sample.subset(kept), labels.subset(kept)
+    sample, labels = sample.by_label(hierarchy.codes, max_cells)
+    if len(sample.rows) < n_labelled:
+        whole = hierarchy.names[labels.sizes == sizes]
         rare = f", and every cell of {quoted(whole)}" if len(whole) else ""
         inform(
-            f"Learning from a sample of {kept.sum():,} of the {n_labelled:,} labelled cells: "
+            f"Learning from a sample of {len(sample.rows):,} of the {n_labelled:,} labelled cells: "
             f"{labels.sizes.max():,} of each common type{rare}. `max_cells=None` uses them all."
         )
     is_type = hierarchy.is_type
@@ -82,7 +81,8 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
     linear = sample.read(np.ones(len(sample.cells.genes), dtype=bool), n_jobs)
     with threads(1):
         reference = with_coarse_cells(linear, hierarchy.label_tree.below[:, is_type], labels.codes, batches)
-    return Training(sample.rows, reference, hierarchy.names[is_type], hierarchy.label_tree.subset(is_type), n_labelled)
+    label_tree = hierarchy.label_tree.subset(is_type)
+    return Training(sample.rows, reference, label_tree.finest, hierarchy.levels, label_tree, n_labelled)
 
 
 def learn_types(training: Training, genes: GeneChoice, settings: Settings, n_jobs: int | None) -> Types:

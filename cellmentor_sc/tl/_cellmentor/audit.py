@@ -110,7 +110,7 @@ def _out_of_fold(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the classes, and probabilities for every cell from a model that has not seen it."""
     columns = read_reference_columns(adata, label_key, params.get("batch_key"))
-    sample = shuffled_cells(adata, rng, **matrix, n_jobs=n_jobs)
+    sample = shuffled_cells(adata, rng, **matrix, batches=columns.batches, n_jobs=n_jobs)
     training = read_training(sample, columns, MAX_CELLS, n_jobs)
     types = learn_types(training, GeneChoice.any_of(len(sample.cells.genes)), FLAVORS["default"], n_jobs)
     profiles = types.profiles

@@ -1,0 +1,187 @@
+"""From a labelled AnnData to a model, and to the slots of its own cells."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from ..._data import entries, slots
+from ..._data.access import check_writable, recorded
+from ..._data.colors import stored_colors
+from ..._data.matrix.sample import Sample, Seed, masked_genes, named_genes, shuffled_cells
+from ..._data.ownership import check_free, check_ours, commit_ours, is_ours
+from ..._messages import inform, warn
+from ..._nmf.fit import Factorisation
+from ..._nmf.settings import Flavor, Settings, resolve_settings
+from ..._runtime import threads
+from ..model import BlockProjector
+from ..profiles import GeneChoice
+from ..train import fit_model
+from .format import MODEL_FORMAT, NamedModel, factor_names, identified, rank_entry
+from .query import predict_query, project_block
+from .results import factor_slots
+from .training import Training, check_markers, learn_types, marker_mask, read_reference_columns, read_training
+
+# Cohen's kappa, which is 0 for labels that were given at random.
+_LEAST_KAPPA = 0.15
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model, the tables that show how its fit went, and the settings as they were resolved."""
+
+    named: NamedModel
+    records: dict[str, Any]
+    params: dict[str, Any]
+    ran_away: bool
+
+    def entry(self, **params: Any) -> dict[str, Any]:
+        """Return the entry for `uns`, with the caller's own `params`."""
+        return {**MODEL_FORMAT.encode(self.named), **self.records, "params": recorded(**params | self.params)}
+
+
+def fit_named(
+    sample: Sample,
+    training: Training,
+    settings: Settings,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    *,
+    genes: GeneChoice | None = None,
+    colors: Mapping[str, str] | None = None,
+) -> Fitted:
+    """Fit a model on what `read_training` has read of `sample`. Nothing is said or written."""
+    genes = GeneChoice.any_of(len(sample.cells.genes)) if genes is None else genes
+    types = learn_types(training, genes, settings, n_jobs)
+    markers = marker_mask(types.fitter, settings)
+    check_markers(training, markers, are_given=bool((genes.chosen == genes.allowed).all()))
+    with threads(n_jobs) as pool:
+        model, fit = fit_model(types, markers, settings, rng, pool)
+        confusion = types.confusion(pool)
+    named = NamedModel(
+        model,
+        "",
+        sample.cells.genes,
+        training.names,
+        training.levels,
+        training.label_tree,
+        factor_names(model, training.names),
+        settings.lda_embedding,
+        confusion,
+        np.array(list(colors.items()), dtype=object) if colors else None,
+    )
+    records = {**fit_records(fit), "doubted_share": types.label_noise, "class_sizes": training.reference.classes.sizes}
+    params = {
+        "n_factors": model.basis.shape[1],
+        **fit.penalty_weights._asdict(),
+        "weights": settings.weights,
+        "init": settings.init,
+        "n_iter": settings.n_iter,
+        "n_labelled_cells": training.n_labelled,
+        "n_fitted_cells": len(training.rows),
+        **sample.cells.params(),
+    }
+    return Fitted(identified(named), records, params, fit.ran_away)
+
+
+def fit_reference(
+    adata: AnnData,
+    label_key: str | Sequence[str],
+    flavor: Flavor,
+    choices: dict[str, Any],
+    matrix: dict[str, Any],
+    *,
+    batch_key: str | None,
+    include: str | Sequence[str],
+    mask_var: str | ArrayLike | None,
+    max_cells: int | None,
+    key: str,
+    n_jobs: int | None,
+    rng: Seed,
+    copy: bool,
+) -> AnnData | None:
+    """Do all of `tl.cellmentor`. `choices` override the flavor, and `matrix` says which values to read."""
+    check_writable(adata, copy=copy)
+    check_free(adata, key, entries.MODEL)
+    columns = read_reference_columns(adata, label_key, batch_key)
+    check_ours(adata, obsm=[slots.factors(key), slots.discriminant(key)], varm=[key])
+    for level in columns.hierarchy.levels:
+        if level in slots.projection_columns(key) and is_ours(adata, "obs", level):
+            raise ValueError(
+                f"This fit would replace the projection that `obs[{level!r}]` belongs to. Pass another `key_added=`."
+            )
+    settings, generator = resolve_settings(flavor, **choices), np.random.default_rng(rng)
+    sample = shuffled_cells(adata, generator, **matrix, batches=columns.batches, n_jobs=n_jobs)
+    genes = GeneChoice(named_genes(sample.cells, include), np.ones(len(sample.cells.genes), dtype=bool))
+    if mask_var is not None:
+        given = genes.chosen | masked_genes(adata, sample.cells, mask_var)
+        genes = GeneChoice(given, given)
+    training = read_training(sample, columns, max_cells, n_jobs)
+    colors = {name: color for level in training.levels for name, color in stored_colors(adata, level).items()}
+    fitted = fit_named(sample, training, settings, generator, n_jobs, genes=genes, colors=colors)
+    if fitted.ran_away:
+        report = inform if choices["beta"] is None else warn
+        report(f"`beta` pushed the types apart without bound, so it was lowered to {fitted.params['beta']:.3g}.")
+    named, model = fitted.named, fitted.named.model
+    _report(named, len(training.rows), by_batch=training.reference.batches.count > 1)
+    del training  # The cells in memory.
+
+    with threads(1):
+        projector = BlockProjector(model, model.profiles.is_expressed | model.in_basis)
+    cells = sample.cells.on_genes(projector.measured)
+    parts = list(cells.map(partial(project_block, projector), n_jobs=n_jobs, description="Projecting"))
+    result = predict_query(model, projector, cells, parts, columns.batches, n_jobs)
+    if n_empty := int((~result.projected.factors.any(axis=1)).sum()):
+        warn(f"Cells with no counts on the model's genes, kept with zero factors: {n_empty:,}.")
+    written = factor_slots(adata, key, named, result, matrix["gene_symbols"])
+    written["uns"][key] = fitted.entry(
+        label_key=label_key if isinstance(label_key, str) else list(label_key),
+        batch_key=batch_key,
+        **matrix,
+        flavor=flavor,
+        mask_var=mask_var,
+        include=[include] if isinstance(include, str) else list(include),
+        max_cells=max_cells,
+        rng=rng,
+    )
+    return commit_ours(adata, copy=copy, **written)
+
+
+def _report(named: NamedModel, n_cells: int, *, by_batch: bool) -> None:
+    """Sum up the fit in a line, and warn if the labels cannot be learned."""
+    sizes = named.confusion.sum(axis=1)
+    recalls = named.confusion.diagonal()[sizes > 0] / sizes[sizes > 0]
+    line = f"Learned {len(named.classes):,} types from {n_cells:,} cells: {len(named.factor_names)} factors"
+    line += f" on {len(named.genes):,} markers."
+    if len(recalls):
+        line += f" In held-out {'batches' if by_batch else 'cells'}, a type's recall averages {recalls.mean():.0%}."
+    inform(line)
+    # Few cells of a type make its recall a matter of luck, so chance is judged on all cells together.
+    by_chance = sizes @ named.confusion.sum(axis=0) / max(sizes.sum(), 1)
+    if len(recalls) and named.confusion.trace() - by_chance < _LEAST_KAPPA * (sizes.sum() - by_chance):
+        warn(
+            "Held-out cells get their own label hardly more often than by chance, so these labels cannot be learned "
+            "from these values. Check that the labels are in the order of the cells, and see `cms.get.validation`."
+        )
+
+
+def fit_records(fit: Factorisation) -> dict[str, Any]:
+    """Return the tables that show how the fit went."""
+    loss = pd.DataFrame(fit.loss).assign(total=[terms.total for terms in fit.loss])
+    records: dict[str, Any] = {"loss": loss.set_axis((loss.index + 1).rename("iteration"))}
+    if fit.trials:
+        rows = [
+            {**trial.penalty_weights._asdict(), "adaptive_round": trial.adaptive_round, "nmi": trial.nmi}
+            for trial in fit.trials
+        ]
+        records["tuning"] = pd.DataFrame(rows)
+    if fit.rank is not None:
+        records["rank"] = rank_entry(fit.rank)
+    return records
