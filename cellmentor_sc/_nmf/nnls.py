@@ -34,10 +34,15 @@ class Projector:
 def nnls(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     """Minimise ‖x − Wh‖ over h ≥ 0 for each cell, given WᵀW and the rows xW."""
     gram, correlations = np.asarray(gram, dtype=np.float64), np.ascontiguousarray(correlations, dtype=np.float64)
-    usage, size, negated = _guess(gram, correlations), len(gram), padded(-gram)
-    triangle, (slope, optimum) = np.zeros((size, size + 1 + _DOUBLES)), np.zeros((2, negated.shape[1]))
-    _solve_cells(negated, correlations, usage, np.arange(size), np.arange(size), triangle, slope, optimum)
+    usage = _guess(gram, correlations)
+    solve_from_guesses(padded(-gram), correlations, usage, *workspace(len(gram)))
     return usage
+
+
+def workspace(size: int) -> tuple[np.ndarray, ...]:
+    """Return the last five arguments of `solve_from_guesses`."""
+    slope, optimum = padded(np.zeros((2, size)))
+    return np.arange(size), np.arange(size), np.zeros((size, size + 1 + _DOUBLES)), slope, optimum
 
 
 def _guess(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
@@ -80,7 +85,7 @@ def _reflect(
 
 
 @kernel
-def _solve_cells(
+def solve_from_guesses(
     negated: np.ndarray,
     correlations: np.ndarray,
     usage: np.ndarray,
@@ -90,7 +95,7 @@ def _solve_cells(
     slope: np.ndarray,
     optimum: np.ndarray,
 ) -> None:
-    """Go from the guesses in `usage` to the exact answers. `negated` is −WᵀW, and the last four are room to work in."""
+    """Go from the guesses in `usage` to the exact answers. `negated` is −WᵀW, padded to whole lanes."""
     for cell in range(len(usage)):
         h, target = usage[cell], correlations[cell]
         n_free, floor = 0, 0.0

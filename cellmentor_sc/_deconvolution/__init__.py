@@ -1,0 +1,1 @@
+"""Shares of cells in bulk samples and spots."""

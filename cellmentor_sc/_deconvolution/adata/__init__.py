@@ -1,0 +1,1 @@
+"""Deconvolution's edge to AnnData."""

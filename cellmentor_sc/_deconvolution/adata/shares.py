@@ -1,0 +1,165 @@
+"""From mixtures and a model to the slots of `tl.deconvolve`, and to its warnings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from anndata.utils import make_index_unique
+from scipy import sparse
+
+from ..._data.access import in_memory, recorded
+from ..._data.colors import default_colors
+from ..._data.entries import StoredModel
+from ..._data.fingerprints import check_fingerprint, fingerprint_column
+from ..._data.matrix.columns import Columns
+from ..._data.matrix.gene_names import current_symbols, positions_among
+from ..._data.matrix.reader import choose_source
+from ..._data.matrix.scale import Values
+from ..._data.ownership import check_free
+from ..._messages import counted, inform, quoted, warn
+from ..._nmf.normalisation import TOTAL
+from ..._runtime import threads
+from ..._transfer.adata.format import MODEL_FORMAT, NamedModel
+from ..._transfer.adata.suitability import FEWEST_GENES, measured_genes
+from ..._transfer.lineage import LINEAGES, MARKER_NAMES, LineageScorer
+from ..._transfer.unmeasured import padding_groups
+from ..regression import Regression
+from ..signature import TECHNICAL_GENES, alike_types, choose_markers, unexplained
+from .mixtures import Mixtures, read_mixtures
+
+# Scores of a lineage's markers: the one that a type of it reaches, and one that a trace in a sample does not.
+_IN_A_TYPE, _IN_A_SAMPLE = 0.5, 1.0
+_UNEXPLAINED_ABOVE = 0.15
+# Any section has a few odd spots.
+_FEW_ROWS = 0.05
+
+
+def share_slots(
+    adata: AnnData, model: StoredModel, key: str, values: Values | None, n_jobs: int | None, **matrix: Any
+) -> dict[str, dict[str, Any]]:
+    """Deconvolve every row, and return what to write. `matrix` has `layer`, `use_raw` and `gene_symbols`."""
+    named, merged_key, unexplained_key = MODEL_FORMAT.decode(model.content), f"{key}_merged", f"{key}_unexplained"
+    check_free(adata, key, None, obsm=[key, merged_key], obs=[unexplained_key])
+    profiles = named.model.profiles
+    source = choose_source(adata, named.profile_genes[profiles.priority > 0], **matrix)
+    source.check_names(named.profile_genes)
+    measured = measured_genes(adata, source, named, model)
+    own = Columns.named(source, named.profile_genes[measured])
+    mixtures = read_mixtures(adata, own, profiles.shares[:, measured].mean(axis=0), values, n_jobs)
+    usable = _usable_genes(named, measured, mixtures.sample[:, : len(own.genes)])
+    shares = profiles.shares[:, measured][:, usable].astype(np.float64)
+    if len(usable) < max(FEWEST_GENES, len(shares)) or not shares.any(axis=1).all():
+        raise ValueError(
+            f"`{source.slot}` has values for {counted(len(usable), 'usable gene')} of the model's, too few to measure "
+            f"its {len(shares)} types. Pass all genes, and not a selection."
+        )
+    with threads(1):
+        markers = choose_markers(shares)
+        levels, sample = shares[:, markers].mean(axis=1), mixtures.sample[:, usable[markers]].toarray()
+        if not (has_values := (sample > 0).any(axis=1)).any():
+            raise ValueError(f"`{source.slot}` is zero on all the model's markers. Is it from this tissue and species?")
+        signature = shares[:, markers] / levels[:, None]
+        regression = Regression.learn(signature, sample[has_values])
+    work = partial(_fit_block, regression, shares / shares.sum(axis=1, keepdims=True), usable, markers)
+    fitted = np.concatenate(list(mixtures.map(work, n_jobs)))
+    cells = fitted[:, :-1] / (levels * profiles.library_sizes)
+    with np.errstate(invalid="ignore"):
+        cells /= cells.sum(axis=1, keepdims=True)
+
+    names, groups = column_names(named.classes), alike_types(signature)
+    merged = {" + ".join(names[group]): cells[:, group].sum(axis=1) for group in groups}
+    alike = [name for name, group in zip(merged, groups, strict=True) if len(group) > 1]
+    inform(
+        f"Measured {len(names)} types in {counted(adata.n_obs, 'row')}, on {len(markers):,} markers."
+        + (f" Too alike to part well, and summed in `obsm[{merged_key!r}]`: {quoted(alike, 10)}." if alike else "")
+        + (f" Renamed so as to be saved: {quoted(new)}." if len(new := names[names != named.classes]) else "")
+    )
+    lacking = _lacking_lineages(named, mixtures)
+    _warn_of_distrust(lacking, cells, fitted[:, -1], unexplained_key)
+    record = {
+        "model_id": named.id,
+        "classes": named.classes,
+        "colors": default_colors(list(named.classes), None if named.colors is None else dict(named.colors)),
+        "markers": own.genes[usable[markers]],
+        "alike_types": np.array(alike, dtype=object),
+        "lacking_lineages": np.array(list(lacking), dtype=object),
+        "params": recorded(matrix=source.slot, values=mixtures.scale.values, gene_symbols=matrix["gene_symbols"]),
+    }
+    return {
+        "obsm": {key: pd.DataFrame(cells, adata.obs_names, names), merged_key: pd.DataFrame(merged, adata.obs_names)},
+        "obs": {unexplained_key: fitted[:, -1], **fingerprint_column(key, "shares", named.id, adata.n_obs)},
+        "uns": {key: record},
+    }
+
+
+def read_shares(adata: AnnData, key: str, types: str | Sequence[str] | None) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return some columns of stored shares, and their colours: the reference's, if it had any."""
+    if not isinstance(table := in_memory(adata.obsm.get(key)), pd.DataFrame):
+        raise KeyError(
+            f"There are no shares in `obsm[{key!r}]`. Run `cms.tl.deconvolve`, or pass its `key_added` as `key=`."
+        )
+    record = in_memory(adata.uns.get(origin := key.removesuffix("_merged"), {}))
+    check_fingerprint(adata, origin, record.get("model_id"))
+    chosen = table.columns if types is None else column_names(pd.unique(np.atleast_1d(types)))
+    if len(unknown := chosen.difference(table.columns)) or not len(chosen):
+        raise KeyError(f"`types` names {quoted(unknown)}, but the shares are of {quoted(table.columns, 30)}.")
+    known = dict(zip(column_names(record.get("classes", [])), record.get("colors", []), strict=False))
+    return table[chosen], dict(zip(table, default_colors(list(table), known), strict=True))
+
+
+def column_names(types: np.ndarray) -> pd.Index:
+    """Return names that h5ad and zarr can store. Both read a slash as a path, and keep a few names for themselves."""
+    names = pd.Index(types, dtype=object).str.replace(r"[/\\]|^(?=(_index|\.+|\.z\w+)$)", "_", regex=True)
+    return make_index_unique(names)
+
+
+def _usable_genes(named: NamedModel, measured: np.ndarray, sample: sparse.csr_matrix) -> np.ndarray:
+    """Return the positions of the measured genes that are neither technical nor missing in the samples."""
+    profiles, genes = named.model.profiles.on_genes(measured), named.profile_genes[measured]
+    n_shown = np.bincount(sample.indices[sample.data > 0], minlength=len(genes))
+    is_missing = 2 * np.bincount(sample.indices[np.isnan(sample.data)], minlength=len(genes)) > sample.shape[0]
+    ((_, is_padding),) = padding_groups(
+        profiles.detection, (n_shown > 0)[None] | is_missing, n_shown.sum(keepdims=True)
+    )
+    symbols = current_symbols(genes)
+    is_technical = [bool(TECHNICAL_GENES.match(name)) for name in np.where(symbols == "", genes, symbols)]
+    return np.flatnonzero(
+        (profiles.priority > 0) & profiles.shares.any(axis=0) & ~(is_missing | is_padding | is_technical)
+    )
+
+
+def _fit_block(
+    regression: Regression, shares: np.ndarray, usable: np.ndarray, markers: np.ndarray, linear: sparse.csr_matrix
+) -> np.ndarray:
+    """Return each type's amount, and last what is unexplained. A row with no marker has neither."""
+    samples, fitted = linear[:, usable[markers]].toarray(), np.full((linear.shape[0], len(shares) + 1), np.nan)
+    if len(rows := np.flatnonzero((samples > 0).any(axis=1))):
+        fitted[rows] = np.column_stack([regression(samples[rows]), unexplained(linear[rows][:, usable], shares)])
+    return fitted
+
+
+def _lacking_lineages(named: NamedModel, mixtures: Mixtures) -> dict[str, float]:
+    """Return the lineages that no type is of, and the share of the rows that plainly have each."""
+    scorer = LineageScorer(positions_among(named.profile_genes, MARKER_NAMES))
+    is_lacking = scorer.of_types(np.log1p(TOTAL * named.model.profiles.shares)).max(axis=0) < _IN_A_TYPE
+    linear = mixtures.sample.copy()
+    linear.data = np.nan_to_num(linear.data)
+    scores = LineageScorer(positions_among(mixtures.columns.genes, MARKER_NAMES)).of_cells(linear)
+    found = zip(LINEAGES, np.mean(scores >= _IN_A_SAMPLE, axis=0) * is_lacking, strict=True)
+    return {lineage: float(share) for lineage, share in found if share > _FEW_ROWS}
+
+
+def _warn_of_distrust(lacking: dict[str, float], cells: np.ndarray, excess: np.ndarray, column: str) -> None:
+    advice = f"The shares may be far off (see `obs[{column!r}]`). Use a model with all the types of this tissue."
+    if n_empty := int(np.isnan(cells[:, 0]).sum()):
+        warn(f"Rows with no counts on the model's markers, whose shares are NaN: {n_empty:,}.")
+    if lacking:
+        found = ", ".join(f"{lineage} (in {share:.0%} of the rows)" for lineage, share in lacking.items())
+        warn(f"The samples have the markers of cells that the model lacks: {found}. {advice}")
+    elif (share := np.mean(excess > _UNEXPLAINED_ABOVE)) > _FEW_ROWS:
+        warn(f"In {share:.0%} of the rows, over {_UNEXPLAINED_ABOVE:.0%} of the RNA fits no type. {advice}")

@@ -1,0 +1,107 @@
+"""The plot of shares of cells: stacked bars, or a map of each type on a section."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+from matplotlib.ticker import PercentFormatter
+from scipy.spatial import KDTree
+
+from .._data import slots
+from .._data.access import check_adata, in_memory
+from .._data.groups import cell_groups
+from .._deconvolution.adata.shares import read_shares
+from ._figure import axes, finish, legend, panels, styled, text_inches
+
+_MOST_NAMED_BARS, _MOST_MAPS, _MAPS_IN_A_ROW, _NAMES_IN_A_COLUMN = 40, 12, 4, 16
+
+
+@styled
+def shares(
+    adata: AnnData,
+    groupby: str | None = None,
+    *,
+    types: str | Sequence[str] | None = None,
+    key: str = slots.SHARES,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes | dict[str, Axes] | None:
+    """Plot shares of cells: as stacked bars or, with `obsm["spatial"]` and no `groupby`, on the section.
+
+    Parameters
+    ----------
+    adata
+        Samples or spots that :func:`~cellmentor_sc.tl.deconvolve` has run on.
+    groupby
+        A column of `obs`. Each bar is then a group's mean, and not one sample.
+    types
+        The types to show. By default all, or on a section the twelve commonest.
+    key
+        The table in `obsm`: the `key_added` of the shares, or that with `"_merged"` for the sums of alike types.
+    ax
+        Axes to draw in.
+    show
+        Whether to show the figure.
+
+    Returns
+    -------
+    The axes, or on a section those of each type, unless the figure is shown.
+    """
+    check_adata(adata)
+    table, colors = read_shares(adata, key, types)
+    if groupby is None and "spatial" in adata.obsm:
+        shown = table if types is not None else table[table.mean().nlargest(_MOST_MAPS).index]
+        return finish(_draw_maps(ax, shown, np.asarray(in_memory(adata.obsm["spatial"]), dtype=float)[:, :2]), show)
+    if groupby is not None:
+        groups = cell_groups(adata, groupby)
+        grouped = table[groups.has_group].groupby(groups.classes.codes)
+        sizes = zip(groups.colors, grouped.count().iloc[:, 0], strict=True)
+        table = grouped.mean().set_axis([f"{name} ({size:,})" for name, size in sizes])
+    elif len(table) > _MOST_NAMED_BARS:
+        table = table.sort_values(table.mean().idxmax())
+    n_columns = -(-table.shape[1] // _NAMES_IN_A_COLUMN)
+    ax = axes(ax, (min(1.6 + 0.3 * len(table), 8) + n_columns * (0.5 + text_inches(table.columns)), 3.8))
+    _draw_bars(ax, table.fillna(0), colors)
+    ax.set(xlabel=groupby or "Samples", ylabel="Mean share of cells" if groupby else "Share of cells")
+    names = {name: colors[name] for name in table.columns[::-1]}
+    legend(ax, names, marker="s", loc="upper left", bbox_to_anchor=(1, 1), ncols=n_columns)
+    return finish(ax, show)
+
+
+def _draw_bars(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
+    """Draw one shape for each type, however many bars there are."""
+    is_named, tops = len(table) <= _MOST_NAMED_BARS, table.cumsum(axis=1)
+    gap, places = 0.1 * is_named, np.arange(len(table))
+    edges = np.add.outer(places, [gap - 0.5, 0.5 - gap, np.nan][: 2 + is_named]).ravel()
+    for name in table:
+        low, high = (np.repeat(edge.to_numpy(), 2 + is_named) for edge in (tops[name] - table[name], tops[name]))
+        ax.fill_between(edges, low, high, color=colors[name], linewidth=0)
+    ax.set_xticks(*((places, table.index) if is_named else ([], [])), rotation=45, ha="right", rotation_mode="anchor")
+    ax.set(xlim=(-0.6, len(table) - 0.4), ylim=(0, tops.to_numpy().max() or 1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_maps(ax: Axes | None, table: pd.DataFrame, places: np.ndarray) -> dict[str, Axes]:
+    is_placed = np.isfinite(places).all(axis=1)
+    table, places, width = table[is_placed], places[is_placed], min(table.shape[1], _MAPS_IN_A_ROW)
+    cells = [f"map {at}" for at in range(table.shape[1])] + ["."] * (-table.shape[1] % width)
+    layout = np.reshape(cells, (-1, width)).tolist()
+    drawn = dict(zip(table, panels(ax, (2.9 * width, 2.5 * len(layout)), layout).values(), strict=True))
+    distinct = np.unique(places, axis=0)
+    spacing = np.median(KDTree(distinct).query(distinct, [2])[0]) if len(distinct) > 1 else 1
+    for name, panel in drawn.items():
+        spots = EllipseCollection(spacing, spacing, 0, units="xy", offsets=places, offset_transform=panel.transData)
+        spots.set(array=table[name], clim=(0, max(table[name].quantile(0.99), 0.01)), rasterized=len(places) > 5000)
+        panel.add_collection(spots)
+        (left, top), (right, bottom) = places.min(axis=0) - spacing, places.max(axis=0) + spacing
+        # As in an image of the section, y points down.
+        panel.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", title=textwrap.fill(name, 32))
+        panel.set_axis_off()
+        panel.figure.colorbar(spots, ax=panel, shrink=0.6, format=PercentFormatter(1, decimals=None))
+    return drawn
