@@ -33,6 +33,8 @@ PROMISED = {
     "tl.label_clusters": ("adata groupby", ""),
     "tl.audit_labels": ("adata label_key", ""),
     "tl.programs": ("adata label_key", "batch_key reference n_starts"),
+    "tl.deconvolve": ("adata model", ""),
+    "pp.map_genes": ("adata", ""),
     "write_model": ("adata path", "key"),
     "read_model": ("path", ""),
     "tl.vis_split": ("adata", "mask_var n_top_genes batch_key use_rep time_key event_key event_value patient_key"),

@@ -94,6 +94,8 @@ def _unlisted_results(adata: AnnData, listed: set[str]) -> set[tuple[str, str]]:
         found |= {("obs", slots.fingerprint(key))} if sources else set()
         if key in programs or "programs" in sources:
             found |= {("obsm", slots.factors(key)), ("varm", key)}
+        if "shares" in sources:
+            found |= {("obsm", key), ("obsm", slots.merged(key)), ("obs", slots.unexplained(key))}
         if slots.certainty(key) in columns and key in columns:
             found |= {("obs", name) for name in (key, slots.certainty(key), slots.outside(key))}
     return found | {("uns", key) for key in entries.stored_keys(adata, *entries.KINDS.values())}

@@ -89,6 +89,16 @@ def projection(key: str) -> str:
     return f"{key}_projection"
 
 
+def merged(key: str) -> str:
+    """In `obsm`: the shares, with types that are too alike to part summed."""
+    return f"{key}_merged"
+
+
+def unexplained(key: str) -> str:
+    """In `obs`: how much of a sample no mix of the model's types explains."""
+    return f"{key}_unexplained"
+
+
 def certainty(key: str) -> str:
     """In `obs`: how firmly a row sits in its leaf."""
     return f"{key}_certainty"

@@ -9,6 +9,7 @@ from ._evidence import evidence
 from ._factors import factor_genes, factors_by_type
 from ._hazard_ratios import hazard_ratios
 from ._programs import programs
+from ._shares import shares
 from ._survival import survival
 from ._vis_split import explore, split_heatmap, split_hierarchy, split_pca
 
@@ -25,6 +26,7 @@ __all__ = [
     "loss_terms",
     "programs",
     "rank_spectrum",
+    "shares",
     "split_heatmap",
     "split_hierarchy",
     "split_pca",

@@ -1,6 +1,7 @@
 """Tools."""
 
 from ._cellmentor import audit_labels, cellmentor, label_clusters, project, project_embedding
+from ._deconvolve import deconvolve
 from ._groups import GroupComparison, SurvivalResult, aggregate_samples, compare_groups, describe_groups, survival
 from ._programs import programs
 from ._vis_split import (
@@ -36,6 +37,7 @@ __all__ = [
     "audit_labels",
     "cellmentor",
     "compare_groups",
+    "deconvolve",
     "describe_groups",
     "grow_tree",
     "label_clusters",
