@@ -15,6 +15,8 @@ from .access import in_memory, obs_column
 from .obs import as_groups, group_name, stored_categories
 
 MISSING = "#bbbbbb"
+# A label of its own, and so a darker grey than a missing value.
+_UNKNOWN = "#666666"
 # Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers.
 _SAFE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"),
@@ -31,7 +33,7 @@ def palette(n_colors: int) -> list[str]:
 
 def default_colors(names: Sequence[str], chosen: Mapping[str, str] | None = None) -> np.ndarray:
     """Return a colour for each name, as `uns` stores them: the `chosen` one, grey for "Unknown", or else a new one."""
-    known = {**(chosen or {}), slots.UNKNOWN: MISSING}
+    known = {**(chosen or {}), slots.UNKNOWN: _UNKNOWN}
     taken = {known[name] for name in names if name in known}
     fresh = (color for color in palette(len(names)) if color not in taken)
     return np.array([known[name] if name in known else next(fresh) for name in names], dtype=object)
