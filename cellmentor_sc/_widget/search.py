@@ -8,7 +8,14 @@ from dataclasses import dataclass, field
 
 from .._messages import quoted
 
-_QUOTED = re.compile(r"""(['"])(.+?)\1""")
+_SEPARATORS = r""",;\t\r\n"'`\u2018\u2019\u201c\u201d"""
+_ENDS = _SEPARATORS + r"\[\](){}"
+# All that is passed over in silence: an assignment, a call, R's "[8]" before a line, and the keywords of a repr.
+_SYNTAX = (
+    r"^[\w.]+ *(?:=|<-)(?= *[\w.]*[\[({])|(?:c|index|array|(?:np|pd)\.\w+)\(|\[\d+\](?= +\S)"
+    r"|(?:dtype|name|length)=(?:'[^']*'|\w+)"
+)
+_FACTOR_NUMBER = re.compile(r"[a-z]\d+(?= )")
 
 
 @dataclass
@@ -31,34 +38,38 @@ def find_features(text: str, features: Sequence[str], known: Sequence[str]) -> F
     by_letters: dict[str, list[str]] = {}
     for name in known:
         by_letters.setdefault(name.casefold(), []).append(name)
-    # Only a name of several words, such as a factor's, can be given in part: KRT1 must not stand for KRT14.
-    phrases = {name: name.casefold() for name in features if " " in name}
+    phrases = {name.casefold(): name for name in features if " " in name}
+    numbered = {number[0]: name for phrase, name in phrases.items() if (number := _FACTOR_NUMBER.match(phrase))}
 
-    def matches(piece: str) -> list[str]:
-        letters = piece.casefold()
-        spellings = by_letters.get(letters, [])
-        # "F3" is a gene too, but beside a factor "F3 INS IAPP" it means that.
-        return (
-            [name for name, phrase in phrases.items() if f"{phrase} ".startswith(f"{letters} ")]
-            or ([piece] if piece in spellings else spellings)
-            or [name for name, phrase in phrases.items() if f" {letters} " in f" {phrase} "]
-            or [name for name, phrase in phrases.items() if letters in phrase]
-        )
+    def inside(piece: str) -> list[str]:
+        return [name for phrase, name in phrases.items() if f" {piece.casefold()} " in f" {phrase} "]
 
     found, text = Found(), text.strip()
-    for piece in [text] if text.casefold() in by_letters else _pieces(text):
-        for word in [piece] if matches(piece) else piece.split():
-            if len(names := [word] if word in features else matches(word)) == 1:
-                found.names += names
-            else:
-                found.rest[word] = names
+    is_whole = text.casefold() in by_letters or inside(text)
+    pieces = [text] if is_whole else _pieces(text, known, has_phrases=bool(phrases)) or [text]
+    # "F3" is a gene too, and means the factor "F3 INS IAPP" only among factors.
+    are_factors = all(piece.casefold() in numbered or piece.casefold() in phrases for piece in pieces)
+    for piece in pieces:
+        letters = piece.casefold()
+        spellings = by_letters.get(letters, [])
+        if are_factors and letters in numbered:
+            names = [numbered[letters]]
+        else:
+            # Words from a name stand for it only on their own: in a list, they are a gene that the data lacks.
+            names = [piece] if piece in spellings else spellings or (inside(piece) if len(pieces) == 1 else [])
+        if len(names) == 1:
+            found.names += names
+        else:
+            found.rest[piece] = names
     return found
 
 
-def _pieces(text: str) -> list[str]:
-    """Split a list as Python, R or a spreadsheet writes it."""
-    # What follows the brackets of `Index([...], dtype='object')` is no name.
-    inside = re.search(r"\[(.*['\"].*)\]", text, re.DOTALL)
-    if names := _QUOTED.findall(inside[1] if inside else text):
-        return [name for _, name in names]
-    return [piece for part in re.split(r"[,;\t\n]", text.strip("[]")) if (piece := part.strip())]
+def _pieces(text: str, known: Sequence[str], *, has_phrases: bool) -> list[str]:
+    """Split a list as Python, R or a spreadsheet writes it, but never inside a `known` name."""
+    # Where names have spaces, a list with other separators is not split at them.
+    ends = _ENDS if has_phrases and re.search(f"[{_SEPARATORS}]", text) else _ENDS + r"\s"
+    letters = text.casefold()
+    awkward = [name for name in known if name.casefold() in letters and re.search(rf"[{_ENDS}\s]", name)]
+    whole = "|".join(map(re.escape, sorted(awkward, key=len, reverse=True))) or "(?!)"
+    token = rf"((?:{whole})(?= *(?:[{ends}]|$)))|{_SYNTAX}|([^\s{ends}](?:[^{ends}]|\b'\b)*)"
+    return [piece for groups in re.findall(token, text, re.IGNORECASE) if (piece := "".join(groups).strip())]
