@@ -17,6 +17,8 @@ EXPRESSION_STOPS = ("#313695", "#4575b4", "#74add1", "#c6e4ef", "#ffffbf", "#fdc
 EXPRESSION_LIMIT = 2.5
 EXPRESSION = LinearSegmentedColormap.from_list("expression", EXPRESSION_STOPS, N=255).with_extremes(bad=(0, 0, 0, 0))
 N_FEATURES = 60
+# Of the heatmap's width: eight pixels of the widget's on a small screen.
+_NARROWEST_LEAF = 0.04
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,13 @@ class HeatmapView:
         edges = np.union1d(even, np.clip([band.start for band in self.leaves], start, stop))
         sums = np.add.reduceat(self.values[:stop], edges[:-1], axis=0)
         return edges, sums / np.diff(edges).astype(np.float32)[:, None]
+
+    def places(self, edges: np.ndarray) -> np.ndarray:
+        """Return where the `edges` of `columns` are drawn, from 0 to 1. A leaf too small to see is widened."""
+        bounds = np.unique(np.clip([0, *(band.stop for band in self.leaves)], edges[0], edges[-1]))
+        shares = np.diff(bounds) / (edges[-1] - edges[0])
+        ends = np.cumsum(np.maximum(shares, min(_NARROWEST_LEAF, 0.5 / len(shares))))
+        return np.interp(edges, bounds, [0, *ends / ends[-1]])
 
 
 def heatmap_view(

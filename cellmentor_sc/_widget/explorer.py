@@ -1,9 +1,8 @@
-"""The widget's Python half: its link to the browser, and its hold on the AnnData."""
+"""The widget's Python half: its link to the browser."""
 
 from __future__ import annotations
 
 import threading
-import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +11,13 @@ from typing import Any
 import traitlets
 from anndata import AnnData
 from anywidget import AnyWidget
+from IPython.core.getipython import get_ipython
 
 from .._data.access import check_writable
-from .._tree.adata.code import variable_name
 from .._tree.adata.leaves import watchers
 from .._tree.adata.open import OpenTree
 from . import gestures, payloads
+from .hold import Hold, variables
 from .screen import Screen
 
 _FOLDER = Path(__file__).parent
@@ -55,11 +55,16 @@ class Explorer(AnyWidget):
         # Read now, so that data which no longer fits the tree is an error of the cell.
         _ = opened.leaves, opened.rows
         self._key, self._screen, self._n_shown = opened.key, Screen(opened), 0
-        # ipywidgets never lets a widget go. So it holds only an object that no variable does, until its output is gone.
-        self._adata = weakref.ref(adata, lambda _: self._screen.release())
-        self._unnamed = None if variable_name(adata) else adata
+        self._hold = Hold(adata, self._screen.release)
+        request = getattr(get_ipython(), "parent_header", {})
+        self._cell, self._run = request.get("metadata", {}).get("cellId"), request.get("msg_id")
+        self._is_superseded = False
         super().__init__()
         self.on_msg(self._hear)
+        for other in list(watchers):
+            if isinstance(other, Explorer) and self._cell and other._cell == self._cell and other._run != self._run:
+                other._is_superseded = True
+                other._let_go()
         watchers.add(self)
 
     @property
@@ -69,19 +74,27 @@ class Explorer(AnyWidget):
 
     def tree_changed(self, adata: AnnData, key: str) -> None:
         """Redraw, whether the change came from this widget, another one or Python."""
-        if self._n_shown and adata is self._adata() and key == self._key:
+        if self._n_shown and adata is self._hold.reference() and key == self._key:
             with self._update():
                 self._screen.redraw(self._open())
 
     def close(self) -> None:
         """Remove the widget from every output, and let go of the data."""
-        self._n_shown, self._unnamed = 0, None
+        self._n_shown = 0
+        # ipywidgets also closes a widget that could not be made.
+        if hasattr(self, "_hold"):
+            self._hold.kept = None
         super().close()
 
     def _open(self) -> OpenTree:
-        if (adata := self._adata()) is None:
-            raise LookupError("The AnnData of this widget was deleted or replaced. Call `cms.pl.explore` again.")
-        return OpenTree.find(adata, self._key)
+        return OpenTree.find(self._hold.get(), self._key)
+
+    def _let_go(self) -> None:
+        """Free what no output needs. A moved cell's output vanishes and comes back, so that alone frees no data."""
+        if not self._n_shown:
+            self._screen.release()
+            if self._is_superseded and id(self) not in variables(Explorer).values():
+                self._hold.kept = None
 
     @contextmanager
     def _update(self, ticket: float | None = None) -> Iterator[dict[str, Any]]:
@@ -90,9 +103,12 @@ class Explorer(AnyWidget):
         with _ONE_AT_A_TIME:
             try:
                 yield reply
-            except Exception as error:
+            except BaseException as error:
                 reply["error"] = payloads.words(error) or type(error).__name__
-            self._send_views(reply)
+                if not isinstance(error, Exception):
+                    raise
+            finally:
+                self._send_views(reply)
             self.selection = self._screen.selection
 
     def _send_views(self, reply: dict[str, Any]) -> None:
@@ -103,15 +119,13 @@ class Explorer(AnyWidget):
     def _hear(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
         with self._update(message.get("ticket")) as reply:
             match message["action"]:
-                case "appear":
-                    self._n_shown += 1
+                case "appear" | "refresh" as action:
+                    self._n_shown += action == "appear"
                     self._screen.release()
                     self._screen.redraw(self._open())
                 case "vanish":
                     self._n_shown = max(self._n_shown - 1, 0)
-                    if not self._n_shown:
-                        self._unnamed = None
-                        self._screen.release()
+                    self._let_go()
                 case _:
                     reply |= gestures.act(self._screen, self._open(), message) or {}
 

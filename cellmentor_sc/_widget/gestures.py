@@ -34,7 +34,7 @@ def act(screen: Screen, opened: OpenTree, message: dict[str, Any]) -> Reply | No
                 _edit(opened, message)
                 return None
             case "undo" | "redo":
-                return _travel(opened, message)
+                return _travel(screen, opened, message)
             case "suggest":
                 return _suggest(screen, opened, message["on"])
             case _:
@@ -59,11 +59,14 @@ def _edit(opened: OpenTree, message: dict[str, Any]) -> None:
             tl.rename_node(adata, node.name, name, key=key)
 
 
-def _travel(opened: OpenTree, message: dict[str, Any]) -> Reply:
+def _travel(screen: Screen, opened: OpenTree, message: dict[str, Any]) -> Reply:
+    """Undo or redo. Quick presses are all made on one picture, which holds while only they have changed the tree."""
     history, action = payloads.history(opened), message["action"]
-    if message["on"] != history_stamp(opened):
+    trail = screen.trail if screen.trail[-1:] == [history["stamp"]] else [history["stamp"]]
+    if message["on"] not in trail:
         raise OutdatedError
     (tl.undo if action == "undo" else tl.redo)(opened.adata, key=opened.key)
+    screen.trail = [*trail, history_stamp(OpenTree.find(opened.adata, opened.key))]
     return {"note": f"{'Undid' if action == 'undo' else 'Redid'} the {history[action]}."}
 
 
@@ -89,6 +92,9 @@ def _look_around(screen: Screen, opened: OpenTree, message: dict[str, Any]) -> R
             screen.color_by(opened, column)
         case {"action": "select", "names": names}:
             screen.select(opened, [*screen.selection, *names])
+        case {"action": "toggle", "name": name}:
+            others = [other for other in screen.selection if other != name]
+            screen.select(opened, others if name in screen.selection else [*others, name])
         case {"action": "deselect", "names": names}:
             dropped = set(names)
             screen.select(opened, [name for name in screen.selection if name not in dropped])

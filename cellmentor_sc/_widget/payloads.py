@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict, fields, is_dataclass
 from typing import Any
 
@@ -98,6 +99,7 @@ def heatmap(view: HeatmapView, start: int, stop: int) -> dict[str, Any]:
         "leaves": _plain(view.leaves),
         "splits": _plain(view.splits),
         "edges": edges.tolist(),
+        "places": view.places(edges).tolist(),
         "means": means.astype(np.float32),
     }
 
@@ -163,9 +165,10 @@ def reading(opened: OpenTree, rows: np.ndarray, features: list[str], values: np.
     return {"title": title, "values": [(name, _plain(mean), n_missing) for name, mean, n_missing in columns]}
 
 
-def words(error: Exception) -> str:
-    """Return an error's message, without the quotes that a KeyError puts round it."""
-    return str(error.args[0] if isinstance(error, KeyError) and error.args else error)
+def words(error: BaseException) -> str:
+    """Return an error's message, without a KeyError's quotes or the alternative of an argument that only Python has."""
+    text = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
+    return re.sub(r", or \w+ `\w+=`[^.]*", "", text)
 
 
 def _classifications(adata: AnnData) -> list[str]:

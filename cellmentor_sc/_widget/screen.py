@@ -20,12 +20,14 @@ class Screen:
     """The settings of the views. It keeps no reference to the AnnData, so each method is given the open tree.
 
     The points are coloured by the `column` of `obs`; if that is `None` by the selection; and otherwise by leaf.
+    `trail` has the stamps of the history along the latest run of undoing and redoing.
     """
 
     def __init__(self, opened: OpenTree) -> None:
         self.focus = Focus.on(opened, opened.tree.root)
         self.selection: list[str] = []
         self.column: str | None = None
+        self.trail: list[str] = []
         self._unsent: dict[str, Any] = {}
         self.release()
 
@@ -79,12 +81,13 @@ class Screen:
         self._paint(opened, self._members, column, self.selection)
 
     def select(self, opened: OpenTree, names: Sequence[str]) -> None:
-        """Select these features, and colour the points by their mean."""
+        """Select these features, and colour the points by their mean unless some were only removed."""
         known = set(known_names(opened))
         if unknown := [name for name in names if name not in known]:
             raise KeyError(f"The data has no feature {quoted(unknown)}.")
         self.catch_up(opened)
-        self._paint(opened, self._members, None, list(dict.fromkeys(names)))
+        column = self.column if set(names) < set(self.selection) else None
+        self._paint(opened, self._members, column, list(dict.fromkeys(names)))
 
     def zoom_heatmap(self, start: int, stop: int) -> None:
         """Show the heatmap's rows from `start` up to `stop`."""

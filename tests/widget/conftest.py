@@ -14,5 +14,5 @@ def open_notebook():
     except ImportError as error:
         give_up(f"needs {error.name}, from the `test` extra")
     if lab["find_browser"]() is None:
-        give_up("needs a browser: put chromium on PATH")
+        give_up("needs a browser: put chromium on PATH, or firefox with CELLMENTOR_BROWSER=firefox")
     return lab["open_notebook"]

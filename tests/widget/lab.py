@@ -1,4 +1,4 @@
-"""A real JupyterLab on loopback, driven by Chromium, for the widget's test and its benchmark."""
+"""A real JupyterLab on loopback, driven by Chromium or Firefox, for the widget's test and its benchmark."""
 
 import json
 import os
@@ -19,6 +19,8 @@ import cellmentor_sc
 SECONDS = 120
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 QUIET_BROWSER += ["--disable-gpu", "--no-first-run"]
+IS_FIREFOX = os.environ.get("CELLMENTOR_BROWSER") == "firefox"
+KERNEL = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
 FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 SETTINGS = {
     "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
@@ -28,7 +30,15 @@ SETTINGS = {
 
 
 def find_browser():
-    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    names = ("firefox-esr", "firefox") if IS_FIREFOX else ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def launch(playwright):
+    if IS_FIREFOX:
+        # This channel drives a stock Firefox, by WebDriver BiDi.
+        return playwright.firefox.launch(executable_path=find_browser(), channel="moz-firefox")
+    return playwright.chromium.launch(executable_path=find_browser(), args=QUIET_BROWSER)
 
 
 @contextmanager
@@ -38,7 +48,7 @@ def open_notebook(folder, cells, size=(1280, 1100), pixel_ratio=1):
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, folder / "explore.ipynb")
     with serve(folder) as (address, token), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET_BROWSER)
+        browser = launch(playwright)
         page = browser.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=pixel_ratio)
         page.set_default_timeout(1000 * SECONDS)
         page.route(lambda url: not url.startswith(address), lambda route: route.abort())
@@ -137,6 +147,14 @@ class Lab:
         finally:
             ended.touch()
 
+    @contextmanager
+    def outage(self, lost):
+        """Lose the block's "requests" or its "replies", and then break the socket, which JupyterLab opens again."""
+        part = {"requests": "send", "replies": "onmessage"}[lost]
+        self.page.evaluate(f"() => {{ {KERNEL}._ws.{part} = () => {{}}; }}")
+        yield
+        self.page.evaluate(f"{KERNEL}._ws.close()")
+
     def set_theme(self, shade):
         self.command("apputils:change-theme", theme=f"JupyterLab {shade}")
         self.page.locator(f"body[data-jp-theme-name='JupyterLab {shade}']").wait_for(state="attached")
@@ -162,6 +180,10 @@ class Widget:
     def click(self, name):
         self.root.get_by_role("button", name=name, exact=True).click()
         self.settle()
+
+    def press(self, name):
+        """Click a button whether or not it is locked, and do not wait for Python."""
+        self.root.get_by_role("button", name=name, exact=True).click(force=True)
 
     def part(self, panel, name):
         """A node or a feature's label inside the part of the widget with the class `cms-<panel>`."""
@@ -197,6 +219,17 @@ class Widget:
         field = self.root.get_by_label("Find a feature")
         field.fill(text)
         field.press("Enter")
+        self.settle()
+
+    def paste(self, text):
+        """Copy text from another field of the page, through the clipboard, and find it."""
+        make = "(text) => Object.assign(document.body.appendChild(document.createElement('textarea')), {value: text})"
+        source = self.page.evaluate_handle(make, text)
+        source.evaluate("(field) => { field.focus({preventScroll: true}); field.select(); }")
+        self.page.keyboard.press("ControlOrMeta+c")
+        source.evaluate("(field) => field.remove()")
+        for key in "ControlOrMeta+a", "ControlOrMeta+v", "Enter":
+            self.root.get_by_label("Find a feature").press(key)
         self.settle()
 
     def choose(self, menu, option):

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 CELLS = [
     """
-import gc
+import gc, weakref
 import anndata, numpy as np, cellmentor_sc as cms
 from sklearn.metrics import adjusted_rand_score
 
@@ -171,24 +171,121 @@ def test_names_stay_with_their_patients(lab, widget, expect):
 
 
 def test_a_split_is_made_on_the_plane_that_was_shown_or_not_at_all(lab, widget, expect):
-    split = widget.root.get_by_role("button", name="Split", exact=True)
+    widget.drag(*ACROSS)
+    widget.name_sides("upper", "lower")
+    upper, lower = widget.counts()
     with lab.busy():
         widget.root.get_by_label("PC on the y axis").select_option("4")
-        widget.drag(*ACROSS)
-        upper, lower = widget.counts()
-        split.click()
+        widget.press("Split")
+        expect(widget.root.get_by_role("alert")).to_contain_text("had yet to plot PC1 and PC4")
     widget.settle()
+    assert list(sizes(lab)) == ["root"]
+    expect(widget.root.locator(".cms-verdict")).to_contain_text("Your line is kept")
+    widget.choose("PC on the y axis", "2")
+    assert (widget.names(), widget.counts()) == (["upper", "lower"], [upper, lower])
+    widget.confirm("A", "B")
     assert sizes(lab) == {"A": upper, "B": lower}
-    expect(widget.root.locator(".cms-frame .cms-title")).to_contain_text(["PC1", "PC2"])
 
     # After this cell there is a "B" again, with other patients.
     widget.open_node("B")
     with lab.busy("cms.tl.undo(cohort); cms.tl.split_node(cohort, 'root', ((0, 0), (0, 1)))"):
         widget.drag(*UPRIGHT)
-        split.click()
+        widget.press("Split")
     widget.settle()
     expect(widget.root.get_by_role("alert")).to_contain_text("nothing was done")
     assert set(sizes(lab)) == {"A", "B"}
+
+
+def test_a_sent_split_is_shown_as_waiting_and_cannot_be_cancelled_or_redrawn(lab, widget, expect):
+    waiting, alert = widget.root.locator(".cms-waiting"), widget.root.get_by_role("alert")
+    widget.drag(*ACROSS)
+    widget.name_sides("upper", "lower")
+    counts = widget.counts()
+    presses = [
+        lambda: widget.page.keyboard.press("Control+z"),
+        lambda: widget.press("Cancel"),
+        lambda: widget.press("Undo line"),
+        lambda: widget.drag((0.45, 0.9), (0.45, 0.6)),
+        lambda: widget.drag((0.5, 0.45), (0.5, 0.8)),
+        lambda: widget.root.locator(".cms-side input").first.press("x"),
+        lambda: widget.press("Split"),
+    ]
+    with lab.busy():
+        widget.press("Split")
+        expect(waiting).to_be_visible()
+        expect(waiting.get_by_role("status")).to_have_text("Waiting for Python to split root")
+        expect(widget.root.get_by_role("button", name="Cancel")).to_be_disabled()
+        for press in presses:
+            press()
+            expect(alert).to_contain_text("did nothing, as it came while Python had yet to split root")
+            assert (widget.names(), widget.counts()) == (["upper", "lower"], counts)
+            widget.press("Dismiss")
+    widget.settle()
+    expect(waiting).to_be_hidden()
+    expect(alert).to_be_hidden()
+    assert sizes(lab) == dict(zip(["upper", "lower"], counts, strict=True))
+    widget.click("Undo split of root")
+    expect(widget.root.locator(".cms-step")).to_have_text(["Undo", "Redo split of root"])
+
+
+def test_a_name_typed_while_a_node_opens_renames_no_other(lab, start, expect):
+    widget = start(after="cms.tl.split_node(cohort, 'root', ((0, 0), (0, 1)), names=('luminal', 'basal'))")
+    name = widget.root.get_by_label("Node name")
+    widget.open_node("luminal")
+    with lab.busy():
+        widget.part("hierarchy", "basal").click()
+        name.click(force=True)
+        expect(widget.root.get_by_role("alert")).to_contain_text("had yet to open basal")
+        name.press_sequentially("TNBC")
+        name.press("Enter")
+    widget.settle()
+    expect(name).to_have_value("basal")
+    assert set(sizes(lab)) == {"luminal", "basal"}
+
+    with lab.busy():
+        name.fill("TNBC")
+        name.press("Enter")
+        name.press("Escape")
+        name.blur()
+        expect(widget.root.locator(".cms-waiting span")).to_have_text("Waiting for Python to rename basal to TNBC")
+        expect(name).to_have_value("TNBC")
+    widget.settle()
+    assert set(sizes(lab)) == {"luminal", "TNBC"}
+
+
+def test_every_quick_press_counts(lab, start, expect):
+    widget = start(after="cms.tl.grow_tree(cohort, n_leaves=5)")
+    with lab.busy():
+        widget.root.locator(".cms-step").first.click(click_count=3)
+        for gene in "CYCLE1", "AMPLICON1", "CYCLE1":
+            widget.part("heatmap", gene).click()
+        widget.root.get_by_role("button", name="Zoom in", exact=True).dblclick()
+    widget.settle()
+    assert (len(sizes(lab)), lab.python("explorer.selection")) == (2, ["AMPLICON1"])
+    assert widget.root.get_by_role("alert").inner_text().count("Undid the split") == 3
+    expect(widget.root.locator(".cms-heatmap footer")).to_contain_text("Rows 253\u2013348 of 600")
+
+    for _ in range(4):
+        widget.page.keyboard.press("Control+Shift+Z")
+    expect(widget.root.get_by_role("alert")).to_contain_text("nothing to redo")
+    assert len(sizes(lab)) == 5
+
+
+@pytest.mark.parametrize("lost", ["requests", "replies"])
+def test_a_dropped_connection_is_told_and_leaves_nothing_locked(lab, widget, expect, lost):
+    widget.drag(*ACROSS)
+    upper, lower = widget.counts()
+    with lab.outage(lost):
+        widget.press("Split")
+        while lost == "replies" and len(sizes(lab)) == 1:
+            pass
+    expect(widget.root.get_by_role("alert")).to_contain_text("connection dropped while Python was to split root")
+    widget.settle()
+    if lost == "requests":
+        assert list(sizes(lab)) == ["root"]
+        widget.click("Split")
+    expect(widget.root.locator(".cms-node")).to_have_count(3)
+    assert sizes(lab) == {"A": upper, "B": lower}
 
 
 def test_undo_drops_only_an_unconfirmed_line_and_says_what_it_takes_back(lab, start, expect):
@@ -240,12 +337,14 @@ def test_renaming_spares_the_work_in_hand(lab, widget, expect):
     check_replay(lab, widget)
 
 
-def test_a_saved_notebook_holds_no_patient(lab, widget):
+def test_ctrl_s_saves_a_notebook_that_holds_no_patient(lab, widget, expect):
     widget.drag(*ACROSS)
     widget.confirm()
     widget.find("CYCLE1")
     assert hover_over(lab, widget, 0)[0].startswith("SIM-0")
-    lab.command("docmanager:save")
+    expect(widget.page.locator(".lm-TabBar-tab.jp-mod-dirty")).to_have_count(1)
+    widget.root.get_by_label("Find a feature").press("Control+s")
+    expect(widget.page.locator(".lm-TabBar-tab.jp-mod-dirty")).to_have_count(0)
     notebook = json.loads((lab.folder / "explore.ipynb").read_text())
     models = notebook["metadata"]["widgets"]["application/vnd.jupyter.widget-state+json"]["state"]
     saved = models[lab.python("explorer.model_id")]
@@ -260,9 +359,18 @@ def test_the_plot_its_controls_and_a_message_fit_1280_by_720(lab, start, expect,
     request.addfinalizer(lambda: lab.page.evaluate("jupyterapp.shell.collapseLeft()"))
     lab.page.set_viewport_size({"width": 1280, "height": 720})
     lab.page.evaluate("jupyterapp.shell.expandLeft()")
-    widget = start()
+    widget = start(before="cohort.obs['cellmentor_label_level_2'] = cohort.obs['subtype']")
     assert widget.root.bounding_box()["width"] < 900
-    widget.drag((0.02, 0.01), (0.5, 0.01))
+    widget.choose("Colour by", "cellmentor_label_level_2")
+    widget.drag(*UPRIGHT)
+    names = ["Luminal A, low proliferation", "Luminal A, low oestrogen"]
+    widget.name_sides(*names)
+    labels = widget.root.locator(".cms-side-name").all()
+    assert [" ".join(label.locator("tspan").all_text_contents()) for label in labels] == names
+    assert widget.root.locator(".cms-side input").first.evaluate("(field) => field.scrollWidth <= field.clientWidth")
+    assert widget.root.get_by_label("Colour by").bounding_box()["width"] > 150
+
+    widget.drag((0.02, 0.01), (0.3, 0.01))
     widget.click("Split")
     expect(widget.root.get_by_role("alert")).to_contain_text("on one side of the line")
     parts = ".cms-message, .cms-toolbar, .cms-hierarchy, .cms-pca > header, .cms-selection, .cms-split-bar, .cms-frame"
@@ -351,7 +459,6 @@ def test_a_double_click_splits_once_however_soon_python_answers(lab, widget, exp
     widget.drag(*ACROSS)
     with lab.busy():
         widget.root.get_by_role("button", name="Split", exact=True).dblclick()
-        widget.page.keyboard.press("Enter")
     widget.settle()
     widget.page.mouse.move(*widget.place(".cms-split-bar button:text-is('Prune')", (0.5, 0.5)))
     widget.page.mouse.down(click_count=2)
@@ -385,8 +492,30 @@ def test_axes_search_and_a_long_selection(lab, widget, expect):
     expect(widget.root.get_by_role("alert")).to_contain_text("no feature named TP53")
     for gene in genes:
         expect(widget.root.get_by_role("button", name=f"Deselect {gene}", exact=True)).to_be_in_viewport(ratio=0.99)
+    widget.choose("Colour by", "subtype")
     widget.click(f"Deselect {genes[-1]}")
     assert lab.python("explorer.selection") == genes[:-1]
+    expect(widget.root.get_by_label("Colour by")).to_have_value("subtype")
+
+
+def test_each_pasted_name_is_selected_or_reported(lab, start, expect):
+    factors = """
+cohort.var_names = ["UBE2C", "ESR1", "PGR", "ERBB2", "CD4", "T", *cohort.var_names[6:]]
+cohort.obsm["usage"] = cohort.to_df().iloc[:, :3].set_axis(["F6 Platelet", "F8 CD4 T", "F9 CD8 T"], axis=1)
+"""
+    widget = start(before=factors, after="cms.tl.vis_split(cohort, use_rep='usage')")
+    for text, selected, rest in [
+        ('[1] "UBE2C" "PGR"  \n[3] "ESR1"  "TP53"\n', ["UBE2C", "PGR", "ESR1"], "TP53"),
+        ("ESR1, PGR, 'ERBB2'", ["ESR1", "PGR", "ERBB2"], ""),
+        ("F8 CD4 T\r\nF9 CD8 T\r\nF7 CD4 T\r\n", ["F8 CD4 T", "F9 CD8 T"], "F7 CD4 T"),
+        ("ESR1\nPLAT", ["ESR1"], "PLAT"),
+    ]:
+        lab.python("None", "explorer.selection = []")
+        widget.paste(text)
+        assert lab.python("explorer.selection") == selected
+        expect(widget.root.get_by_label("Find a feature")).to_have_value(rest)
+        alert = widget.root.get_by_role("alert", include_hidden=True)
+        expect(alert).to_have_text(rest and f"The data has no feature named {rest}.")
 
 
 def test_a_rare_class_in_a_crowd_is_seen_highlighted_and_zoomed_to(lab, start, expect):
@@ -424,6 +553,9 @@ def test_expression_stands_out_from_either_theme(lab, widget, expect, request):
     lab.set_theme("Dark")
     expect(ramp).not_to_have_attribute("style", on_light)
     assert contrast("#111111") > 3
+    # With 0.5 for all three channels, the contrast to the paper is 4.7.
+    fill = widget.root.locator(".cms-label.cms-greyed").first.evaluate("(label) => getComputedStyle(label).fill")
+    assert float(fill.split()[1]) > 0.5
 
 
 def test_the_heatmap_zooms_down_to_single_rows(widget, expect):
@@ -449,7 +581,33 @@ def test_a_second_widget_stands_apart_and_shows_names_as_text(lab, widget, expec
     assert (lab.python("explorer.selection"), set(sizes(lab))) == ([], {"A", "B"})
 
 
-def test_data_is_let_go_with_its_variable_or_its_output(lab, widget, expect):
+def test_a_widget_stores_nothing_once_its_variable_is_replaced(lab, widget, expect, request):
+    request.addfinalizer(lambda: lab.python("gc.enable()"))
+    widget.drag(*ACROSS)
+    lab.python("None", "gc.disable(); old = weakref.ref(cohort); cohort = cohort[:300].copy()")
+    widget.click("Split")
+    expect(widget.root.get_by_role("alert")).to_contain_text("`cohort` was replaced, so nothing was done")
+    assert lab.python("[list(each.obs['vis_split'].cat.categories) for each in (old(), cohort)]") == [["root"]] * 2
+
+
+def test_a_moved_cell_keeps_the_tree_of_an_object_without_a_variable(lab, expect):
+    widget = lab.widget(2)
+    widget.open_node("$x$")
+    widget.drag(*UPRIGHT)
+    widget.confirm("kept", "too")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex = 2")
+    for direction, place in ("up", 1), ("down", 2):
+        lab.command(f"notebook:move-cell-{direction}")
+        lab.widget(place)
+        lab.python("gc.collect()")
+    widget.open_node("kept")
+    expect(widget.root.get_by_label("Node name")).to_have_value("kept")
+    assert "names=('kept', 'too')" in widget.root.locator(".cms-code pre").text_content()
+    widget.click("Undo split of $x$")
+    expect(widget.root.locator(".cms-node")).to_have_count(3)
+
+
+def test_data_is_let_go_with_its_variable_or_when_its_cell_runs_again(lab, widget, expect):
     count = "sum(isinstance(thing, anndata.AnnData) for thing in gc.get_objects())"
     before = lab.python(count, "gc.collect()")
     lab.run_cell(2)

@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 import weakref
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -109,6 +110,58 @@ def test_a_gesture_on_an_outdated_picture_changes_nothing(cohort, unchanged, nod
     assert page["overview"]["bars"][0]["size"] == cohort.n_obs
 
 
+def test_presses_of_undo_on_one_picture_all_count_until_python_changes_the_tree(cohort):
+    cms.tl.grow_tree(cohort, n_leaves=5)
+    page = Page(cohort)
+    seen = page["overview"]["history"]["stamp"]
+    assert not any(page.act(action, on=seen) for action in ("undo", "undo", "redo", "undo"))
+    assert page["overview"]["depth"] == 2
+    cms.tl.rename_node(cohort, "root", "kept")
+    assert "nothing was done" in page.act("undo", on=seen)
+
+
+def test_an_interrupted_gesture_is_answered(cohort, monkeypatch):
+    def interrupt(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    page = Page(cohort)
+    monkeypatch.setattr(cms.tl, "split_node", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        page.split()
+    assert page.reply["error"] == "KeyboardInterrupt"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "error"),
+    [
+        ("adata = given", "adata = adata[:99].copy()", "`adata` was replaced"),
+        ("adata = raw = given", "adata = adata[:99].copy()", "`adata` was replaced"),
+        ("studies = {'a': given}", "studies['a'] = given.copy()", "`studies['a']` was replaced"),
+        ("adata = given", "Out = {1: adata}; del adata", "deleted or replaced"),
+        ("adata = given", "tumours = adata; del adata", None),
+        ("studies = [given, given.copy()]; each = given", "each = studies[1]", None),
+    ],
+)
+def test_a_widget_ends_when_the_notebook_moves_on_from_its_object(cohort, monkeypatch, before, after, error):
+    notebook = ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    exec(before, {"given": cohort}, vars(notebook))
+    page = Page(cohort)
+    exec(after, {"given": cohort}, vars(notebook))
+    said = page.split()
+    assert error in said if error else not said
+    assert cohort.obs["vis_split"].nunique() == (1 if error else 2)
+
+
+def test_an_object_without_a_variable_outlasts_its_output(cohort):
+    page = Page(cohort.copy())
+    page.split()
+    page.act("vanish")
+    gc.collect()
+    assert not page.act("appear")
+    assert "split_node" in page.widget.code
+
+
 def test_a_change_in_another_branch_leaves_a_picture_valid(cohort):
     cms.tl.split_node(cohort, "root", LINE)
     page = Page(cohort)
@@ -202,6 +255,18 @@ def test_a_tiny_node_and_lost_survival_columns_are_explained(cohort):
     assert "os_event" in page["survival"]["problem"]
 
 
+def test_a_small_leaf_is_wide_enough_to_see_and_gets_advice_that_the_widget_can_follow(cohort):
+    edge = np.sort(cms.tl.node_pca(cohort, "root").scores[:, 0])[3:5].mean()
+    cms.tl.split_node(cohort, "root", ((edge, 0), (edge, 1)))
+    page = Page(cohort)
+    places = dict(zip(page["heatmap"]["edges"], page["heatmap"]["places"], strict=True))
+    assert [places[row] for row in (0, 4, 200)] == pytest.approx([0, 0.04, 1], abs=0.001)
+    page.act("zoom", start=0, stop=8)
+    assert page["heatmap"]["places"] == pytest.approx(np.linspace(0, 1, 9))
+    page.open("A")
+    assert page.act("suggest").endswith("Draw one yourself.")
+
+
 def test_more_leaves_than_survival_compares_are_explained_until_they_are_fewer(cohort):
     cms.tl.grow_tree(cohort, n_leaves=50, min_size=1)
     page = Page(cohort)
@@ -222,11 +287,12 @@ def test_a_gesture_on_a_view_spares_its_parent(cohort):
 
 
 def test_a_column_has_a_class_for_missing_labels_and_a_mix_in_each_leaf(cohort):
-    cohort.obs["site"] = ["x", None] * 100
+    cohort.obs["site"] = ["Unknown", None] * 100
     page = Page(cohort)
     page.split()
     page.act("color", column="site")
-    assert (page["paint"]["names"], page["paint"]["sizes"]) == (["x", "(missing)"], [100, 100])
+    assert (page["paint"]["names"], page["paint"]["sizes"]) == (["Unknown", "(missing)"], [100, 100])
+    assert len(set(page["paint"]["colors"])) == 2
     counts = pd.crosstab(cohort.obs["vis_split"], cohort.obs["site"].isna())
     assert [[size for *_, size in mix] for mix in page["paint"]["mixes"].values()] == counts.to_numpy().tolist()
 

@@ -1,6 +1,8 @@
 // The line on the PCA plot: drawn by dragging, and moved by its ends or its middle, with the mouse or the arrow keys.
 
 class Divider {
+  static LABEL = { LINE_HEIGHT: 14, LEAST_ROOM: 80 };
+
   /** In the units of the PCs. @type {?Line} */
   line = null;
   editable = false;
@@ -13,7 +15,7 @@ class Divider {
     this.grip = svg("line", { class: "cms-grip", ...this.#moves([0, 1], "Divider") });
     this.ends = [0, 1].map((end) => svg("circle", { class: "cms-end-point", r: 6, ...this.#moves([end], `Divider end ${end + 1}`) }));
     this.labels = [0, 1].map(() => svg("text", { class: "cms-side-name" }));
-    this.controls = svg("g", {}, this.grip, this.ends);
+    this.controls = svg("g", { "data-lock": "plot" }, this.grip, this.ends);
     this.element = svg("g", { class: "cms-divider" }, this.tints, this.stroke, this.labels, this.controls);
   }
 
@@ -70,17 +72,21 @@ class Divider {
       const [outX, outY] = [sign * (y2 - y1), sign * (x1 - x2)];
       fill(this.tints[side], { points: [x1, y1, x2, y2, x2 + outX, y2 + outY, x1 + outX, y1 + outY], fill: colors?.[side] ?? "none" });
       const step = 13 / Math.hypot(outX, outY);
-      this.#label(this.labels[side], first < last ? names[side] : "", [left + step * outX, top + step * outY], outX < -1);
+      this.#label(this.labels[side], first < last ? names[side] : "", [left + step * outX, top + step * outY], [outX, outY]);
     });
   }
 
-  /** Write a name inside the plot, so that it starts or ends at a place. @param {Point} place */
-  #label(element, name, [left, top], endsThere) {
+  /** Write a name inside the plot, from a place beside the line and away from it. @param {Point} place @param {Point} away */
+  #label(element, name, [left, top], [outX, outY]) {
+    const { LINE_HEIGHT, LEAST_ROOM } = Divider.LABEL;
     const { frame } = this;
-    const text = fitted(name, 150, frame, 13);
-    const width = textWidth(text, frame, 13);
-    const x = clamp(endsThere ? left - width : left, 3, frame.clientWidth - width - 3);
-    refill(fill(element, { x, y: clamp(top, 9, frame.clientHeight - 9) }), text);
+    const endsThere = this.isUpright && outX < 0;
+    const lines = wrapped(name, Math.max((endsThere ? left : frame.clientWidth - left) - 3, LEAST_ROOM), frame, 13.5);
+    const [width, height] = [Math.max(...lines.map((line) => textWidth(line, frame, 13.5))), LINE_HEIGHT * (lines.length - 1)];
+    const x = clamp(endsThere ? left - width : left, 3, frame.clientWidth - width - 3) + (endsThere ? width : 0);
+    const y = clamp(!this.isUpright && outY < 0 ? top - height : top, 9, frame.clientHeight - height - 9);
+    element.style.textAnchor = endsThere ? "end" : "start";
+    refill(element, lines.map((line, n) => svg("tspan", { x, y: y + n * LINE_HEIGHT }, line)));
   }
 
   #pixels(line) {

@@ -20,16 +20,21 @@ function heatmapView(app) {
   /** @type {Heatmap} */
   let data;
   let x, gutter, rowHeight;
+  /** The rows that were last asked for, until they come. A further press starts from them. */
+  let asked = null;
 
-  function zoomTo(from, to) {
+  async function zoomTo(from, to) {
     const span = clamp(Math.round(to - from), Math.min(FEWEST_ROWS, data.nRows), data.nRows);
     const start = clamp(Math.round((from + to - span) / 2), 0, data.nRows - span);
-    app.send("zoom", { start, stop: start + span });
+    const rows = (asked = { start, stop: start + span });
+    await app.send("zoom the heatmap", "zoom", rows);
+    if (asked === rows) asked = null;
   }
 
   function zoomBy(factor, shift) {
-    const span = data.edges.at(-1) - data.edges[0];
-    const middle = data.edges[0] + span * (0.5 + shift);
+    const { start, stop } = asked ?? { start: data.edges[0], stop: data.edges.at(-1) };
+    const span = stop - start;
+    const middle = start + span * (0.5 + shift);
     zoomTo(middle - (span * factor) / 2, middle + (span * factor) / 2);
   }
 
@@ -78,7 +83,7 @@ function heatmapView(app) {
     const width = body.clientWidth;
     gutter = Math.round(clamp(8 + Math.max(...data.features.map((name) => textWidth(name, marks, 9.5))), 50, 0.3 * width));
     canvas.style.left = `${gutter}px`;
-    x = linear(start, stop, gutter, width);
+    x = piecewise(data.edges, data.places.map(linear(0, 1, gutter, width)));
     paintCells(width, height);
 
     const inView = data.leaves.filter((band) => band.stop > start && band.start < stop);
@@ -88,7 +93,7 @@ function heatmapView(app) {
       const color = app.leafColor(band.color);
       const centred = { x: left + size.width / 2, y: size.height / 2, style: { fill: inkOn(color) } };
       const name = svg("text", centred, fitted(band.name, size.width - 2, marks, 9.5));
-      return svg("g", app.tooltip.on(band.name), svg("rect", { ...size, fill: color }), name);
+      return svg("g", app.tooltip.on(band.name, `n = ${formatCount(band.stop - band.start)}`), svg("rect", { ...size, fill: color }), name);
     };
     refill(fill(header, { width }), inView.map(leafBand));
 

@@ -14,7 +14,7 @@ function hierarchyView(app) {
   const element = panel("hierarchy", "Hierarchy", note, body, leaves);
   const y = (level) => 3 + level * LEVEL;
   const isOpen = (bar) => bar.id === app.get("plot").basis.node;
-  const opener = (bar) => () => app.send("open", { node: bar.id });
+  const opener = (bar) => () => app.send(`open ${bar.name}`, "open", { node: bar.id });
   /** The classes of the chosen column in a leaf. @returns {Share[]} */
   const mixOf = (bar) => app.get("paint").mixes?.[bar.id] ?? [];
 

@@ -6,6 +6,7 @@ class KernelLink {
 
   /** False once the kernel that made the widget is gone. */
   alive = true;
+  /** By ticket, in the order of sending. @type {Map<number, Asked>} */
   #asked = new Map();
   #views = {};
   #replies = [];
@@ -16,11 +17,13 @@ class KernelLink {
     model.on("msg:custom", this.#hear);
     // Only Jupyter's own front ends tell of a restart. Elsewhere, a long wait brings a hint.
     this.kernel?.statusChanged?.connect(this.#watch);
+    this.kernel?.connectionStatusChanged?.connect(this.#reconnect);
     this.kernel?.disposed?.connect(this.#end);
   }
 
-  get busy() {
-    return this.alive && [...this.#asked.values()].some(({ quiet }) => !quiet);
+  /** The user's gestures that have no answer yet, oldest first. @returns {Asked[]} */
+  get pending() {
+    return this.alive ? [...this.#asked.values()].filter(({ words }) => words) : [];
   }
 
   get hasNews() {
@@ -28,25 +31,22 @@ class KernelLink {
   }
 
   /**
-   * Send a gesture, unless the very same is still on its way. A `quiet` one does not make the widget busy.
+   * Send a gesture. @param {string} [words] What Python is to do. Without them, the user is not told of it.
    * @returns {Promise<Reply>} Settled once the views that came with the reply are drawn.
    */
-  ask(gesture, quiet = false) {
-    const text = JSON.stringify(gesture);
-    const last = [...this.#asked.values()].findLast((asked) => asked.quiet === quiet);
-    if (last?.text === text) return last.promise;
-    const [ticket, asked] = [Math.random(), { text, quiet }];
-    asked.promise = new Promise((resolve) => (asked.resolve = resolve));
-    this.#asked.set(ticket, asked);
+  ask(gesture, words) {
+    const ticket = Math.random();
     if (this.alive) this.model.send({ ...gesture, ticket });
-    return asked.promise;
+    return new Promise((resolve) => this.#asked.set(ticket, { action: gesture.action, words, resolve }));
   }
 
   /** Hand over the views that have come, and the replies that are for the user's eyes. */
   take() {
-    const news = { views: this.#views, replies: this.#replies.filter(({ ticket }) => !this.#asked.get(ticket)?.quiet) };
+    const news = { views: this.#views, replies: [] };
     for (const reply of this.#replies) {
-      this.#asked.get(reply.ticket)?.resolve(reply);
+      const asked = this.#asked.get(reply.ticket);
+      if (!asked || asked.words) news.replies.push(reply);
+      asked?.resolve(reply);
       this.#asked.delete(reply.ticket);
     }
     [this.#views, this.#replies] = [{}, []];
@@ -56,6 +56,7 @@ class KernelLink {
   close() {
     this.model.off("msg:custom", this.#hear);
     this.kernel?.statusChanged?.disconnect(this.#watch);
+    this.kernel?.connectionStatusChanged?.disconnect(this.#reconnect);
     this.kernel?.disposed?.disconnect(this.#end);
     if (this.alive) this.model.send({ action: "vanish" });
   }
@@ -67,8 +68,27 @@ class KernelLink {
       const { buffer, byteOffset, byteLength } = buffers[n];
       this.#views[view][field] = new KernelLink.ARRAYS[type](buffer.slice(byteOffset, byteOffset + byteLength));
     });
+    if (this.#asked.has(reply.ticket)) this.#giveUpBefore(reply.ticket);
     this.#replies.push(reply);
     this.onnews();
+  };
+
+  /** Python answers in order, so an earlier gesture without an answer was lost, on its way there or back. */
+  #giveUpBefore(answered) {
+    const tickets = [...this.#asked.keys()];
+    const lost = tickets.slice(0, tickets.indexOf(answered)).filter((ticket) => !this.#replies.some((reply) => reply.ticket === ticket));
+    for (const ticket of lost) {
+      const error = `The connection dropped while Python was to ${this.#asked.get(ticket).words}. The widget now shows what Python has.`;
+      this.#replies.push({ ticket, error });
+    }
+    if (lost.length && this.#asked.get(answered).action !== "refresh") this.#refresh();
+  }
+
+  #refresh = () => this.ask({ action: "refresh" }, "redraw the views");
+
+  /** Jupyter holds back the messages of an outage until the kernel has answered, and this must not overtake them. */
+  #reconnect = (kernel, status) => {
+    if (status === "connected" && this.alive) kernel.requestKernelInfo().then(this.#refresh, () => {});
   };
 
   #watch = (_kernel, status) => {

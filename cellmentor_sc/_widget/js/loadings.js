@@ -19,7 +19,7 @@ function loadingsView(app) {
       const { x, y, width, height } = box(from, to);
       const covered = tips.filter((tip) => tip.x >= x && tip.x <= x + width && tip.y >= y && tip.y <= y + height);
       fill(brush, { width: 0, height: 0 });
-      if (covered.length) app.send("select", { names: covered.map((tip) => tip.name) });
+      if (covered.length) app.send("select features", "select", { names: covered.map((tip) => tip.name) });
     };
     drag(press, picture, (from, to) => fill(brush, box(from, to)), select);
   }

@@ -8,11 +8,10 @@ function projectionView(app) {
   const zoom = zoomControls(app, frame);
   const divider = new Divider(frame, lineMoved, split);
   const dropLine = () => divider.set(null);
-  const prune = () => app.send("prune", { on: plot.basis });
+  const prune = () => app.send(`prune ${plot.name}`, "prune", { on: plot.basis });
   const bar = new SplitBar({ split, suggest, prune, cancel: dropLine, rename: repaint });
   const verdict = html("div", { class: "cms-verdict", role: "status" });
   const axes = svg("svg", { class: "cms-axes" });
-  const onpointerdown = (press) => (divider.editable && !press.shiftKey ? divider.begin(press) : zoom.pan(press));
   const hover = { onpointerdown, onpointermove: describe, onpointerleave: app.tooltip.hide };
   const surface = svg("rect", { class: "cms-surface", width: "100%", height: "100%", ...hover });
   fill(frame, {}, [axes, cloud.elements, svg("svg", { class: "cms-over", ...zoom.listeners }, surface, divider.element), verdict]);
@@ -22,15 +21,24 @@ function projectionView(app) {
   /** @type {Paint} */
   let paint;
   let codes, colors, sides;
+  /** The lines that were left unconfirmed, with their names: by the stamp of their rows, and then of their plane. */
+  const drafts = {};
 
-  function split() {
-    app.send("split", { on: plot.basis, line: divider.directed, names: bar.names });
+  function onpointerdown(press) {
+    if (!divider.editable || press.shiftKey) zoom.pan(press);
+    else if (!app.locks.refuses("plot")) divider.begin(press);
+  }
+
+  async function split() {
+    const { name, basis } = plot;
+    const { error } = await app.send(`split ${name}`, "split", { on: basis, line: divider.directed, names: bar.names });
+    if (!error) delete drafts[basis.rows];
   }
 
   async function suggest() {
-    const { plane, line, isGap, score } = await app.send("suggest", { on: plot.basis });
-    // Meanwhile, the user may have gone elsewhere, or drawn a line of their own.
-    if (!line || plane !== plot.basis.plane || divider.line) return;
+    const { plane, line, isGap, score } = await app.send(`suggest a line for ${plot.name}`, "suggest", { on: plot.basis });
+    // Meanwhile, the user may have opened another node.
+    if (!line || plane !== plot.basis.plane) return;
     divider.set(line);
     verdict.textContent = isGap ? `A real gap (score ${score.toFixed(2)})` : "No clear gap: this line cuts a continuum";
     if (app.hasFocus() && !document.activeElement.matches("input")) divider.focus();
@@ -86,17 +94,21 @@ function projectionView(app) {
     );
   }
 
-  /** A line and its names outlast every change that leaves their rows where they were, such as a renaming. */
+  /** A line and its names belong to their plot, and come back with it. */
   function takePlot() {
     const before = plot?.basis;
+    const left = divider.editable && divider.line && { line: divider.line, names: bar.draft };
     plot = app.get("plot");
     divider.editable = plot.isLeaf && !plot.problem;
     bar.offer(plot);
     if (before?.rows === plot.basis.rows && before.plane === plot.basis.plane) return;
-    divider.line = plot.line ?? null;
+    if (before) (drafts[before.rows] ??= {})[before.plane] = left;
+    const draft = divider.editable && drafts[plot.basis.rows]?.[plot.basis.plane];
+    divider.line = draft ? draft.line : (plot.line ?? null);
     sides = new Uint8Array(plot.size);
-    verdict.textContent = "";
+    verdict.textContent = left && before.rows === plot.basis.rows ? "Your line is kept on the PCs that you left" : "";
     bar.close();
+    if (draft) bar.draft = draft.names;
     app.set("hasLine", false);
   }
 

@@ -6,6 +6,15 @@ function linear(low, high, start, stop) {
   return Object.assign((value) => start + (value - low) * slope, { invert: (place) => low + (place - start) / slope });
 }
 
+/** Map the rising `values` to their `places`, and in straight lines between them; `invert` maps back. */
+function piecewise(values, places) {
+  const map = (from, to) => (value) => {
+    const n = clamp(from.findLastIndex((knot) => knot <= value), 0, from.length - 2);
+    return linear(from[n], from[n + 1], to[n], to[n + 1])(value);
+  };
+  return Object.assign(map(values, places), { invert: map(places, values) });
+}
+
 /** About `count` round numbers between two limits. */
 function ticks(low, high, count) {
   const rough = (high - low) / count;
@@ -71,4 +80,14 @@ function fitted(text, width, element, size) {
     return `${space > kept / 2 ? letters.slice(0, space).join("") : start}…${ending}`;
   }
   return "";
+}
+
+/** Break a label at its spaces into lines that fit a width. */
+function wrapped(text, width, element, size) {
+  const lines = [];
+  for (const word of text.split(" ")) {
+    const fits = lines.length && textWidth(`${lines.at(-1)} ${word}`, element, size) <= width;
+    lines.push(fits ? `${lines.pop()} ${word}` : fitted(word, width, element, size));
+  }
+  return lines;
 }

@@ -18,19 +18,29 @@ class SplitBar {
       name: html("input", { type: "text", spellcheck: "false", onkeydown, oninput }),
       size: html("output", { "aria-live": "off" }),
     }));
-    const fields = this.fields.map((field) => html("span", { class: "cms-side" }, Object.values(field)));
+    const [first, second] = this.fields.map((field) => html("span", { class: "cms-side" }, Object.values(field)));
     const split = button("Split", singleClick(actions.split), { class: "cms-primary" });
-    this.form = html("div", { class: "cms-row" }, fields, split, button("Cancel", singleClick(actions.cancel)));
+    this.form = html("div", { class: "cms-sides" }, first, second, split, button("Cancel", singleClick(actions.cancel)));
 
     this.hint = html("span", { class: "cms-hint" });
     this.suggest = button("Suggest a line", singleClick(actions.suggest));
     this.prune = button("Prune", singleClick(actions.prune), { title: "Remove this split and all below it" });
     this.advice = html("div", { class: "cms-row" }, this.hint, this.suggest, this.prune);
-    this.element = html("div", { class: "cms-split-bar" }, this.advice, this.form);
+    this.element = html("div", { class: "cms-split-bar", "data-lock": "plot" }, this.advice, this.form);
   }
 
   get names() {
     return this.fields.map(({ name }) => name.value.trim() || name.placeholder);
+  }
+
+  /** What was typed, and for which rows. It can be set again after `close`. */
+  get draft() {
+    return { typed: this.fields.map(({ name }) => name.value), named: this.#named };
+  }
+
+  set draft({ typed, named }) {
+    this.fields.forEach(({ name }, side) => (name.value = typed[side]));
+    this.#named = named;
   }
 
   /** @param {Plot} plot */

@@ -1,8 +1,8 @@
-// The bar at the top, with undo, redo and the calls that replay the tree; and the box for messages.
+// The bar at the top, with undo, redo and the calls that replay the tree; and the boxes for what waits and for messages.
 
 /** @param {App} app @returns {View} */
 function toolbarView(app) {
-  const [undo, redo] = [button("", undoOnce, { class: "cms-step" }), button("", app.redo, { class: "cms-step" })];
+  const [undo, redo] = [undoOnce, app.redo].map((action) => button("", action, { class: "cms-step", "data-lock": "history" }));
   const code = html("pre", { tabindex: 0, "aria-label": "Python calls that replay the tree" });
   const drawer = html("div", { class: "cms-code", hidden: "" }, code, button("Copy", copy));
   const opener = button("Python code", toggleDrawer, { "aria-expanded": "false" });
@@ -38,24 +38,45 @@ function toolbarView(app) {
     code.textContent = app.get("code");
   }
 
-  const hint = html("span", { class: "cms-long-wait" }, " If no cell is running, run this one again.");
-  const working = html("span", { class: "cms-working cms-hint" }, "Working…", hint);
-  const bar = html("div", { class: "cms-row" }, html("h2", {}, "Vis-SPLIT"), undo, redo, working, html("span", { class: "cms-tools" }, opener));
+  const bar = html("div", { class: "cms-row" }, html("h2", {}, "Vis-SPLIT"), undo, redo, html("span", { class: "cms-tools" }, opener));
   return { element: html("div", { class: "cms-toolbar" }, bar, drawer), shows: ["overview", "code", "hasLine", "alive"], draw };
 }
 
-/** A message lies right under the Split button, and stays until the next gesture. */
-function messageBox() {
-  const text = html("span", { role: "alert" });
-  const element = html("div", { class: "cms-message" }, text, button("Dismiss", () => show({})));
+/** Names the gestures that Python has yet to answer. */
+function waitingBox() {
+  const text = html("span", { role: "status" });
+  const element = html("div", { class: "cms-waiting" }, text, html("small", {}, "If no cell is running, run this one again."));
 
-  /** @param {Reply} reply */
-  function show({ error, note }) {
-    text.textContent = error || note || "";
-    element.hidden = !text.textContent;
-    element.classList.toggle("cms-error", Boolean(error));
-    if (error) element.scrollIntoView({ block: "nearest" });
+  /** @param {Asked[]} pending */
+  function show(pending) {
+    const words = pending.length ? `Waiting for Python to ${pending.map(({ words }) => words).join(", then ")}` : "";
+    if (text.textContent !== words) text.textContent = words;
   }
 
   return { element, show };
+}
+
+/** Messages lie right under the Split button, and stay until the next gesture. */
+function messageBox() {
+  const text = html("span", { class: "cms-scrolls", role: "alert" });
+  const element = html("div", { class: "cms-message" }, text, button("Dismiss", clear));
+
+  function clear() {
+    text.textContent = "";
+    element.hidden = true;
+    element.classList.remove("cms-error");
+  }
+
+  /** @param {Reply} reply */
+  function add({ error, note }) {
+    const words = error || note;
+    if (!words || text.textContent.endsWith(words)) return;
+    text.textContent = `${text.textContent} ${words}`.trim();
+    element.hidden = false;
+    if (!error) return;
+    element.classList.add("cms-error");
+    element.scrollIntoView({ block: "nearest" });
+  }
+
+  return { element, clear, add };
 }

@@ -12,7 +12,7 @@
  *
  * @typedef {{name: string, start: number, stop: number, color: ?string}} Band
  * @typedef {{features: string[], nHidden: number, nRows: number, leaves: Band[], splits: Band[], edges: number[],
- *   means: Float32Array}} Heatmap `means` is columns x features.
+ *   places: number[], means: Float32Array}} Heatmap `means` is columns x features, and `places` has each edge from 0 to 1.
  *
  * @typedef {{name: string, color: string, size: number, events: number, median: ?number, median_text: string,
  *   times: number[], survival: number[], lower: number[], upper: number[], censor_times: number[], censor_survival: number[],
@@ -33,6 +33,7 @@
  *   sizes?: number[], column?: string, mixes?: Record<number, Share[]>}} Paint
  *   For each point, either its mean over `features` or its class. With a `column`, also each leaf's mix of classes.
  * @typedef {{stops: string[], limit: number, clip: ?number}} Scale
+ * @typedef {{action: string, words?: string, resolve: (reply: Reply) => void}} Asked A gesture on its way.
  * @typedef {{ticket: ?number, error?: string, note?: string}} Reply With whatever else the gesture asked for.
  *
  * @typedef {{cells: ExpressionScale, points: ExpressionScale, neutral: string, dimmed: string}} Colors
@@ -41,7 +42,8 @@
  * @typedef {object} App What the views of one widget share.
  * @property {(name: string) => any} get What Python sent under a name, or what a view has `set`.
  * @property {(name: string, value: any) => void} set
- * @property {(action: string, details?: object) => Promise<Reply>} send
+ * @property {(words: string, action: string, details?: object) => Promise<Reply>} send `words` end "Waiting for Python to".
+ * @property {Locks} locks
  * @property {(name: string) => void} toggle
  * @property {() => void} undo
  * @property {() => void} redo

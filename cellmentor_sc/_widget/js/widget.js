@@ -2,8 +2,9 @@
 
 function render({ model, el }) {
   const ENDED = "The kernel was restarted or shut down. Run the cells again; the Python code here still replays this tree.";
-  const root = html("div", { class: "cms-explorer", tabindex: -1, "aria-busy": "true", "data-lm-suppress-shortcuts": "true", onkeydown });
+  const root = html("div", { class: "cms-explorer", tabindex: -1, "data-lm-suppress-shortcuts": "", onkeydown });
   const link = new KernelLink(model, drawSoon);
+  const locks = new Locks(root, link, (reply) => message.add(reply));
   /** What is on the screen. Gestures are made from this, and never from news that is not yet drawn. */
   const shown = { alive: true, hasLine: false, highlight: null, zoom: null };
   const changed = new Set();
@@ -18,14 +19,16 @@ function render({ model, el }) {
       changed.add(name);
       drawSoon();
     },
-    send(action, details) {
-      root.setAttribute("aria-busy", "true");
+    send(words, action, details) {
+      const reply = link.ask({ action, ...details }, words);
       app.tooltip.hide();
-      message.show({});
-      return link.ask({ action, ...details });
+      message.clear();
+      drawPending();
+      return reply;
     },
-    toggle: (name) => app.send(shown.selection.names.includes(name) ? "deselect" : "select", { names: [name] }),
-    undo: () => (shown.hasLine ? projection.dropLine() : travel("undo")),
+    locks,
+    toggle: (name) => app.send(`select or deselect ${name}`, "toggle", { name }),
+    undo: () => (shown.hasLine ? locks.refuses("plot") || projection.dropLine() : travel("undo")),
     redo: () => travel("redo"),
     leafColor: (color) => (shown.paint.column ? shown.colors.neutral : color),
     hasFocus: () => root.contains(document.activeElement),
@@ -37,16 +40,18 @@ function render({ model, el }) {
       const isUsable = app.hasFocus() && !focused.disabled && focused.checkVisibility({ visibilityProperty: true });
       if (hadFocus && !isUsable) root.focus({ preventScroll: true });
     },
-    tooltip: new Tooltip((question) => link.ask(question, true)),
+    tooltip: new Tooltip((question) => link.ask(question)),
   };
 
-  const [toolbar, message, header, selection] = [toolbarView(app), messageBox(), nodeControls(app), featureControls(app)];
+  const [toolbar, message, waiting] = [toolbarView(app), messageBox(), waitingBox()];
+  const [header, colour] = [nodeControls(app), colourMenu(app)];
+  const selection = featureControls(app, colour.element);
   const overviews = [hierarchyView(app), heatmapView(app), survivalView(app)];
   const projection = projectionView(app);
   const plots = [projection, legendView(app), stripView(app, "y"), stripView(app, "x"), loadingsView(app)];
-  const views = [toolbar, header, selection, ...overviews, ...plots];
+  const views = [toolbar, header, colour, selection, ...overviews, ...plots];
   const elements = (group) => group.map((view) => view.element);
-  const grid = html("div", { class: "cms-plots" }, elements(plots), message.element);
+  const grid = html("div", { class: "cms-plots" }, elements(plots), waiting.element, message.element);
   const pca = panel("pca", "PCA", header.element, selection.element, grid);
   const columns = html("div", { class: "cms-columns" }, html("div", { class: "cms-overviews" }, elements(overviews)), pca);
   const content = html("div", { hidden: "" }, toolbar.element, columns);
@@ -56,12 +61,14 @@ function render({ model, el }) {
   el.append(fill(root, {}, [notice, content, app.tooltip.element, theme]));
 
   function travel(action) {
-    const { history } = shown.overview;
-    if (history[action]) app.send(action, { on: history.stamp });
+    if (!locks.refuses("history")) app.send(action, action, { on: shown.overview.history.stamp });
   }
 
   function onkeydown(event) {
-    if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey) || event.target.matches("input")) return;
+    const shortcut = (event.ctrlKey || event.metaKey) && event.key?.toLowerCase();
+    // To JupyterLab, keys mean such things as "delete this cell". Only the one that saves may reach it.
+    root.toggleAttribute("data-lm-suppress-shortcuts", shortcut !== "s");
+    if (shortcut !== "z" || event.target.matches("input")) return;
     event.preventDefault();
     if (link.alive && shown.plot && !event.repeat) (event.shiftKey ? app.redo : app.undo)();
   }
@@ -87,13 +94,20 @@ function render({ model, el }) {
     if (changed.has("plot") || changed.has("heatmap")) app.tooltip.hide();
     app.set("alive", link.alive);
     if (shown.plot) drawViews();
-    const said = news.replies.findLast((reply) => reply.error) ?? news.replies.findLast((reply) => reply.note);
-    if (said && shown.plot) message.show(said);
-    else if (said) notice.textContent = said.error;
+    for (const reply of news.replies) {
+      if (shown.plot) message.add(reply);
+      else if (reply.error) notice.textContent = reply.error;
+    }
     if (!link.alive) notice.textContent = ENDED;
     columns.inert = !link.alive;
     notice.hidden = link.alive && Boolean(shown.plot);
-    root.setAttribute("aria-busy", String(link.busy));
+    drawPending();
+  }
+
+  function drawPending() {
+    root.setAttribute("aria-busy", String(link.pending.length > 0));
+    waiting.show(link.pending);
+    locks.draw();
   }
 
   function drawViews() {
@@ -109,7 +123,7 @@ function render({ model, el }) {
 
   const observer = new ResizeObserver(() => app.set("size", {}));
   [root, grid].forEach((element) => observer.observe(element));
-  app.send("appear");
+  app.send("draw the views", "appear");
 
   return () => {
     observer.disconnect();
