@@ -1,13 +1,11 @@
-"""A model or a tree as a file of its own."""
+"""A model, a tree or gene programs as a file of its own."""
 
 from __future__ import annotations
 
-import os
-import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from anndata import AnnData
 
@@ -15,15 +13,24 @@ from ._arguments import chosen_key
 from ._data import entries
 from ._data.access import in_memory
 from ._data.entries import StoredModel
+from ._programs.adata.format import programs_for_file, programs_summary
 from ._store import container
+from ._store.drafts import destination, draft_of
 from ._store.hdf5 import UnsafeFileError
 from ._transfer.adata.format import MODEL_FORMAT, model_summary
 from ._transfer.adata.layout import with_umap
 from ._tree.adata.format import TREE_FORMAT, tree_summary
 
+_FOR_FILE = {
+    entries.MODEL.name: MODEL_FORMAT.updated,
+    entries.TREE.name: TREE_FORMAT.updated,
+    entries.PROGRAMS.name: programs_for_file,
+}
+_SUMMARIES = {entries.MODEL: model_summary, entries.TREE: tree_summary, entries.PROGRAMS: programs_summary}
+
 
 def write_model(adata: AnnData | StoredModel, path: str | PathLike[str], *, key: str | None = None) -> None:
-    """Save a CellMentor model or a Vis-SPLIT tree as one small HDF5 file, in the newest format.
+    """Save a CellMentor model, a Vis-SPLIT tree or gene programs as one small HDF5 file, in the newest format.
 
     If a model's reference has `obsm["X_umap"]`, the file carries that layout for
     :func:`~cellmentor_sc.tl.project_embedding`, as landmarks that each average five cells or more.
@@ -31,28 +38,30 @@ def write_model(adata: AnnData | StoredModel, path: str | PathLike[str], *, key:
     Parameters
     ----------
     adata
-        Holds the model or the tree in `uns`, or is the result of :func:`read_model`.
+        Holds the model, the tree or the programs in `uns`, or is the result of :func:`read_model`.
     path
         The file to write. An earlier model file is replaced, and keeps its permissions; any other file is refused.
     key
-        The entry of `uns` to save. Required if there are several.
+        The entry of `uns` to save. Required if there are several models or trees. Beside one of those, programs are
+        saved only by their key, such as `"programs"`.
     """
     stored = _chosen(adata, key)
-    entry = (MODEL_FORMAT if stored.kind == entries.MODEL.name else TREE_FORMAT).updated(in_memory(stored.content))
+    entry = _FOR_FILE[stored.kind](in_memory(stored.content))
     if stored.kind == entries.MODEL.name and isinstance(adata, AnnData):
         entry = with_umap(entry, adata, stored.key)
-    content = container.pack(stored.key, entry)
-    # A symbolic link stays, and its target is written.
-    target, name = Path(os.path.realpath(Path(path).expanduser())), repr(str(path))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist. Create it first.")
-    try:
-        if is_free := _is_free(target):
-            _replace(target, content)
-    except OSError as error:
-        raise OSError(error.errno, f"{name} could not be written, and nothing was changed: {error.strerror}.") from None
+    content, target = container.pack(stored.key, entry), check_model_path(path)
+    with _naming(path), draft_of(target) as draft:
+        draft.write_bytes(content)
+
+
+def check_model_path(path: str | PathLike[str]) -> Path:
+    """Return the file to write a model to, unless it exists and is anything but a model file."""
+    target = destination(path)
+    with _naming(path):
+        is_free = _is_free(target)
     if not is_free:
-        raise FileExistsError(f"{name} exists and is not a model file. Choose another name, or delete it.")
+        raise FileExistsError(f"{str(path)!r} exists and is not a model file. Choose another name, or delete it.")
+    return target
 
 
 def read_model(path: str | PathLike[str]) -> StoredModel:
@@ -67,8 +76,8 @@ def read_model(path: str | PathLike[str]) -> StoredModel:
 
     Returns
     -------
-    A model for :func:`~cellmentor_sc.tl.project`, or a tree for :func:`~cellmentor_sc.tl.apply_tree`. Print it to see
-    what it holds.
+    A model for :func:`~cellmentor_sc.tl.project`, a tree for :func:`~cellmentor_sc.tl.apply_tree`, or programs for
+    `reference=` in :func:`~cellmentor_sc.tl.programs`. Print it to see what it holds.
     """
     path = Path(path).expanduser()
     if not path.exists():
@@ -84,7 +93,7 @@ def read_model(path: str | PathLike[str]) -> StoredModel:
         raise ValueError(
             f"{str(path)!r} {fault}. A model file must be as `cms.write_model` wrote it: copy or write it again."
         ) from fault.__cause__
-    return StoredModel(kind.name, key, entry, (model_summary if kind == entries.MODEL else tree_summary)(entry))
+    return StoredModel(kind.name, key, entry, _SUMMARIES[kind](entry))
 
 
 def _chosen(source: AnnData | StoredModel, key: str | None) -> StoredModel:
@@ -93,10 +102,16 @@ def _chosen(source: AnnData | StoredModel, key: str | None) -> StoredModel:
         return source
     if not isinstance(source, AnnData):
         raise TypeError(f"`adata` must be an AnnData or the result of `cms.read_model`, not a {type(source).__name__}.")
-    kinds = {name: kind for kind in (entries.MODEL, entries.TREE) for name in entries.stored_keys(source, kind)}
+    kinds = {name: kind for kind in _SUMMARIES for name in entries.stored_keys(source, kind)}
     if not kinds:
-        raise KeyError("There is no model or tree in `uns`. Run `cms.tl.cellmentor` or `cms.tl.vis_split` first.")
-    key = chosen_key(key, sorted(kinds), None, "model or tree")
+        raise KeyError(
+            "There is no model or tree in `uns`, and there are no programs. "
+            "Run `cms.tl.cellmentor`, `cms.tl.vis_split` or `cms.tl.programs` first."
+        )
+    first = entries.stored_keys(source, entries.MODEL, entries.TREE)
+    key = chosen_key(
+        key, sorted(kinds), first[0] if len(first) == 1 else None, "model or tree" if first else "set of programs"
+    )
     return StoredModel(kinds[key].name, key, source.uns[key])
 
 
@@ -108,18 +123,10 @@ def _is_free(path: Path) -> bool:
         return container.is_ours(file)
 
 
-def _replace(path: Path, content: bytes) -> None:
-    """Write a file beside its place and then move it, so that a failure leaves an earlier file whole."""
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            # Windows has no `chown`, and only root may give a file to another owner.
-            with suppress(AttributeError, OSError):
-                os.chown(draft, -1, path.stat().st_gid)
-                os.chown(draft, path.stat().st_uid, -1)
-            shutil.copymode(path, draft)
-        draft.replace(path)
+@contextmanager
+def _naming(path: str | PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"{str(path)!r} could not be written, and nothing was changed: {error.strerror}."
+        raise OSError(error.errno, message) from None

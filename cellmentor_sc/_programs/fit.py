@@ -16,6 +16,8 @@ from .scoring import Programs, calibrate
 
 _LEAST_CORRELATION = 0.07
 _STANDARD_ERRORS = 2
+# Each further gene raises the noise that a component must exceed.
+_MOST_COVARYING = 500
 _FEWEST_GENES = 3
 _FEWEST_CELLS = 10
 # In logs of the number of genes detected. Depth that varies less than this explains nothing.
@@ -31,23 +33,36 @@ class ProgramFit:
     left_out: dict[str, int]
 
 
+def covarying_genes(
+    cells: sparse.csr_matrix, is_variable: np.ndarray, classes: Classes, groups: Classes, pool: Threads
+) -> np.ndarray:
+    """Mark the further genes that best follow the components of all genes, however little each of them varies.
+
+    Pure noise has no such component, so that no gene is chosen for a correlation that it has by chance.
+    """
+    components = Residuals.of(cells, classes).components(cells, groups, pool)
+    correlations = np.where(is_variable, 0, np.linalg.norm(components, axis=1))
+    least = np.sqrt(components.shape[1] / cells.shape[0]) + _threshold(cells.shape[0])
+    return (correlations > least) & (correlations >= np.sort(correlations)[-_MOST_COVARYING:][0])
+
+
 def find_programs(
     cells: sparse.csr_matrix,
     classes: Classes,
-    batches: np.ndarray,
+    groups: Classes,
     n_detected: np.ndarray,
     n_starts: int,
     rng: np.random.Generator,
     pool: Threads,
 ) -> ProgramFit:
-    """Find the programs of cells that are scaled to one total. `n_detected` counts all genes that each one shows."""
+    """Find what varies within `groups`, the types of each batch. `n_detected` counts all genes that a cell shows."""
     residuals = Residuals.of(cells, classes)
-    pairs, groups = np.unique(batches * classes.count + classes.codes, return_inverse=True)
-    components = residuals.components(cells, Classes(groups, len(pairs)), pool)
+    components = residuals.components(cells, groups, pool)
     if not components.size:
-        return ProgramFit(Programs(residuals.gene_scales, residuals.profiles, components, np.ones(0)), np.ones(0), {})
-    threshold = max(_LEAST_CORRELATION, _STANDARD_ERRORS / float(np.sqrt(cells.shape[0])))
-    starts = Starts(components, threshold, n_starts, rng, pool)
+        return ProgramFit(
+            calibrate(cells, classes, residuals.gene_scales, residuals.profiles, components), np.ones(0), {}
+        )
+    starts = Starts(components, _threshold(cells.shape[0]), n_starts, rng, pool)
     found = starts.consensus()
 
     scores = times(cells, found.weights * residuals.gene_scales[:, None])
@@ -68,6 +83,11 @@ def find_programs(
         kept &= ~is_faulty
     programs = calibrate(cells, classes, residuals.gene_scales, residuals.profiles, found.weights[:, kept])
     return ProgramFit(programs, stability[kept], left_out)
+
+
+def _threshold(n_cells: int) -> float:
+    """Return the correlation with a factor above which a gene has a weight in it."""
+    return max(_LEAST_CORRELATION, _STANDARD_ERRORS / float(np.sqrt(n_cells)))
 
 
 def _within(classes: Classes, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

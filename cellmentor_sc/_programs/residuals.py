@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.preprocessing import normalize
 
 from .._data.classes import Classes
-from .._nmf.products import times
-from .._runtime import Threads, row_slices
+from .._nmf.products import tiles, times
+from .._runtime import Threads
+from .genes import moments
 
-MOST_COMPONENTS = 40
-
+_MOST_COMPONENTS = 40
 _SCALING_STEPS = 6
 # A component nearer to the largest eigenvalue of pure noise is itself largely noise.
 _ABOVE_NOISE = 1.15
-_BLOCK_ROWS = 2048
+_BLOCK_WIDTH = 48
+# Each step halves the error of a component that is just far enough above the noise.
+_LANCZOS_STEPS = 10
+_NOISE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,10 @@ class Residuals:
 
     @classmethod
     def of(cls, cells: sparse.csr_matrix, classes: Classes) -> Residuals:
-        cells = cells.astype(np.float64)
-        squares, weights = cells.power(2), np.ones(cells.shape[0])
+        squares = sparse.csr_matrix((np.square(cells.data), cells.indices, cells.indptr), cells.shape)
+        weights = np.ones(cells.shape[0])
         for _ in range(_SCALING_STEPS):
-            means = classes.means(cells, weights)
-            scatter = squares.T @ weights - np.bincount(classes.codes, weights) @ means**2
+            means, scatter = moments(cells, classes, weights)
             scales = np.sqrt(len(weights) / scatter)
             identity = span(means * scales)
             lengths = squares @ scales**2 - np.square(times(cells, identity * scales[:, None])).sum(axis=1)
@@ -50,36 +52,39 @@ class Residuals:
         The components are found apart from all mixtures of types, but the correlations are those of the whole values.
         Otherwise a type that is commoner in one condition would leave its markers in the response to it.
         """
-        n_cells, n_genes = cells.shape
-        identity, scales = span(self.profiles).astype(np.float32), self.gene_scales.astype(np.float32)
-        means = normalize(groups.means(cells, self.cell_scales**2) * self.gene_scales).astype(np.float32)
+        (n_cells, n_genes), identity = cells.shape, span(self.profiles).astype(np.float32)
+        scales, parts = self.gene_scales[:, None].astype(np.float32), tiles(cells, _BLOCK_WIDTH)
+        weights = self.cell_scales**2
+        sizes = self._sizes(cells, groups)
 
-        def whitened(rows: slice) -> np.ndarray:
-            block, own = cells[rows].toarray(), means[groups.codes[rows]]
-            block *= scales
-            # The mean is scaled to each cell. Or a program that takes much of the total would seem to be its opposite,
-            # in which all other genes rise.
-            own *= np.einsum("cg,cg->c", block, own)[:, None]
-            block -= own
-            block *= self.cell_scales[rows, None].astype(np.float32)
-            return block
+        def scatter_times(axes: np.ndarray) -> np.ndarray:
+            """Multiply by the scatter of the whitened, centred cells, which stay sparse."""
+            scaled = axes * scales
+            scores = np.vstack(pool.map(lambda part: times(part.by_cell, scaled), parts))
+            scores = weights[:, None] * (scores - sizes[:, None] * groups.sums(scores, weights)[groups.codes])
+            scores = (scores - weights[:, None] * groups.sums(scores, sizes)[groups.codes]).astype(np.float32)
+            return scales * reduce(np.add, pool.imap(lambda part: part.cross(scores[part.rows]), parts))
 
-        def gram(rows: slice) -> np.ndarray:
-            block = whitened(rows)
-            return block.T @ block
+        def unmixed(axes: np.ndarray) -> np.ndarray:
+            return axes - identity @ (identity.T @ axes)
 
-        def unmixed(rows: np.ndarray) -> np.ndarray:
-            return rows - rows @ identity @ identity.T
-
+        values, vectors = leading_eigenpairs(lambda axes: unmixed(scatter_times(unmixed(axes))), n_genes)
         # The upper edge of the Marchenko-Pastur law.
-        least = _ABOVE_NOISE * (np.sqrt(n_cells) + np.sqrt(n_genes)) ** 2
-        if n_cells < n_genes:
-            block = whitened(slice(None))
-            rest = unmixed(block)
-            return block.T @ _leading(rest @ rest.T, least)[1] / np.sqrt(n_cells)
-        scatter = reduce(np.add, pool.imap(gram, row_slices(n_cells, _BLOCK_ROWS)))
-        values, vectors = _leading(unmixed(unmixed(scatter).T), least)
-        return scatter @ vectors / np.sqrt(values * n_cells)
+        is_signal = values > _ABOVE_NOISE * (np.sqrt(n_cells) + np.sqrt(n_genes)) ** 2
+        return scatter_times(unmixed(vectors))[:, is_signal] / np.sqrt(values[is_signal] * n_cells)
+
+    def _sizes(self, cells: sparse.csr_matrix, groups: Classes) -> np.ndarray:
+        """Return the multiple of its group's weighted sum that fits each cell best.
+
+        With a plain mean, a program that takes much of the total would seem to be its opposite, in which all other
+        genes rise.
+        """
+        sizes = np.zeros(cells.shape[0])
+        for members in groups.members():
+            own = cells[members]
+            total = own.T @ self.cell_scales[members] ** 2 * self.gene_scales
+            sizes[members] = own @ (total * self.gene_scales) / max(total @ total, 1e-300)
+        return sizes
 
 
 def span(profiles: np.ndarray) -> np.ndarray:
@@ -87,6 +92,24 @@ def span(profiles: np.ndarray) -> np.ndarray:
     return linalg.orth(profiles.T, rcond=1e-6)
 
 
-def _leading(gram: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = linalg.eigh(gram, subset_by_index=(max(len(gram) - MOST_COMPONENTS, 0), len(gram) - 1))
-    return values[values > least], vectors[:, values > least]
+def leading_eigenpairs(multiply: Callable[[np.ndarray], np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest eigenvalues of a symmetric operator and their vectors, by block Lanczos.
+
+    scipy's `eigsh` takes one vector at a time, and so over ten times as many passes over the cells.
+    """
+    if size <= _BLOCK_WIDTH * _LANCZOS_STEPS:
+        basis = np.eye(size, dtype=np.float32)
+        images = multiply(basis)
+    else:
+        rng, block = np.random.default_rng(0), np.zeros((size, _BLOCK_WIDTH), np.float32)
+        basis = images = block[:, :0]
+        for _ in range(_LANCZOS_STEPS):
+            # With few cells the basis soon holds all their directions. A little noise then gives new ones, where
+            # rounding errors would repeat old ones, and with them their eigenvalues.
+            block += _NOISE * (block.std() or 1) * rng.standard_normal(block.shape, np.float32)
+            for _ in range(2):
+                block = linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
+            basis, block = np.hstack([basis, block]), multiply(block)
+            images = np.hstack([images, block])
+    values, vectors = linalg.eigh(basis.T @ images, driver="evd")
+    return values[-_MOST_COMPONENTS:].astype(np.float64), basis @ vectors[:, -_MOST_COMPONENTS:]

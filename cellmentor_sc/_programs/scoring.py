@@ -11,6 +11,7 @@ from scipy import sparse
 from .._data.classes import Classes
 from .._nmf.nnls import nnls
 from .._nmf.products import times
+from .privacy import rounded_profiles
 
 _RESTING_QUANTILE = 0.25
 _FULL_QUANTILE = 0.99
@@ -25,19 +26,24 @@ class Programs:
     weights: np.ndarray
     units: np.ndarray
 
-    def usage(self, cells: sparse.csr_matrix) -> np.ndarray:
+    def usage(self, cells: sparse.csr_matrix, *, are_bulk: bool = False) -> np.ndarray:
         """Return how far each program's own genes stand above their resting level in each cell.
 
         A regression on all programs would let one program's usage move with the genes of another, and against its own.
         The resting level is that of the mixture of types that fits the cell, so no label is needed.
+
+        Bulk samples are scaled to that mixture, since a few genes such as the globins can sway their totals. They are
+        not cut off at 0, below which another platform can put all of them.
         """
         n_types = len(self.profiles)
         basis, gram = self._basis
         products = times(cells, basis)
         mixture = nnls(gram, products)[:, :n_types]
-        mixture /= np.maximum(mixture.sum(axis=1, keepdims=True), 1e-300)
-        excess = products[:, n_types:] - np.einsum("ct,tp->cp", mixture, gram[:n_types, n_types:])
-        return (np.maximum(excess, 0) / self.units).astype(np.float32)
+        sizes = mixture.sum(axis=1, keepdims=True)
+        sizes[sizes == 0] = 1
+        scores, resting = products[:, n_types:], np.einsum("ct,tp->cp", mixture / sizes, gram[:n_types, n_types:])
+        excess = scores / sizes - resting if are_bulk else np.maximum(scores - resting, 0)
+        return (excess / self.units).astype(np.float32)
 
     def on_genes(self, kept: np.ndarray) -> Programs:
         """Return the programs that give about the same usage from some of the genes."""
@@ -61,7 +67,7 @@ def calibrate(
     """Put a usage of 0 at the lower quartile of each type, and 1 at the 99th percentile of all cells."""
     scores = times(cells, weights * gene_scales[:, None])
     resting = np.array([np.quantile(scores[members], _RESTING_QUANTILE, axis=0) for members in classes.members()])
-    profiles = means + (resting - means @ weights) @ np.linalg.pinv(weights)
+    profiles = rounded_profiles(means + (resting - means @ weights) @ np.linalg.pinv(weights), classes.sizes)
     usage = Programs(gene_scales, profiles, weights, np.ones(weights.shape[1])).usage(cells)
     units = np.quantile(usage, _FULL_QUANTILE, axis=0)
     return Programs(gene_scales, profiles, weights, np.where(units > 0, units, usage.max(axis=0) + 1e-30))

@@ -83,7 +83,8 @@ def usage_view(
         whole_number("n_per_type", n_per_type, most=1000)
         if factors is not None:
             raise ValueError("`factors` and `n_per_type` both choose the factors. Pass only one of them.")
-    groupby = groupby or usage.label_key(adata)
+    if (groupby := groupby or usage.label_key(adata)) is None:
+        raise ValueError("`cms.tl.programs` was given no `label_key`. Pass a column of `obs` as `groupby`.")
     groups, colors = group_codes(adata, groupby)
     means = mean_usage(groups, usage.matrix, None).T if usage.names else np.zeros((0, len(colors)))
     if factors is None:

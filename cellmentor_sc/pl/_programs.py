@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
+import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .._data.access import check_adata
 from .._programs.adata.factors import Factors, factor_positions, programs_key
-from .._programs.adata.format import adjusted_usage, read_programs
-from ._factors import UsageView, draw_genes, draw_usage, genes_view, group_codes, over_highest, say_none, usage_view
+from .._programs.adata.format import adjusted_usage, programs_label_key, read_programs
+from ._factors import UsageView, draw_genes, draw_usage, genes_view, group_codes, say_none, usage_view
 from ._figure import MUTED, finish, panels, styled, text_inches
 
 _ROW_INCHES = 0.22
@@ -30,8 +29,9 @@ def programs(
 ) -> dict[str, Axes] | None:
     """Plot each program's top genes and stability, and how much each type and each condition uses it.
 
-    A square is a mean usage, as a share of the highest in its row of that panel. The means by `groupby` are adjusted
-    for each group's mix of types. They pool cells: to test a difference, use
+    A type's square is its mean usage, as a share of the highest in the row. A group's square is red where its mean
+    usage lies above the mean of the groups, and blue below, after adjusting for its mix of types. Those means pool
+    cells: to test a difference, use
     :func:`~cellmentor_sc.tl.aggregate_samples` and :func:`~cellmentor_sc.tl.describe_groups`.
 
     Parameters
@@ -53,8 +53,8 @@ def programs(
 
     Returns
     -------
-    The axes `"genes"`, `"stability"`, `"types"` and, with `groupby`, `"groups"`, unless the figure is shown. Writes
-    `uns["<column>_colors"]` (groups) for the types and `groupby` if it is missing.
+    The axes `"genes"`, `"stability"`, `"types"` if there were labels, and `"groups"` with `groupby`, unless the figure
+    is shown. Writes `uns["<column>_colors"]` (groups) for the types and `groupby` if it is missing.
     """
     check_adata(adata)
     key = programs_key(adata, key)
@@ -62,26 +62,33 @@ def programs(
     if not genes.factors:
         return finish({"genes": say_none(ax)}, show)
     chosen = factor_positions(factors, list(named.names))
-    views = {"types": usage_view(adata, None, list(chosen + 1), None, key)}
+    views = {}
+    if programs_label_key(adata, key) is not None:
+        views["types"] = usage_view(adata, None, list(chosen + 1), None, key)
     if groupby is not None:
         groups, colors = group_codes(adata, groupby)
         means = adjusted_usage(adata, key, groups, None).T[chosen]
-        views["groups"] = replace(views["types"], groupby=groupby, colors=colors, usage=over_highest(means))
+        middle, size = means.mean(axis=1, keepdims=True), np.abs(means).mean(axis=1, keepdims=True)
+        views["groups"] = UsageView(genes.factors, groupby, colors, (means - middle) / np.where(size > 0, size, 1))
 
     widths = [
         (genes.genes.shape[1] + genes.margin) * genes.place_inches,
         _STABILITY_INCHES,
         *(max(0.8, view.inches) for view in views.values()),
     ]
-    height = max(0.6, len(chosen) * _ROW_INCHES) + max(map(_label_inches, views.values())) + 0.75
-    drawn = panels(ax, (sum(widths) + 1.4, height), [["genes", "stability", *views]], width_ratios=widths)
+    height = max(0.6, len(chosen) * _ROW_INCHES) + max(map(_label_inches, views.values()), default=0) + 0.75
+    drawn = panels(
+        ax, (sum(widths) + 0.6 + 0.8 * len(views), height), [["genes", "stability", *views]], width_ratios=widths
+    )
     draw_genes(drawn["genes"], genes, len(chosen))
     drawn["genes"].set_title("Top genes")
     _draw_stability(drawn["stability"], list(named.stability[chosen]))
     for name, view in views.items():
         drawn[name].set_yticks([])
-        draw_usage(drawn[name], view, "of highest" if name == list(views)[-1] else None)
-    drawn["types"].set_title("Mean usage")
+        draw_usage(drawn[name], view, "of highest" if name == "types" else "from their mean")
+        drawn[name].set_title("Mean usage" if name == "types" else "Difference")
+    if groupby is not None:
+        drawn["groups"].images[0].set(cmap="RdBu_r", clim=(-1, 1))
     return finish(drawn, show)
 
 

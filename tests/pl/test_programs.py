@@ -32,10 +32,22 @@ def test_it_shows_what_the_tables_hold(cells):
     usage = cms.get.usage(cells, [2, 1])
     by_type = usage.groupby(cells.obs["cell_type"], observed=True).mean()
     by_donor = cms.tl.aggregate_samples(cells, "$donor$").to_df()[usage.columns]
-    for name, means in {"types": by_type, "groups": by_donor}.items():
-        assert words(drawn[name].get_xticklabels()) == list(means.index)
-        np.testing.assert_allclose(drawn[name].images[0].get_array(), (means / means.max()).T, rtol=1e-4)
+    for name, shown in {"types": by_type / by_type.max(), "groups": by_donor / by_donor.mean() - 1}.items():
+        assert words(drawn[name].get_xticklabels()) == list(shown.index)
+        np.testing.assert_allclose(drawn[name].images[0].get_array(), shown.T, atol=1e-4)
     drawn["genes"].figure.draw_without_rendering()
+
+
+def test_two_conditions_that_hardly_differ_are_pale_and_labels_are_optional(cells, refuses):
+    cms.tl.programs(cells, n_starts=2)
+    cells.obs["half"] = np.arange(cells.n_obs) % 2
+    drawn = cms.pl.programs(cells, "half", show=False)
+    assert set(drawn) == {"genes", "stability", "groups"}
+    image = drawn["groups"].images[0]
+    assert np.median(image.to_rgba(image.get_array())[..., :3]) > 0.85
+    assert set(cms.pl.programs(cells, show=False)) == {"genes", "stability"}
+    with refuses(cells, "as `groupby`"):
+        cms.pl.factors_by_type(cells)
 
 
 def test_a_hundred_types_stay_apart_and_in_the_figure(cells):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import anndata as ad
 import dask.array as da
 import numpy as np
@@ -208,6 +210,114 @@ def test_other_cells_are_scored_on_a_references_programs(found, refuses):
         cms.tl.programs(narrow, "kind", reference=found)
 
 
+def test_a_program_of_genes_that_vary_little_is_found_and_noise_gives_none(seed):
+    rng, n_cells = np.random.default_rng(seed), 1000
+    rates = 0.3 * np.hstack([np.ones((n_cells, 500)), rng.gamma(0.5, 2, (n_cells, 2200))])
+    cells = ad.AnnData(sparse.csr_matrix(rng.poisson(rates), dtype=np.float32))
+    cells.var_names = [f"g{number}" for number in range(cells.n_vars)]
+    cms.tl.programs(cells)
+    assert (len(cells.uns["programs"]["names"]), len(cells.uns["programs"]["genes"])) == (0, 2000)
+
+    is_active = rng.random(n_cells) < 0.25
+    rates[is_active, :60] *= 2.7
+    cells.X = sparse.csr_matrix(rng.poisson(rates), dtype=np.float32)
+    cms.tl.programs(cells)
+    assert cells.obsm["X_programs"].shape[1] == 1
+    assert roc_auc_score(is_active, cells.obsm["X_programs"][:, 0]) > 0.97
+    variable = cms.tl.programs(cells, mask_var=np.arange(cells.n_vars) >= 500, copy=True)
+    assert variable.obsm["X_programs"].shape[1] == 0
+
+
+def test_without_labels_what_the_labels_hide_is_found(tissue):
+    first = 1.0 * (np.arange(800) % 3 == 0)
+    cells = tissue.cells(kinds=np.zeros(800, int), first=first)
+    assert cms.tl.programs(cells, "first", copy=True).obsm["X_programs"].shape[1] == 0
+    cms.tl.programs(cells)
+    assert best_r(cells.obsm["X_programs"], first[:, None]) > 0.9
+
+
+def test_programs_travel_in_a_file(found, tmp_path, refuses):
+    path, expected = tmp_path / "programs.h5", cms.get.usage(found)
+    cms.write_model(found, path)
+    stored = cms.read_model(path)
+    assert all(name in " ".join(repr(stored).split()) for name in expected.columns)
+    pd.testing.assert_frame_equal(cms.get.factor_genes(stored), cms.get.factor_genes(found))
+    for reference in (stored, path, str(path)):
+        again = cms.tl.programs(ad.AnnData(found.X, var=found.var), reference=reference, copy=True)
+        np.testing.assert_allclose(cms.get.usage(again), expected, atol=1e-6)
+    with refuses(found, "but this is a .* programs"):
+        cms.tl.apply_tree(found, stored)
+
+
+def test_beside_a_model_programs_are_saved_only_by_their_key(found, islet_model, tmp_path, refuses):
+    path = tmp_path / "saved.h5"
+    found.uns["cellmentor"] = islet_model.uns["cellmentor"]
+    cms.write_model(found, path, key="programs")
+    assert cms.read_model(path).kind == "programs"
+    cms.write_model(found, path)
+    with refuses(found, "but this is a CellMentor model"):
+        cms.tl.programs(found, reference=path)
+
+
+def test_a_record_with_genes_outside_its_total_is_refused(found):
+    found.uns["programs"]["genes"][0] = "other"
+    with pytest.raises(ValueError, match="not among its 'total_genes'"):
+        cms.get.usage(found)
+
+
+def test_genes_are_matched_under_their_other_names(found):
+    found.var_names = ["RACK1", *found.var_names[1:]]
+    cms.tl.programs(found, "kind", n_starts=2)
+    older = found.copy()
+    older.var_names = ["GNB2L1", *found.var_names[1:]]
+    cms.tl.programs(older, reference=found)
+    np.testing.assert_allclose(older.obsm["X_programs"], found.obsm["X_programs"], atol=1e-6)
+
+
+@pytest.mark.parametrize("platform", ["same", "other"])
+def test_bulk_samples_are_scored_by_their_activity(tissue, platform):
+    cells, levels = cms.tl.programs(tissue.active_cells(depth=500), "kind", copy=True), tissue.rng.random((30, 2))
+    sums = []
+    for first, second in 0.5 * levels:
+        kinds = tissue.rng.choice(4, 100, p=tissue.rng.dirichlet([10, 6, 3, 1]))
+        sums.append(np.ravel(tissue.cells(100, kinds=kinds, first=first, second=second).X.sum(axis=0)))
+    factors = np.ones(N_GENES)
+    if platform == "other":
+        factors = tissue.rng.lognormal(0, 0.5, N_GENES) * np.where(np.arange(N_GENES) < 80, 0.3, 1)
+    bulk = ad.AnnData(np.array(sums * factors, dtype=np.float32), var=cells.var)
+    cms.tl.programs(bulk, reference=cells)
+    assert best_r(bulk.obsm["X_programs"], levels).min() > 0.85
+
+
+def test_nothing_stored_depends_on_a_small_type(found):
+    found.obs["kind"] = np.where(np.arange(800) < 9, "rare", found.obs["kind"])
+    with_them, without = (cms.tl.programs(cells, "kind", n_starts=2, copy=True) for cells in (found, found[9:]))
+    np.testing.assert_equal(with_them.uns["programs"], without.uns["programs"])
+    assert with_them.obsm["X_programs"][:9].any()
+
+
+def test_the_means_that_are_stored_are_too_coarse_to_solve_for_counts(found):
+    record = found.uns["programs"]
+    steps = record["resting_profiles"] * 2 * np.sqrt(record["type_sizes"])[:, None]
+    np.testing.assert_allclose(steps, steps.round(), atol=1e-6)
+    assert len(set(record["total_shares"])) < 100
+
+
+def test_programs_of_release_0_2_open_and_lose_their_small_type_when_passed_on(tmp_path):
+    old = ad.read_h5ad(Path(__file__).with_name("programs_0_2.h5ad"))
+    expected = cms.get.usage(old)
+    again = cms.tl.programs(old, "kind", reference=old, copy=True)
+    pd.testing.assert_frame_equal(cms.get.usage(again), expected, atol=1e-5)
+    cms.write_model(old, tmp_path / "programs.h5")
+    stored = cms.read_model(tmp_path / "programs.h5")
+    assert list(old.uns["programs"]["types"]) == ["0", "1", "pair"]
+    assert list(stored.content["types"]) == list(again.uns["programs"]["types"]) == ["0", "1"]
+    assert best_r(cms.tl.programs(old, reference=stored, copy=True).obsm["X_programs"], expected).min() > 0.99
+    del old.uns["programs"]["params"]["n_fitted_cells"]
+    with pytest.raises(ValueError, match="give their cells away"):
+        cms.write_model(old, tmp_path / "programs.h5")
+
+
 def patients(tissue, n_patients=24):
     """Every second patient has far more of type 0, which alone runs the first activity, and more of the second."""
     patient = np.arange(n_patients).repeat(100)
@@ -266,6 +376,8 @@ def test_bad_calls_are_refused(found, refuses):
     for options, words in [
         ({"label_key": "kinds"}, "Did you mean 'kind'"),
         ({"label_key": "none"}, "0 cells with a type"),
+        ({"max_cells": 35}, "at least 40"),
+        ({"reference": 5}, "result of `cms.read_model"),
         ({"n_starts": 1}, "from 2 to 200"),
         ({"max_cells": 5}, "max_cells"),
         ({"mask_var": np.arange(N_GENES) < 8}, "Only 8 genes"),

@@ -19,9 +19,10 @@ from ..._data.fingerprints import check_fingerprint
 from ..._data.matrix.source import names_in_var
 from ..._messages import quoted
 from ..._nmf.markers import gene_scores
+from ..._store.codec import Entry
 from ..._transfer.adata.format import MODEL_FORMAT
 from ..._transfer.adata.results import default_label_key, factor_keys, factors_key
-from .format import programs_keys, programs_label_key, read_programs
+from .format import PROGRAMS_FORMAT, programs_keys, programs_label_key, read_programs
 
 Factors: TypeAlias = int | str | Sequence[int | str]
 
@@ -52,8 +53,8 @@ class Usage:
     id: str | None
     are_programs: bool
 
-    def label_key(self, adata: AnnData) -> str:
-        """Return the column of `obs` with the types that go with this usage."""
+    def label_key(self, adata: AnnData) -> str | None:
+        """Return the column of `obs` with the types that go with this usage. Programs may have none."""
         return programs_label_key(adata, self.key) if self.are_programs else default_label_key(adata, self.key)
 
 
@@ -67,8 +68,17 @@ def programs_key(adata: AnnData, key: str | None) -> str:
     return chosen_key(key, keys, slots.PROGRAMS, "set of programs")
 
 
-def _means_programs(adata: AnnData, key: str | None) -> bool:
+def programs_entry(source: AnnData | StoredModel, key: str | None) -> Entry:
+    """Return the programs of an AnnData, or those that `read_model` has read."""
+    return entries.find(
+        source, entries.PROGRAMS, programs_key(source, key) if isinstance(source, AnnData) else key
+    ).content
+
+
+def _means_programs(adata: AnnData | StoredModel, key: str | None) -> bool:
     """Without a key, a model's factors come first."""
+    if not isinstance(adata, AnnData):
+        return isinstance(adata, StoredModel) and adata.kind == entries.PROGRAMS.name
     models = {*factor_keys(adata), *entries.stored_keys(adata, entries.MODEL)}
     if key:
         return key not in models and key in {slots.PROGRAMS, *programs_keys(adata)}
@@ -93,10 +103,10 @@ def read_usage(adata: AnnData, key: str | None) -> Usage:
 
 def read_gene_scores(source: AnnData | StoredModel, key: str | None) -> GeneScores:
     """Score the genes of programs or of a model, or those of a model's that a projected query has."""
+    if _means_programs(source, key):
+        found = PROGRAMS_FORMAT.decode(programs_entry(source, key))
+        return GeneScores(list(found.names), found.genes, found.programs.weights, are_programs=True)
     if isinstance(source, AnnData):
-        if _means_programs(source, key):
-            found = read_programs(source, programs_key(source, key))
-            return GeneScores(list(found.names), found.genes, found.programs.weights, are_programs=True)
         models = entries.stored_keys(source, entries.MODEL)
         if not models or (key and key not in models):
             return _projected_scores(source, factors_key(source, key))
