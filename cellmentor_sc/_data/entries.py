@@ -25,7 +25,7 @@ class Kind:
 
 MODEL = Kind(slots.MODEL, "CellMentor model", "cms.tl.cellmentor")
 TREE = Kind(slots.TREE, "Vis-SPLIT tree", "cms.tl.vis_split")
-PROGRAMS = Kind(slots.PROGRAMS, "record of gene programs", "cms.tl.programs")
+PROGRAMS = Kind(slots.PROGRAMS, "set of gene programs", "cms.tl.programs")
 KINDS = {kind.name: kind for kind in (MODEL, TREE, PROGRAMS)}
 
 _LINE_WIDTH = 100
@@ -33,12 +33,12 @@ _LINE_WIDTH = 100
 
 @dataclass(frozen=True, repr=False)
 class StoredModel:
-    """A CellMentor model or a Vis-SPLIT tree, apart from the data that it was made on.
+    """A CellMentor model, a Vis-SPLIT tree or gene programs, apart from the data that it was made on.
 
     Attributes
     ----------
     kind
-        `"cellmentor"` or `"vis_split"`.
+        `"cellmentor"`, `"vis_split"` or `"programs"`.
     key
         The key that it had in `uns`.
     content
