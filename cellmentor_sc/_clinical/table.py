@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._numbers import adjusted, number_text
+from .._numbers import LEVEL, adjusted, number_text
 from .._runtime import progress
 from .differences import Difference, between_counts, between_samples, within_patients
 
@@ -37,25 +38,53 @@ class GroupedValues:
         return pd.DataFrame(counts[:-1], levels.categories, self.groups.categories)
 
 
-def describe(data: GroupedValues, rng: int | np.random.Generator | None) -> pd.DataFrame:
-    """Return a row for each variable."""
+def describe(
+    data: GroupedValues, rng: int | np.random.Generator | None, doubtful: Collection[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row for each variable, and those of the `doubtful` ones whose significant test was withheld."""
     # One seed for all, so that no p-value depends on which other variables were asked for.
     seed = int(np.random.default_rng(rng).integers(2**32))
     headings = [f"{name} (n={size:,})" for name, size in data.groups.value_counts().items()]
-    rows = []
-    for key in progress(data.values.columns, "Comparing groups"):
-        is_number = data.values[key].dtype.kind == "f"
-        summaries, findings = _of_numbers(data, key) if is_number else _of_levels(data, key, seed)
-        rows.append(dict(zip(headings, summaries, strict=True)) | findings)
+    rows, withheld = [], []
+    for key, values in progress(list(data.values.items()), "Comparing groups"):
+        (*summaries, overall), findings = (
+            _of_numbers(data, key) if values.dtype.kind == "f" else _of_levels(data, key, seed)
+        )
+        if key in doubtful and findings["p_value"] < LEVEL:
+            findings = _findings(findings["n"], Difference("none: unsure labels"))
+            withheld.append(key)
+        rest = {"p_adjusted": np.nan, "overall": overall, "missing": int(values.isna().sum())}
+        rows.append(dict(zip(headings, summaries, strict=True)) | findings | rest)
     table = pd.DataFrame(rows, data.values.columns)
-    return table.assign(p_adjusted=adjusted(table["p_value"].to_numpy(dtype=float)))
+    return table.assign(p_adjusted=adjusted(table["p_value"].to_numpy(dtype=float))), withheld
+
+
+def as_table_one(data: GroupedValues, table: pd.DataFrame) -> pd.DataFrame:
+    """Lay out what `describe` found as a paper's first table: a row for each level, and one for the missing values."""
+    columns = ["overall", *table.columns[: len(data.groups.categories)]]
+    rows: dict[tuple[str, str], list[str]] = {}
+    for key, values in data.values.items():
+        if values.dtype.kind == "f":
+            rows[key, "median (quartiles)"] = list(table.loc[key, columns])
+        else:
+            counts = data.counts(key)
+            texts = map(_counts_and_shares, [counts.sum(axis=1), *(group for _, group in counts.items())])
+            rows |= {(key, level): cells for level, *cells in zip(counts.index, *texts, strict=True)}
+        if (missing := np.bincount(data.groups.codes, values.isna()).astype(int)).any():
+            rows[key, "(missing)"] = [f"{count:,}" for count in (missing.sum(), *missing)]
+    index = pd.MultiIndex.from_tuples(rows, names=["key", "level"])
+    cells = pd.DataFrame(rows.values(), index, [f"overall (n={len(data.groups):,})", *columns[1:]])
+    tests = table.loc[index.get_level_values("key"), ["test", "p_value", "p_adjusted"]].set_axis(index)
+    return cells.join(tests[~index.get_level_values("key").duplicated()]).fillna({"test": ""})
 
 
 def _of_numbers(data: GroupedValues, key: str) -> tuple[list[str], dict[str, Any]]:
     from scipy.stats import rankdata
 
     samples = data.samples(key)
-    summaries = [_median_and_quartiles(sample) for sample in samples.values()]
+    summaries = [
+        _median_and_quartiles(sample) for sample in [*samples.values(), np.concatenate(list(samples.values()))]
+    ]
     names, filled = [name for name in samples if len(samples[name])], list(filter(len, samples.values()))
     if not filled:
         return summaries, _findings(0, Difference())
@@ -74,13 +103,15 @@ def _of_numbers(data: GroupedValues, key: str) -> tuple[list[str], dict[str, Any
 
 def _of_levels(data: GroupedValues, key: str, seed: int) -> tuple[list[str], dict[str, Any]]:
     counts = data.counts(key)
-    summaries = [
-        ", ".join(f"{level}: {count:,} ({count / group.sum():.0%})" for level, count in group[group > 0].items())
-        for _, group in counts.items()
-    ]
+    groups = [group[group > 0] for group in [*(group for _, group in counts.items()), counts.sum(axis=1)]]
+    summaries = [", ".join(map("{}: {}".format, group.index, _counts_and_shares(group))) for group in groups]
     if data.paired:
         return summaries, _findings(int(counts.sum().max()), Difference())
     return summaries, _findings(int(counts.to_numpy().sum()), between_counts(counts.to_numpy(), seed))
+
+
+def _counts_and_shares(counts: pd.Series) -> list[str]:
+    return [f"{count:,} ({count / max(counts.sum(), 1):.0%})" for count in counts]
 
 
 def _median_and_quartiles(sample: np.ndarray) -> str:

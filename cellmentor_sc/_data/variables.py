@@ -31,9 +31,15 @@ def key_list(keys: Keys, argument: str) -> list[str]:
 
 
 def read_variable(adata: AnnData, key: str, argument: str) -> pd.Series:
-    """Return floats, or categories with text names in the column's own order. Yes and no, or 0 and 1, are ordered."""
-    given = obs_column(adata, key, argument).reset_index(drop=True)
+    """Read a column of `obs` by `as_variable`."""
+    given = obs_column(adata, key, argument)
     check_one_source(adata, key)
+    return as_variable(given, key, argument)
+
+
+def as_variable(given: pd.Series, key: str, argument: str) -> pd.Series:
+    """Return floats, or categories with text names in the column's own order. Yes and no, or 0 and 1, are ordered."""
+    given = given.reset_index(drop=True)
     if given.dtype.kind == "M":
         raise ValueError(f"`obs[{key!r}]` holds dates. Convert them to numbers, such as the year, for `{argument}`.")
     values = given / np.timedelta64(1, "D") if given.dtype.kind == "m" else without_missing_marks(given)

@@ -68,6 +68,9 @@ def survival_view(adata: AnnData, data: GroupedSurvival) -> SurvivalView:
     p_value = log_rank(data.follow_up, data.codes)[1]
     headline = wording.headline(p_value, len(curves), cohort.events, cohort.size, stratified=bool(data.keys["strata"]))
     time_label, notes = f"{data.endpoint} ({data.unit})", data.notes() + data.broken_curves()
+    groups = [*data.by_group().values(), data.follow_up]
+    pairs = zip([*curves, cohort], groups, strict=True)
+    notes += wording.median_cautions([curve.name for curve, group in pairs if wording.is_unsure(curve.median, group)])
     return SurvivalView(curves, cohort, time_label, last_time, ticks, p_value, headline, notes)
 
 
@@ -86,11 +89,11 @@ def _curve(name: str, color: str, group: FollowUp, ticks: np.ndarray, last_time:
         size=len(group.times),
         events=int(group.events.sum()),
         median=median,
-        median_text=wording.median_text(median),
+        median_text=wording.median_text(median, group),
         times=curve.times[steps],
         survival=curve.survival[steps],
-        lower=curve.lower[steps],
-        upper=curve.upper[steps],
+        lower=np.nan_to_num(curve.lower[steps]),
+        upper=np.nan_to_num(curve.upper[steps]),
         censor_times=censored,
         censor_survival=curve.survival[np.searchsorted(curve.times, censored, side="right") - 1],
         at_risk=group.n_at_risk(ticks),

@@ -9,11 +9,10 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from .._clinical.adata.comparison import cross_tabulate
 from .._data.access import obs_column
 from .._data.colors import category_colors
-from .._data.groups import cross_tabulate
 from .._data.obs import group_name
-from .._messages import counted
 from ._figure import LETTER_INCHES, axes, finish, styled, text_inches
 from ._table import MOST_NUMBERED, label_groups, number, shade
 
@@ -33,20 +32,18 @@ class ComparisonView:
 
 def comparison_view(adata: AnnData, key_a: str, key_b: str) -> ComparisonView:
     """Return the table in the order in which it is drawn, with the text that goes with it."""
-    comparison = cross_tabulate(adata, key_a, key_b, _MOST_GROUPS)
+    comparison, losses = cross_tabulate(adata, key_a, key_b, _MOST_GROUPS)
     ordered = [pd.Categorical(obs_column(adata, key, "key")).ordered for key in (key_a, key_b)]
     table = _along_diagonal(comparison.table, *ordered)
     counts = table.to_numpy()
     colors_a, colors_b = category_colors(adata, key_a, "key_a"), category_colors(adata, key_b, "key_b")
     headline = f"ARI {comparison.ari:z.2f}, NMI {comparison.nmi:.2f}; n = {counts.sum():,}"
-    if comparison.n_left_out:
-        headline += f"\n{counted(comparison.n_left_out, 'row')} with a missing value left out"
     return ComparisonView(
         counts,
         counts / counts.sum(axis=1, keepdims=True),
         {name: colors_a[name] for name in map(str, map(group_name, table.index))},
         {name: colors_b[name] for name in map(str, map(group_name, table.columns))},
-        headline,
+        "\n".join([headline, *losses]),
     )
 
 

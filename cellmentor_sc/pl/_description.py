@@ -14,11 +14,11 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import PercentFormatter
 
 from .._arguments import whole_number
-from .._clinical.adata.group_values import read_group_values
-from .._clinical.table import GroupedValues, describe
+from .._clinical.adata.group_values import describe_keys
+from .._clinical.table import GroupedValues
 from .._data.colors import category_colors, palette
 from .._data.variables import Keys
-from .._messages import counted, warn
+from .._messages import counted
 from .._numbers import p_text
 from ._figure import FAINT, INK, MUTED, equal_panels, finish, legend, styled, text_inches
 from ._table import label_groups
@@ -67,13 +67,10 @@ def describe_groups(
     The axes of each key, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
     """
     whole_number("n_keys", n_keys, most=_MOST_PANELS)
-    reading = read_group_values(
-        adata, groupby, keys, patient_key=patient_key, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols
+    found = describe_keys(
+        adata, groupby, keys, patient_key=patient_key, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, rng=rng
     )
-    for caution in reading.cautions:
-        warn(caution)
-    data, table = reading.data, describe(reading.data, rng)
-    notes = reading.cautions + reading.remarks
+    data, table, notes = found.data, found.table, found.cautions + found.remarks
     if len(table) > n_keys:
         notes = [f"The {n_keys} smallest p-values of {len(table):,}.", *notes]
         table = table.sort_values("p_value", kind="stable").head(n_keys)
@@ -91,7 +88,7 @@ def describe_groups(
         label_groups(panel.xaxis, labels, length=5, width=5)
         for label in panel.get_xticklabels() if turned else []:
             label.set(rotation=45 if len(labels) <= 12 else 90, rotation_mode="anchor", ha="right", va="center")
-        panel.set_xlim(-0.6, len(labels) - 0.4)
+        panel.set(xlim=(-0.6, len(labels) - 0.4), xlabel=f"{groupby} (n)", ylabel=fill(found.quantities[key], 30))
         _write_title(panel, key, table.loc[key])
     if own_figure:
         figure = panel.figure
@@ -112,11 +109,11 @@ def _layout(ax: Axes | None, data: GroupedValues, keys: list[str], labels: list[
     turned = text_inches(labels) > width / len(labels)
     levels = [data.values[key].cat.categories for key in keys if data.values[key].dtype == "category"]
     legends = [(text_inches(names) + 0.4) * -(-len(names) // _LEGEND_ROWS) for names in levels if len(names)]
-    width += 0.6 + max(legends, default=0)
+    width += 0.8 + max(legends, default=0)
     n_rows = -(-len(keys) // max(1, int(_PAGE_INCHES / width + 0.2)))
     n_columns = -(-len(keys) // n_rows)
     names = [str(place) if place < len(keys) else "." for place in range(n_rows * n_columns)]
-    size = (n_columns * width, n_rows * (2.5 + 0.8 * turned * text_inches(labels)) + 0.3)
+    size = (n_columns * width, n_rows * (2.7 + 0.8 * turned * text_inches(labels)) + 0.3)
     panels = equal_panels(ax, size, np.reshape(names, (n_rows, n_columns)).tolist())
     return dict(zip(keys, panels.values(), strict=True)), turned
 
@@ -152,6 +149,7 @@ def _draw_levels(ax: Axes, counts: pd.DataFrame, *, ordered: bool) -> None:
 
 def _write_title(ax: Axes, key: str, row: pd.Series) -> None:
     finding = f"adjusted {p_text(row['p_adjusted'])}\n{row['effect']} {row['effect_size']:z.2f}"
+    untested = row["test"].replace("none", "no test")
     ax.set_title(fill(key, 30), fontsize=9, pad=24, loc="left")
     place = (0, 1), (0, 3), ax.transAxes, "offset points"
-    ax.annotate("no test" if np.isnan(row["p_value"]) else finding, *place, va="bottom", fontsize=7.5, color=MUTED)
+    ax.annotate(untested if np.isnan(row["p_value"]) else finding, *place, va="bottom", fontsize=7.5, color=MUTED)

@@ -108,7 +108,7 @@ def _rows(terms: pd.DataFrame) -> pd.DataFrame:
         rows += [
             term
             | {
-                "label": f"   {term['level']}" if has_levels else f"{variable}, per unit",
+                "label": f"   {term['level']}" if has_levels else f"{variable}, {term['level'] or 'per unit'}",
                 "is_heading": not has_levels,
                 "counts": f"{term['events']:,}/{term['size']:,}",
                 "estimate": _estimate(term),

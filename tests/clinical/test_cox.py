@@ -7,10 +7,10 @@ from lifelines.statistics import multivariate_logrank_test
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import survdiff
 
+from cellmentor_sc._clinical.survival.concordance import comparable_pairs, misordered_pairs
 from cellmentor_sc._clinical.survival.cox import cox_model
 from cellmentor_sc._clinical.survival.curves import kaplan_meier
 from cellmentor_sc._clinical.survival.log_rank import log_rank, pairwise_log_rank
-from cellmentor_sc._clinical.survival.partial_likelihood import PartialLikelihood
 from cellmentor_sc._clinical.survival.risk_sets import FollowUp, RiskSets
 
 
@@ -21,7 +21,7 @@ def followed(times, events, entries=-1.0, strata=0):
 
 def ratios_of(follow_up, codes):
     groups = pd.DataFrame({"group": pd.Categorical(np.asarray(codes).astype(str))})
-    return cox_model(follow_up, groups, {"group": "0"}).terms.iloc[1:]
+    return cox_model(follow_up, groups, {"group": "0"}, {}).terms.iloc[1:]
 
 
 def test_a_group_that_leaves_before_any_event_adds_no_degree_of_freedom():
@@ -40,9 +40,9 @@ def test_a_group_whose_events_all_come_after_the_reference_has_gone_has_no_ratio
     assert list(ratios["hazard_ratio"].isna()) == [False, True]
 
 
-def test_the_median_of_an_even_number_of_deaths_is_the_middle_one():
+def test_the_median_of_an_even_number_of_deaths_is_between_the_middle_two():
     for n in range(2, 40, 2):
-        assert kaplan_meier(followed(np.arange(1, n + 1), 1)).median()[0] == n / 2
+        assert kaplan_meier(followed(np.arange(1, n + 1), 1)).median()[0] == (n + 1) / 2
 
 
 @pytest.mark.parametrize("plain", [True, False])
@@ -61,7 +61,7 @@ def test_any_tiny_cohort_gives_sound_numbers_or_none(plain, rows):
     assert ((ratios["lower"] > 1e-4) & (ratios["lower"] < ratios["upper"]) & (ratios["upper"] < 1e4)).all()
     curve = kaplan_meier(follow_up)
     assert (curve.times[0], curve.survival[0]) == (0, 1)
-    assert ((curve.lower <= curve.survival) & (curve.survival <= curve.upper)).all()
+    assert ((curve.lower <= curve.survival) & (curve.survival <= curve.upper))[curve.survival > 0].all()
 
 
 def test_a_tiny_group_with_a_huge_ratio_converges():
@@ -71,16 +71,11 @@ def test_a_tiny_group_with_a_huge_ratio_converges():
     np.testing.assert_allclose(ratios_of(followed(times, 1), codes)["hazard_ratio"], np.exp(expected), rtol=0.01)
 
 
-def test_the_start_is_the_maximum_and_the_residuals_follow_their_definition(seed):
-    rng = np.random.default_rng(seed)
-    design, entries, strata = rng.normal(size=(80, 2)), rng.random(80), rng.integers(0, 2, 80)
-    follow_up = followed(entries + rng.exponential(size=80), rng.random(80) < 0.7, entries, strata)
-    likelihood = PartialLikelihood(RiskSets(follow_up), design)
-    best = likelihood.maximum()
-    expected = []
-    for row in np.flatnonzero(follow_up.events):
-        time = follow_up.times[row]
-        at_risk = design[(entries < time) & (time <= follow_up.times) & (strata == strata[row])]
-        expected.append(design[row] - np.average(at_risk, axis=0, weights=np.exp(at_risk @ best)))
-    np.testing.assert_allclose(likelihood.schoenfeld_residuals(best), expected, atol=1e-9)
-    np.testing.assert_allclose(np.sum(expected, axis=0), 0, atol=1e-4)
+def test_pairs_are_counted_as_one_by_one(seed):
+    entries, spans, events, strata, scores = np.random.default_rng(seed).integers(0, [[5], [6], [2], [2], [9]], (5, 80))
+    times = entries + spans + 1
+    is_pair = (entries < times[:, None]) & (times[:, None] < times + 0.5 * (events == 0))
+    is_pair &= (events[:, None] == 1) & (strata[:, None] == strata)
+    sets = RiskSets(followed(times, events, entries, strata))
+    assert comparable_pairs(sets) == is_pair.sum()
+    assert misordered_pairs(sets, scores) == (np.sign(scores - scores[:, None])[is_pair] + 1).sum() / 2

@@ -40,8 +40,14 @@ def test_patients_are_at_risk_only_after_their_entry():
     assert list(view.cohort.survival) == pytest.approx([1, 0.5, 0.25, 0])
 
 
+def test_a_median_that_rests_on_two_patients_is_not_quoted():
+    view = view_of([1, 2, 3, 4, 5, 6, 50, 60], [0, 1, 0, 0, 0, 0, 1, 0])
+    assert (view.cohort.median, view.cohort.median_text) == (50, "unsure")
+    assert "fewer than 5 patients" in view.notes[-1]
+
+
 def test_a_median_keeps_all_its_days():
-    assert view_of([100, 2455, 3000], [1, 1, 1]).cohort.median_text == "2,455"
+    assert view_of([100] * 4 + [2455] + [3000] * 4, [1] * 9).cohort.median_text == "2,455"
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._data.obs import group_name
-from ..._data.variables import Keys, key_list, read_variable
+from ..._data.variables import Keys, key_list
 from ..._messages import counted, quoted
 from ..survival.cox import CoxModel, cox_model
+from .columns import variable_to_test
+from .shares import read_shares
 from .survival_columns import GroupedSurvival
 
 Reference: TypeAlias = str | Mapping[str, str] | None
@@ -23,14 +25,15 @@ def adjusted_model(
 ) -> tuple[CoxModel, list[str]]:
     """Fit the patients who have every covariate, and return the model with what must be said of the others."""
     groupby = str(data.groups.name)
-    variables = pd.concat(
-        [data.groups, *(_covariate(adata, data, key) for key in key_list(covariates, "covariates"))], axis=1
-    )
+    keys, shares = read_shares(adata, key_list(covariates, "covariates"))
+    variables = pd.concat([data.groups, *(_covariate(adata, data, key, shares) for key in keys)], axis=1)
     complete = variables.notna().all(axis=1).to_numpy()
     incomplete = quoted(variables.columns[variables.isna().any()])
     if not complete.any():
         raise ValueError(f"No patient has all `covariates`: values are missing in {incomplete}. Pass fewer of them.")
     variables, follow_up = variables[complete], data.follow_up[complete]
+    points = _percentage_points(variables[list(shares)])
+    variables = variables.assign(**{name: 100 * variables[name] / points[name] for name in shares})
 
     categorical = [name for name in variables if variables[name].dtype == "category"]
     named = dict(reference) if isinstance(reference, Mapping) else {groupby: reference}
@@ -43,15 +46,27 @@ def adjusted_model(
     lost = (
         f"{counted(int((~complete).sum()), 'patient')} left out of the Cox model for a missing value in {incomplete}."
     )
-    return cox_model(follow_up, variables, references), [] if complete.all() else [lost]
+    units = {name: f"per {counted(step, 'percentage point')}" for name, step in points.items()}
+    return cox_model(follow_up, variables, references, units), [] if complete.all() else [lost]
 
 
-def _covariate(adata: AnnData, data: GroupedSurvival, key: str) -> pd.Series:
+def _percentage_points(shares: pd.DataFrame) -> dict[str, int]:
+    """Choose the step that a share's ratio is for: 10 points, or 1 if no two patients are as far apart."""
+    # Shares may be stored in single precision.
+    if np.allclose(shares.sum(axis=1), 1, atol=1e-4):
+        raise ValueError(
+            f"The shares of {quoted(shares.columns)} add up to 1, so any one follows from the others (collinearity). "
+            "Leave a common type out of `covariates`: each ratio is then for more of its type in place of that one."
+        )
+    return {name: 10 if np.ptp(values) >= 0.1 else 1 for name, values in shares.items()}
+
+
+def _covariate(adata: AnnData, data: GroupedSurvival, key: str, shares: Mapping[str, pd.Series]) -> pd.Series:
     roles = {"groupby": data.groups.name} | {name: data.keys[name] for name in ("time_key", "event_key")}
     for role, taken in [*roles.items(), *(("strata", name) for name in data.keys["strata"])]:
         if key == taken:
             raise ValueError(f"{key!r} is in both `covariates` and `{role}`. Take it out of `covariates`.")
-    values, patients = read_variable(adata, key, "covariates"), data.patients
+    values, patients = shares[key] if key in shares else variable_to_test(adata, key, "covariates"), data.patients
     patients.check_one_value(values, key)
     values = values.groupby(patients.codes).first()[patients.codes[data.rows]].reset_index(drop=True)
     return values.cat.remove_unused_categories() if values.dtype == "category" else values

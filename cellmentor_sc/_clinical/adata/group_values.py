@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
@@ -11,33 +12,40 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from ..._data import entries
-from ..._data.access import check_adata, obs_column, table
+from ..._data import slots
+from ..._data.access import check_adata, in_memory, table
 from ..._data.matrix.blocks import Block, map_blocks
 from ..._data.matrix.source import Source, resolve_source
-from ..._data.obs import read_groups
-from ..._data.samples import KIND, SPARE, are_samples
-from ..._data.variables import Keys, key_list, read_variable
-from ..._messages import counted, quoted
-from ..table import GroupedValues
+from ..._data.samples import BALANCED, KIND, SHARE, SPARE, are_samples
+from ..._data.variables import Keys, key_list
+from ..._messages import counted, quoted, warn
+from ..._tree.adata.first_cohort import is_first_cohort
+from ..table import GroupedValues, describe
+from .columns import groups_to_test, known_values, outside_note, variable_to_test
 from .patients import ONE_ROW_EACH, Patients, look_like_cells, read_patients
+from .samples import UNSURE
+from .shares import read_shares, share_tables
 from .survival_columns import MOST_GROUPS
 
 MOST_KEYS = 2000
 MOST_VALUES = 10**8
 _LARGEST_SCORE = 10
+# A model is too sure of cells in a state that it has not seen: under interferon, by up to three times.
+_ERRORS_FOR_EACH_EXPECTED = 4
 
 
 @dataclass(frozen=True)
-class GroupReading:
-    """The values, what may be wrong with them, and what is merely worth knowing."""
+class Description:
+    """The values, their table and what each measures, what may be wrong with them, and what is merely worth knowing."""
 
     data: GroupedValues
+    table: pd.DataFrame
+    quantities: dict[str, str]
     cautions: list[str]
     remarks: list[str]
 
 
-def read_group_values(
+def describe_keys(
     adata: AnnData,
     groupby: str,
     keys: Keys,
@@ -46,12 +54,16 @@ def read_group_values(
     layer: str | None,
     use_raw: bool | None,
     gene_symbols: str | None,
-) -> GroupReading:
-    """Average the rows of each patient in each group. Without `keys`, read every feature."""
+    rng: int | np.random.Generator | None,
+) -> Description:
+    """Average the rows of each patient in each group, test them, and warn of what may be wrong."""
     check_adata(adata)
-    groups = _groups(adata, groupby)
-    names = key_list(keys, "keys")
-    features = [name for name in names if name not in adata.obs.columns]
+    groups, outside = _groups(adata, groupby)
+    remarks = []
+    if keys is None and layer is None and not use_raw and (tables := share_tables(adata)):
+        keys, remarks = tables[0], [f"These are the shares in `obsm[{tables[0]!r}]`. Name any features in `keys`."]
+    names, shares = read_shares(adata, key_list(keys, "keys"))
+    features = [name for name in names if name not in adata.obs.columns and name not in shares]
     source = None
     if keys is None or features:
         source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols).with_other_features()
@@ -59,10 +71,11 @@ def read_group_values(
             names = features = _all_features(adata, source)
 
     patients, cautions = _patients(adata, patient_key, groups)
-    units, paired, losses = _units(patients, groups, groupby)
+    units, paired, losses = _units(patients, groups, groupby, int(outside.sum()))
     _check_size(len(names), units.max() + 1)
     cautions += losses
-    columns = {name: _column_by_unit(adata, name, units) for name in names if name not in features}
+    columns = {name: _column_by_unit(adata, name, units) for name in names if name in adata.obs.columns}
+    columns |= {name: values.groupby(units).mean().loc[0:] for name, values in shares.items()}
     if source is not None:
         _check_features(adata, source, features)
         means, are_counts = _features_by_unit(source, features, units)
@@ -72,19 +85,48 @@ def read_group_values(
 
     first_rows = pd.Series(np.arange(len(units))).groupby(units).first().loc[0:]
     data = GroupedValues(pd.DataFrame(columns)[names], groups[first_rows].remove_unused_categories(), paired)
-    is_circular = bool(features) and groupby in entries.stored_keys(adata, entries.TREE)
-    circular = "Leaves differ by design in the features that split them: those p-values prove nothing."
-    return GroupReading(data, cautions, [circular] * is_circular)
+    found, doubtful = describe(data, rng, _doubtful_shares(adata, features, groups))
+    if doubtful:
+        cautions.append(
+            f"No test for the shares of {quoted(doubtful, 10)}: labels are less sure in one group, by enough to "
+            "explain the difference. Coarser types may be sure enough: see `level=` of `cms.tl.aggregate_samples`."
+        )
+    if (features or shares) and (is_first_cohort(adata, groupby) or slots.application(groupby) in adata.uns):
+        remarks.append("Leaves differ by design in the features that split them: those p-values prove nothing.")
+    for caution in cautions:
+        warn(caution)
+    return Description(data, found, _quantities(adata, data, features, shares), cautions, remarks)
 
 
-def _groups(adata: AnnData, groupby: str) -> pd.Categorical:
-    groups = read_groups(adata, groupby, "groupby")
+def _quantities(adata: AnnData, data: GroupedValues, features: list[str], shares: Iterable[str]) -> dict[str, str]:
+    """Say what the values of each key are, for an axis."""
+    kinds = dict(table(adata.var).get(KIND, {})) if are_samples(adata) else {}
+    kinds = {name: kinds.get(name) for name in features} | dict.fromkeys(shares, SHARE)
+    words = {SHARE: "Share of cells", None: "Expression"}
+    of_columns = {key: key if kind.kind == "f" else "Share of the group" for key, kind in data.values.dtypes.items()}
+    return of_columns | {name: words.get(kind, "Mean usage") for name, kind in kinds.items()}
+
+
+def _doubtful_shares(adata: AnnData, features: list[str], groups: pd.Categorical) -> list[str]:
+    """Name the shares of aggregated cells that differ between the groups little more than their labels' errors do."""
+    if not are_samples(adata) or UNSURE not in adata.layers:
+        return []
+    shares, unsure = (
+        np.ptp(pd.DataFrame(in_memory(adata.layers[name])).groupby(groups, observed=True).mean().to_numpy(), axis=0)
+        for name in (BALANCED, UNSURE)
+    )
+    doubtful = {*adata.var_names[shares < _ERRORS_FOR_EACH_EXPECTED * unsure], slots.UNKNOWN}
+    return [name for name in features if name in doubtful]
+
+
+def _groups(adata: AnnData, groupby: str) -> tuple[pd.Categorical, np.ndarray]:
+    groups, outside = groups_to_test(adata, groupby, "groupby")
     if not 2 <= len(groups.categories) <= MOST_GROUPS:
         raise ValueError(
             f"`obs[{groupby!r}]` has {counted(len(groups.categories), 'different value')}, and 2 to {MOST_GROUPS} "
             "groups can be compared. Pass a column of groups as `groupby`; `pandas.qcut` makes one from a measurement."
         )
-    return groups
+    return groups, outside
 
 
 def _patients(adata: AnnData, patient_key: str | None, groups: pd.Categorical) -> tuple[Patients, list[str]]:
@@ -103,7 +145,9 @@ def _patients(adata: AnnData, patient_key: str | None, groups: pd.Categorical) -
     return patients, patients.notes()
 
 
-def _units(patients: Patients, groups: pd.Categorical, groupby: str) -> tuple[np.ndarray, bool, list[str]]:
+def _units(
+    patients: Patients, groups: pd.Categorical, groupby: str, n_outside: int
+) -> tuple[np.ndarray, bool, list[str]]:
     """Number each row's patient and group, or give -1, and tell whether patients are compared with themselves.
 
     No rank test mixes patients who are in several groups with patients who are in one, so the larger set is used.
@@ -121,7 +165,8 @@ def _units(patients: Patients, groups: pd.Categorical, groupby: str) -> tuple[np
     rows, units = known & used[patients.codes], np.full(len(known), -1)
     units[rows] = np.unique(pairs[rows], return_inverse=True)[1]
 
-    losses = [] if known.all() else [f"{counted(int((~known).sum()), 'row')} left out: no group or patient."]
+    n_lacking = int((~known).sum()) - n_outside
+    losses = outside_note(n_outside) + [f"{counted(n_lacking, 'row')} left out: no group or patient."] * bool(n_lacking)
     if len(lost := patients.names[(groups_of_patient > 0) & ~used]):
         reason = "the others are in every group" if paired else "they are in more than one group"
         losses.append(f"{counted(len(lost), 'patient')} left out ({quoted(lost, 3)}): {reason}.")
@@ -146,13 +191,13 @@ def _check_size(n_keys: int, n_units: int) -> None:
 
 
 def _column_by_unit(adata: AnnData, key: str, units: np.ndarray) -> pd.Series:
-    values = read_variable(adata, key, "keys")
+    values = variable_to_test(adata, key, "keys")
     by_unit = values[units >= 0].groupby(units[units >= 0])
     if values.dtype != "category":
         return by_unit.mean()
     if (by_unit.nunique() <= 1).all():
         return by_unit.first().cat.remove_unused_categories()
-    if (given := obs_column(adata, key, "keys")).dtype.kind in "biuf":
+    if (given := known_values(adata, key, "keys")).dtype.kind in "biuf":
         return given[units >= 0].astype(float).groupby(units[units >= 0]).mean()
     raise ValueError(
         f"`obs[{key!r}]` differs between the rows of one patient. To compare the shares of cell types, make one row a "

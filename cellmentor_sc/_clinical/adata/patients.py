@@ -10,17 +10,21 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._data.access import obs_column
+from ..._data.access import obs_column, table
 from ..._data.obs import without_missing_marks
 from ..._data.samples import are_samples
 from ..._messages import counted, quoted
 from ..._transfer.adata.results import factor_keys
 from ..survival.endpoints import name_words
+from .columns import known_values, without_minus_one
 
 _ID = r"( ?(submitter )?(id|ids|identifier|barcode|name|number|no|code))"
 _PATIENT = re.compile(rf"(bcr )?(patient|donor|subject|participant|individual){_ID}?|(case|pat|pt){_ID}|usubjid")
 _SAMPLE = re.compile(rf"(sample|biopsy|specimen|mouse|animal){_ID}?|orig ident")
-_TCGA_PATIENT = r"^(TCGA[-.]\w\w[-.]\w{4})[-.].*"
+_TCGA_PATIENT = r"^.*TCGA[-._](\w\w)[-._](\w{4})(?![A-Z\d]).*"
+# A study's name before an id, as cBioPortal and people write it, or after it, as `anndata.concat` does.
+_STUDY_TAGS = (r"^.*[_:|/]", r"^[^-_.]*[-_.]", r"[-_][^-_]*$")
+_VALUES_OF_A_SCORE = 10
 _OF_CELLS = re.compile(
     r"cell ?types?|n genes( by counts)?|n (feature|count) rna|pct counts mt|percent mt|leiden|louvain"
 )
@@ -66,7 +70,7 @@ class Patients:
 def read_patients(adata: AnnData, patient_key: str | None, is_credible: Callable[[Patients], bool]) -> Patients:
     """Read `patient_key`, or else find ids that repeat. Ids that may not be patients' must pass `is_credible`."""
     if patient_key is not None:
-        codes, names = pd.factorize(without_missing_marks(obs_column(adata, patient_key, "patient_key")))
+        codes, names = pd.factorize(known_values(adata, patient_key, "patient_key"))
         return Patients(codes, names, patient_key)
     if factor_keys(adata):
         raise ValueError(
@@ -74,17 +78,15 @@ def read_patients(adata: AnnData, patient_key: str | None, is_credible: Callable
             "patient. Pass `patient_key=`, the column of `obs` that names the patient, or make one row a patient with "
             f"`cms.tl.aggregate_samples`. {ONE_ROW_EACH}"
         )
-    for ids, key, is_sure in _candidates(adata):
-        codes, names = pd.factorize(without_missing_marks(ids))
-        if (codes >= 0).sum() == len(names):
-            continue
-        # A row without an id is a patient of its own.
-        unnamed = codes < 0
-        codes[unnamed] = len(names) + np.arange(unnamed.sum())
-        names = pd.Index([*names, *adata.obs_names[unnamed]])
-        patients = Patients(codes, names, key, "obs_names" if key is None else f"obs[{key!r}]")
-        if is_sure or is_credible(patients):
+    candidates = list(_candidates(adata))
+    for ids, key, is_sure in candidates:
+        if (patients := _repeated(adata, ids, key)) and (is_sure or is_credible(patients)):
             return patients
+    for ids, key, _ in [] if look_like_cells(adata) else candidates:
+        for tag in _STUDY_TAGS:
+            patients = _repeated(adata, ids.astype(str).str.replace(tag, "", regex=True).where(ids.notna()), key)
+            if patients and is_credible(patients) and _are_copies(adata, patients):
+                return patients
     return Patients(np.arange(adata.n_obs), adata.obs_names)
 
 
@@ -95,18 +97,41 @@ def look_like_cells(adata: AnnData) -> bool:
     return not are_samples(adata) and (has_column or is_sparse or "X_umap" in adata.obsm)
 
 
+def _repeated(adata: AnnData, ids: pd.Series, key: str | None) -> Patients | None:
+    """Return the patients that some ids name, if any has several rows. A row without an id is a patient of its own."""
+    if not ids.duplicated().any():
+        return None
+    codes, names = pd.factorize(without_minus_one(without_missing_marks(ids)))
+    unnamed = codes < 0
+    codes[unnamed] = len(names) + np.arange(unnamed.sum())
+    names = pd.Index([*names, *adata.obs_names[unnamed]])
+    found_in = "obs_names" if key is None else f"obs[{key!r}]"
+    return Patients(codes, names, key, found_in) if len(names) < adata.n_obs else None
+
+
+def _are_copies(adata: AnnData, patients: Patients) -> bool:
+    """Tell the same patients in a few studies from patients whom each site numbered from 1: a measurement repeats."""
+    if np.bincount(patients.codes).max() >= len(patients.names):
+        return False
+    for _, values in table(adata.obs).select_dtypes("number").items():
+        is_known_twice = pd.Index(patients.codes[values.notna()]).has_duplicates
+        if values.nunique() > _VALUES_OF_A_SCORE and is_known_twice and not len(patients.conflicting(values)):
+            return True
+    return False
+
+
 def _candidates(adata: AnnData) -> Iterator[tuple[pd.Series, str | None, bool]]:
     """Yield ids, their column, and whether they surely name patients, the likeliest first."""
     words = {key: name_words(key) for key in adata.obs.columns if isinstance(key, str)}
     for pattern in (_PATIENT, _SAMPLE):
         for key in words:
             if pattern.fullmatch(words[key]) and (ids := obs_column(adata, key, "patient_key")).dtype.kind != "b":
-                yield (ids, key, True) if pattern is _PATIENT else _by_barcode(ids, key)
-    yield _by_barcode(adata.obs_names.to_series(), None)
+                yield _by_barcode(ids, key, is_sure=pattern is _PATIENT)
+    yield _by_barcode(adata.obs_names.to_series(), None, is_sure=False)
 
 
-def _by_barcode(ids: pd.Series, key: str | None) -> tuple[pd.Series, str | None, bool]:
-    """Cut the barcodes of TCGA's samples down to those of their patients."""
-    if not re.match(_TCGA_PATIENT, str(ids.iloc[0])):
-        return ids, key, False
-    return ids.astype(str).str.replace(_TCGA_PATIENT, r"\1", regex=True), key, True
+def _by_barcode(ids: pd.Series, key: str | None, *, is_sure: bool) -> tuple[pd.Series, str | None, bool]:
+    """Cut the barcodes of TCGA's samples down to those of their patients, whatever stands before them."""
+    if not any("TCGA" in str(name) and re.match(_TCGA_PATIENT, str(name)) for name in ids.unique()):
+        return ids, key, is_sure
+    return ids.astype(str).str.replace(_TCGA_PATIENT, r"TCGA-\1-\2", regex=True).where(ids.notna()), key, True

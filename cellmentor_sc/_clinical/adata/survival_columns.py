@@ -13,15 +13,16 @@ from anndata import AnnData
 
 from ..._data import entries, slots
 from ..._data.access import check_adata, obs_column
-from ..._data.obs import read_groups, without_missing_marks
 from ..._data.variables import Keys, key_list
 from ..._messages import counted, quoted
 from ..._numbers import number_text
-from ..survival.coding import EventValue, check_times_of_both, code_events, code_times
+from ..._tree.adata.first_cohort import is_first_cohort
+from ..survival.coding import EventValue, check_times_of_both, code_events, code_times, tied
 from ..survival.curves import unbroken
 from ..survival.endpoints import endpoint_of, unit_of
 from ..survival.risk_sets import FROM_THE_START, FollowUp
 from ..survival.wording import EXPLORATORY
+from .columns import groups_to_test, known_values, outside_note, without_minus_one
 from .patients import Patients, read_patients
 
 MOST_GROUPS = 50
@@ -51,6 +52,7 @@ class GroupedSurvival:
     endpoint: str
     unit: str
     n_left_out: int
+    n_outside: int
     exploratory: bool
 
     @property
@@ -67,8 +69,9 @@ class GroupedSurvival:
         """Tell of rows that were merged or left out."""
         needs = "time, status, group" + ", stratum" * bool(self.keys["strata"])
         needs += ", entry before the time" * bool(self.keys["entry_key"])
-        left_out = f"{counted(self.n_left_out, 'row')} left out: no valid {needs} or patient."
-        return self.patients.notes() + [left_out] * bool(self.n_left_out)
+        n_invalid = self.n_left_out - self.n_outside
+        left_out = f"{counted(n_invalid, 'row')} left out: no valid {needs} or patient."
+        return self.patients.notes() + outside_note(self.n_outside) + [left_out] * bool(n_invalid)
 
     def broken_curves(self) -> list[str]:
         """Tell of patients whom delayed entry cuts off from the rest of their group."""
@@ -107,7 +110,7 @@ def read_survival(
         raise ValueError(f"`time_key` and `event_key` are both {time_key!r}. Pass the time and the status columns.")
     time_name, event_name = f"`obs[{time_key!r}]`", f"`obs[{event_key!r}]`"
     times = code_times(obs_column(adata, time_key, "time_key"), time_name)
-    events = code_events(obs_column(adata, event_key, "event_key"), event_name, event_value)
+    events = code_events(without_minus_one(obs_column(adata, event_key, "event_key")), event_name, event_value)
     _check_one_endpoint(time_key, event_key)
     patients = read_patients(adata, patient_key, is_credible=lambda found: not len(found.conflicting(times)))
     usable = ~np.isnan(times) & ~np.isnan(events) & (patients.codes >= 0)
@@ -140,7 +143,7 @@ def read_grouped_survival(
     check_adata(adata)
     if max_time is not None and (isinstance(max_time, bool) or not isinstance(max_time, Real) or not max_time > 0):
         raise ValueError(f"`max_time={max_time!r}` must be a number above 0, in the unit of the times.")
-    groups = read_groups(adata, groupby, "groupby")
+    groups, outside = groups_to_test(adata, groupby, "groupby")
     given = {"time_key": time_key, "event_key": event_key, "event_value": event_value, "patient_key": patient_key}
     keys = _with_tree_defaults(adata, groupby, key, given)
     columns = read_survival(adata, **keys)
@@ -148,13 +151,10 @@ def read_grouped_survival(
     if groupby in keys["strata"]:
         raise ValueError(f"{groupby!r} is both `groupby` and in `strata`, so no groups would be compared.")
 
-    cap = max_time or np.inf
-    follow_up = FollowUp(
-        np.minimum(columns.times, cap),
-        columns.events & (columns.times <= cap),
-        _entries(adata, entry_key, keys["time_key"], columns),
-        _strata(adata, keys["strata"], columns.patients),
-    )
+    starts = _entries(adata, entry_key, keys["time_key"], columns)
+    times, starts, cap = tied(np.array(np.broadcast_arrays(columns.times, starts, max_time or np.inf), dtype=float))
+    events = columns.events & (times <= cap)
+    follow_up = FollowUp(np.minimum(times, cap), events, starts, _strata(adata, keys["strata"], columns.patients))
     usable = columns.usable & (follow_up.entries < follow_up.times) & (follow_up.strata >= 0)
     if not usable.any():
         raise ValueError("No patient with survival data has a stratum, and enters before the end of the follow-up.")
@@ -177,7 +177,8 @@ def read_grouped_survival(
         endpoint=(endpoint and endpoint.name) or f"Time to {keys['event_key']}",
         unit="days" if is_timedelta else unit_of(keys["time_key"]) or keys["time_key"],
         n_left_out=adata.n_obs - int(usable.sum()),
-        exploratory=groupby in entries.stored_keys(adata, entries.TREE),
+        n_outside=int(outside.sum()),
+        exploratory=is_first_cohort(adata, groupby),
     )
 
 
@@ -231,7 +232,7 @@ def _strata(adata: AnnData, keys: list[str], patients: Patients) -> np.ndarray:
     """Number each combination of the columns' values, with -1 where one is missing."""
     strata = np.zeros(adata.n_obs, dtype=np.intp)
     for key in keys:
-        values = without_missing_marks(obs_column(adata, key, "strata"))
+        values = known_values(adata, key, "strata")
         patients.check_one_value(values, key)
         codes, levels = pd.factorize(values)
         if values.dtype.kind == "f" and (levels % 1 != 0).any():

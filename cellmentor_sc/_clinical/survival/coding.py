@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..._data.missing import MISSING_MARKS
 from ..._messages import quoted
+from .endpoints import may_mark_censoring
 
 EventValue: TypeAlias = str | float | Sequence[str | float]
 _States: TypeAlias = dict[object, tuple[str, ...]]
@@ -30,6 +31,8 @@ _VOCABULARY = dict.fromkeys(_EVENTS, 1.0) | dict.fromkeys(_CENSORED, 0.0)
 _MOST_STATES = 10
 # A difference between the shares of missing times with and without an event, and how seldom chance may explain it.
 _UNEVEN, _BY_CHANCE = 0.25, 0.001
+# Times that are this close, as a share of the mean time, are one. It is the tolerance of R's `survival`.
+_TIED = np.sqrt(np.finfo(float).eps)
 _SWAP_ADVICE = "If time and status are swapped, exchange `time_key=` and `event_key=`."
 
 
@@ -42,6 +45,12 @@ def code_events(status: pd.Series, name: str, event_value: EventValue | None = N
         raise ValueError(
             f"{name} holds {len(states):,} different values ({quoted(values, 3)}), too many for a status. "
             + _SWAP_ADVICE
+        )
+    is_flag = len(states) > 0 and all(words[-1] in {"0", "1", "true", "false"} for words in states.values())
+    if event_value is None and is_flag and may_mark_censoring(str(status.name)):
+        raise ValueError(
+            f"By its name, {name} may mark the patients who had no event, and studies use such names both ways. Pass "
+            "`event_value=0` if 1 or True means censored, as in CDISC's CNSR, or `event_value=1` if it means the event."
         )
 
     known = _by_vocabulary(states, name) if event_value is None else _by_event_value(states, name, event_value)
@@ -62,7 +71,16 @@ def code_times(times: pd.Series, name: str) -> np.ndarray:
     known = numbers[~np.isnan(numbers)]
     if times.dtype.kind == "b" or (len(known) > _MOST_STATES and set(np.unique(known)) == {0, 1}):
         raise ValueError(f"{name} holds only 0 and 1, so it is a status and not a time. " + _SWAP_ADVICE)
-    return numbers
+    return tied(numbers)
+
+
+def tied(times: np.ndarray) -> np.ndarray:
+    """Give times that differ only by rounding the lowest of their values."""
+    values = np.unique(times[np.isfinite(times)])
+    if len(values) < 2:
+        return times
+    lowest = values[np.diff(values, prepend=-np.inf) > _TIED * np.abs(values).mean()]
+    return np.where(np.isfinite(times), lowest[np.searchsorted(lowest, times, side="right") - 1], times)
 
 
 def check_times_of_both(times: np.ndarray, events: np.ndarray, time_name: str, event_name: str) -> None:

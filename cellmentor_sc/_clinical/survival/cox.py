@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import LinAlgWarning
 from scipy.sparse.csgraph import connected_components
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from ..._messages import counted, quoted
 from ..._numbers import adjusted
+from .concordance import comparable_pairs, misordered_pairs
 from .partial_likelihood import PartialLikelihood
 from .risk_sets import FollowUp, RiskSets
 
@@ -29,47 +28,76 @@ _ROUNDING = 1e-6
 class CoxModel:
     """A fitted model, with NaN for what does not exist.
 
-    `terms` has a row for each level of a variable, and one with an empty `level` for a number. `p_value` is that of
-    the Wald test of the first variable, over all its levels.
+    `terms` has a row for each level of a variable, and one for a number, whose `level` is its unit or empty.
+    `p_value` is of the Wald test of the first variable, and `added_value` sets the model beside the one without it.
     """
 
     terms: pd.DataFrame
     proportional_hazards: pd.DataFrame
+    proportional_hazards_by_variable: pd.DataFrame
+    added_value: pd.Series
     p_value: float
     n_patients: int
     n_events: int
 
 
-def cox_model(follow_up: FollowUp, variables: pd.DataFrame, references: Mapping[str, str]) -> CoxModel:
-    """Fit the groups in the first column, adjusted for the others. `references` has a level of each categorical one."""
-    terms = pd.concat([_terms(variables[name], follow_up.events, references) for name in variables], ignore_index=True)
+def cox_model(
+    follow_up: FollowUp, variables: pd.DataFrame, references: Mapping[str, str], units: Mapping[str, str]
+) -> CoxModel:
+    """Fit the groups in the first column, adjusted for the others.
+
+    `references` has a level of each categorical variable, and `units` words the unit of some of the numbers.
+    """
+    parts = [_terms(variables[name], follow_up.events, references, units.get(name, "")) for name in variables]
+    terms = pd.concat(parts, ignore_index=True)
     n_patients, n_events = len(variables), int(follow_up.events.sum())
     if variables.shape[1] > 1:
         _check_size(len(terms) - len(references), n_events)
 
-    follow_up, components = _separate(follow_up, variables[list(references)])
-    sets = RiskSets(follow_up)
-    compared = sets.first < sets.stop
-    follow_up, variables = follow_up[compared], variables[compared]
-    design, reported = _design(terms, variables, components, follow_up.strata)
-    terms[RATIO_COLUMNS] = np.nan
-    tests = terms.loc[reported, ["variable", "level"]].assign(statistic=np.nan, p_value=np.nan, p_adjusted=np.nan)
-    if not reported:
-        return CoxModel(terms, tests, np.nan, n_patients, n_events)
-
-    names = terms["variable"][design.columns]
-    _check_collinearity(design, follow_up.strata, names)
-    spreads = design.std()
-    fit = _Fit(follow_up, (design - design.mean()) / spreads, names)
-    terms.loc[reported, RATIO_COLUMNS] = fit.ratios(spreads).loc[reported]
-    tests[["statistic", "p_value"]] = fit.proportional_hazards().loc[reported]
-    tests["p_adjusted"] = adjusted(tests["p_value"].to_numpy())
-    p_value = fit.wald_test((names == variables.columns[0]).to_numpy())
-    return CoxModel(terms, tests.reset_index(drop=True), p_value, n_patients, n_events)
+    fit = _Fit(follow_up, variables, terms, references)
+    _check_collinearity(fit.design, fit.names)
+    _check_bounded(fit)
+    terms[RATIO_COLUMNS] = fit.ratios().loc[fit.reported].reindex(terms.index)
+    by_term, by_variable = _proportional_hazards(fit, terms)
+    of_groups = (fit.names == variables.columns[0]).to_numpy()
+    p_value = _chi_squared(fit.maximum.coefficients, fit.maximum.covariance, of_groups)[2]
+    without = _Fit(follow_up, variables.iloc[:, 1:], terms[terms["variable"] != variables.columns[0]], references)
+    added_value = _added_value(fit, without, variables.iloc[:, 0], comparable_pairs(RiskSets(follow_up)))
+    return CoxModel(terms, by_term, by_variable, added_value, p_value, n_patients, n_events)
 
 
-def _terms(values: pd.Series, events: np.ndarray, references: Mapping[str, str]) -> pd.DataFrame:
-    levels = values if values.name in references else pd.Categorical([""] * len(values))
+class _Fit:
+    """The maximum for those terms that can be fitted, on the patients who are ever compared with an event."""
+
+    def __init__(
+        self, follow_up: FollowUp, variables: pd.DataFrame, terms: pd.DataFrame, references: Mapping[str, str]
+    ) -> None:
+        follow_up, components = _separate(follow_up, variables[[name for name in variables if name in references]])
+        self.follow_up, sets = follow_up, RiskSets(follow_up)
+        compared = sets.first < sets.stop
+        self.sets, strata = RiskSets(follow_up[compared]), follow_up.strata[compared]
+        design, self.reported = _design(terms, variables[compared], components, strata)
+        self.names, self.spreads = terms["variable"].loc[design.columns], design.std().to_numpy()
+        self.design = (design - design.groupby(strata).transform("mean")).to_numpy(dtype=float) / self.spreads
+        self.likelihood = PartialLikelihood(self.sets, self.design)
+        self.maximum = self.likelihood.maximum()
+
+    def ratios(self) -> pd.DataFrame:
+        """Return the ratio for one unit of each term, with Wald's interval and test."""
+        logs, errors = self.maximum.coefficients, np.sqrt(self.maximum.covariance.diagonal())
+        with np.errstate(over="ignore"):
+            ratios = np.exp((logs + np.outer(ndtri([0.5, 0.025, 0.975]), errors)) / self.spreads)
+        return pd.DataFrame(np.vstack([ratios, chdtrc(1, (logs / errors) ** 2)]).T, self.names.index, RATIO_COLUMNS)
+
+    def concordance(self, n_pairs: float) -> float:
+        """Return the share of pairs that the model puts in order. Those that `_separate` has parted all are."""
+        # Unlike a matrix product, this gives equal rows equal scores.
+        scores = (self.design * self.maximum.coefficients).sum(axis=1)
+        return 1 - misordered_pairs(self.sets, scores) / n_pairs if n_pairs else np.nan
+
+
+def _terms(values: pd.Series, events: np.ndarray, references: Mapping[str, str], unit: str) -> pd.DataFrame:
+    levels = values if values.name in references else pd.Categorical([unit] * len(values))
     counts = pd.Series(events, values.index).groupby(levels, observed=False).agg(["size", "sum"])
     return pd.DataFrame(
         {
@@ -127,13 +155,12 @@ def _design(
         if level != (reference if reference in peers else peers[0]):
             columns[row] = (values == level).to_numpy()
             reported += [row] if reference in peers else []
-    return pd.DataFrame(columns, dtype=float), reported
+    return pd.DataFrame(columns, range(len(strata)), dtype=float), reported
 
 
-def _check_collinearity(design: pd.DataFrame, strata: np.ndarray, names: pd.Series) -> None:
-    if names.nunique() == 1:
+def _check_collinearity(centred: np.ndarray, names: pd.Series) -> None:
+    if names.nunique() < 2:
         return
-    centred = (design - design.groupby(strata).transform("mean")).to_numpy()
     triangle: Any = np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r")
     if len(redundant := np.flatnonzero(np.abs(triangle.diagonal()) < _ROUNDING)):
         last = redundant[0]
@@ -145,72 +172,48 @@ def _check_collinearity(design: pd.DataFrame, strata: np.ndarray, names: pd.Seri
         )
 
 
-class _Fit:
-    """lifelines' fit to a standardised design."""
-
-    def __init__(self, follow_up: FollowUp, design: pd.DataFrame, names: Sequence[str]) -> None:
-        from lifelines import CoxPHFitter
-        from lifelines.exceptions import ConvergenceError, ConvergenceWarning
-
-        sets = RiskSets(follow_up)
-        self._follow_up, self._terms = follow_up, design.columns
-        self._likelihood = PartialLikelihood(sets, design.to_numpy())
-        entries, times = sets.ranks_in_stratum()
-        frame = design.rename(columns=str).assign(time=times, event=follow_up.events)
-        options: dict[str, Any] = {}
-        if entries.any():
-            frame["entry"], options["entry_col"] = entries, "entry"
-        if np.ptp(follow_up.strata):
-            frame["stratum"], options["strata"] = follow_up.strata, "stratum"
-
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            # lifelines guesses from each column that its ratio may be infinite. The standard errors tell.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.simplefilter("ignore", LinAlgWarning)
-            warnings.filterwarnings("error", "Newton-Raphson failed", ConvergenceWarning)
-            start = self._likelihood.maximum()
-            try:
-                self._fit = CoxPHFitter().fit(frame, "time", "event", initial_point=start.copy(), **options)
-                unbounded = ~(self._fit.standard_errors_.to_numpy() < _LARGEST_ERROR)
-            except (ConvergenceError, ConvergenceWarning, ValueError):
-                unbounded = ~(np.abs(start) < np.abs(start).max() / 2)
-        if unbounded.any():
-            raise ValueError(
-                f"The Cox model has no finite estimate for {quoted(pd.unique(np.asarray(names)[unbounded]))}: they "
-                "foretell the order of the events (separation), or almost follow from each other. Pass fewer "
-                "`covariates`, or merge rare levels. A covariate must be known when follow-up starts."
-            )
-
-    def ratios(self, spreads: pd.Series) -> pd.DataFrame:
-        """Return the ratio for one unit of each term, before it was divided by its spread."""
-        logs = np.column_stack([self._fit.params_, self._fit.confidence_intervals_]) / spreads.to_numpy()[:, None]
-        with np.errstate(over="ignore"):
-            return pd.DataFrame(np.column_stack([np.exp(logs), self._fit.summary["p"]]), self._terms, RATIO_COLUMNS)
-
-    def wald_test(self, chosen: np.ndarray) -> float:
-        """Return the p-value for all `chosen` coefficients being zero."""
-        if not chosen.any():
-            return np.nan
-        coefficients = self._fit.params_.to_numpy()[chosen]
-        covariance = self._fit.variance_matrix_.to_numpy()[np.ix_(chosen, chosen)]
-        return float(chdtrc(chosen.sum(), coefficients @ np.linalg.solve(covariance, coefficients)))
-
-    def proportional_hazards(self) -> pd.DataFrame:
-        """Test each term's scaled Schoenfeld residuals for a trend with the rank of the event's time."""
-        from lifelines.statistics import proportional_hazard_test
-
-        fit, follow_up = self._fit, self._follow_up
-        rows = np.flatnonzero(follow_up.events)
-        ranks = pd.Series(follow_up.times[rows], rows).rank()
-        if ranks.nunique() < 3:
-            return pd.DataFrame(np.nan, self._terms, ["statistic", "p_value"])
-        residuals = self._likelihood.schoenfeld_residuals(fit.params_.to_numpy())
-        scaled = pd.DataFrame(len(rows) * residuals @ fit.variance_matrix_.to_numpy(), rows)
-        # lifelines' own "rank" counts through one stratum after the other, and gives tied times different ranks.
-        test = proportional_hazard_test(
-            fit,
-            None,
-            time_transform=lambda times, *_: ranks.reindex(times.index),
-            precomputed_residuals=scaled.loc[fit.event_observed.index[fit.event_observed]],
+def _check_bounded(fit: _Fit) -> None:
+    sizes, errors = np.abs(fit.maximum.coefficients), np.sqrt(fit.maximum.covariance.diagonal())
+    unbounded = ~(errors < _LARGEST_ERROR) if fit.maximum.converged else sizes >= sizes.max() / 2
+    if unbounded.any():
+        raise ValueError(
+            f"The Cox model has no finite estimate for {quoted(fit.names[unbounded].unique())}: they foretell the "
+            "order of the events (separation), or almost follow from each other. Pass fewer `covariates`, or merge "
+            "rare levels. A covariate must be known when follow-up starts."
         )
-        return pd.DataFrame({"statistic": np.asarray(test.test_statistic), "p_value": test.p_value}, self._terms)
+
+
+def _chi_squared(values: np.ndarray, covariance: np.ndarray, chosen: np.ndarray) -> tuple[float, int, float]:
+    """Test that the `chosen` values are all zero: the statistic, the degrees of freedom and the p-value."""
+    values, covariance = values[chosen], covariance[np.ix_(chosen, chosen)]
+    if not len(values) or np.linalg.eigvalsh(covariance)[0] < _ROUNDING**2:
+        return np.nan, len(values), np.nan
+    statistic = float(values @ np.linalg.solve(covariance, values))
+    return statistic, len(values), float(chdtrc(len(values), statistic))
+
+
+def _proportional_hazards(fit: _Fit, terms: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Test for a trend with the rank of time: in each ratio, and in those of each variable and of all."""
+    ranks = pd.Series(fit.follow_up.times).rank().to_numpy()[fit.follow_up.events]
+    score, covariance = fit.likelihood.trend(fit.maximum, ranks) if len(fit.names) else (np.empty(0), np.empty((0, 0)))
+
+    def tests(chosen: Mapping[Any, Any]) -> pd.DataFrame:
+        rows = [_chi_squared(score, covariance, np.asarray(mask)) for mask in chosen.values()]
+        table = pd.DataFrame(rows, list(chosen), ["statistic", "df", "p_value"], dtype=float).astype({"df": int})
+        return table.assign(p_adjusted=adjusted(table["p_value"].to_numpy()))
+
+    by_term = tests({row: fit.names.index == row for row in fit.reported}).drop(columns="df")
+    by_variable = tests({name: fit.names == name for name in fit.names.unique()})
+    if len(by_variable):
+        by_variable = pd.concat([by_variable, tests({"GLOBAL": np.ones(len(score), dtype=bool)})])
+    by_term = terms.loc[fit.reported, ["variable", "level"]].join(by_term)
+    return by_term.reset_index(drop=True), by_variable.rename_axis("variable")
+
+
+def _added_value(fit: _Fit, without: _Fit, groups: pd.Series, n_pairs: float) -> pd.Series:
+    """Test the groups by the ratio of the likelihoods. Only groups that meet in a risk set are a degree of freedom."""
+    at_risk, events = RiskSets(without.follow_up).counts(groups.cat.codes.to_numpy(), len(groups.cat.categories))
+    df = events.shape[1] - connected_components(events.T @ at_risk > 0, connection="weak")[0]
+    statistic = max(2 * (fit.maximum.log_likelihood - without.maximum.log_likelihood), 0) if df else np.nan
+    concordances = {"concordance_without": without.concordance(n_pairs), "concordance_with": fit.concordance(n_pairs)}
+    return pd.Series({"statistic": statistic, "df": df, "p_value": chdtrc(df, statistic), **concordances})

@@ -34,6 +34,7 @@ _ENDPOINTS = {
     for spelling in spellings.split(", ")
 }
 _UNITS = {"days": "days?", "weeks": "weeks?|wks?", "months": "months?|mos?|mths?", "years": "years?|yrs?"}
+_NO_EVENT = re.compile(r"cnsr|censor|\b(cens|alive|living|survived|survivor|free$)\b")
 
 
 def name_words(name: str) -> str:
@@ -46,6 +47,11 @@ def endpoint_of(column: str) -> Endpoint | None:
     words = f" {name_words(column)} "
     found = {endpoint for spelling, endpoint in _ENDPOINTS.items() if f" {spelling} " in words}
     return found.pop() if len(found) == 1 else None
+
+
+def may_mark_censoring(column: str) -> bool:
+    """Tell whether a flag is named for the absence of the event, as `'CNSR'`, `'is_alive'` and `'relapse_free'` are."""
+    return bool(_NO_EVENT.search(name_words(column)))
 
 
 def unit_of(column: str) -> str | None:

@@ -43,11 +43,6 @@ class RiskSets:
         self.n_sets = len(moments)
         self.first, self.stop = np.searchsorted(moments, entries, "right"), np.searchsorted(moments, exits, "right")
         self.of_events = self.stop[self.events] - 1
-        self._first_of_stratum = np.searchsorted(moments, offsets, "right")
-
-    def ranks_in_stratum(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return entries and times that give the same sets with the fewest different values."""
-        return self.first - self._first_of_stratum, self.stop - self._first_of_stratum
 
     def sum_at_risk(self, values: np.ndarray) -> np.ndarray:
         """Add up the patients' values, or rows of values, in each set."""

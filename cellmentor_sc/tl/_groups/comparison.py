@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from anndata import AnnData
 
-from ..._data.groups import GroupComparison, cross_tabulate
+from ..._clinical.adata.comparison import GroupComparison, cross_tabulate
 from ..._messages import warn
 
 
@@ -16,13 +16,14 @@ def compare_groups(adata: AnnData, key_a: str, key_b: str) -> GroupComparison:
     adata
         Patients or cells.
     key_a, key_b
-        Two columns of `obs`. Rows with a missing value in either are left out, with a warning that counts them.
+        Two columns of `obs`. Rows with a missing value in either, and rows that :func:`apply_tree` marked as outside
+        the tree, are left out with a warning that counts them.
 
     Returns
     -------
     A :class:`GroupComparison`, with `table`, `ari` and `nmi`. Nothing is written.
     """
-    comparison = cross_tabulate(adata, key_a, key_b)
-    if comparison.n_left_out:
-        warn(f"Rows left out for a missing value in `obs[{key_a!r}]` or `obs[{key_b!r}]`: {comparison.n_left_out:,}.")
+    comparison, losses = cross_tabulate(adata, key_a, key_b)
+    for loss in losses:
+        warn(loss)
     return comparison

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._clinical.adata.group_values import read_group_values
-from ..._clinical.table import describe
+from ..._clinical.adata.group_values import describe_keys
+from ..._clinical.table import as_table_one
 from ..._data.variables import Keys
-from ..._messages import inform, warn
+from ..._messages import inform
 
 
 def describe_groups(
@@ -17,6 +17,7 @@ def describe_groups(
     groupby: str,
     keys: Keys = None,
     *,
+    table_one: bool = False,
     patient_key: str | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
@@ -26,6 +27,7 @@ def describe_groups(
     """Compare groups of patients or samples on columns of `obs` and on features.
 
     Numbers get a rank test, and categories an exact or chi-squared test. Missing values are left out key by key.
+    Rows that :func:`apply_tree` marked as outside the tree are left out of any test of its leaves.
 
     Parameters
     ----------
@@ -34,8 +36,11 @@ def describe_groups(
     groupby
         The column of `obs` with the groups, 2 to 50 of them.
     keys
-        Up to 2,000 columns of `obs` and features, such as genes, type shares and programs. By default, all features
-        but a model's spare factors. A name that is both means the column.
+        Up to 2,000 columns of `obs`, types whose shares :func:`deconvolve` measured, and features, such as genes and
+        programs; a name is looked for in that order. By default, all those shares if there are any, and else all
+        features but a model's spare factors.
+    table_one
+        Whether to lay the result out as a paper's Table 1: a row for each level of a key, and for its missing values.
     patient_key
         The column of `obs` that names the patient, whose rows in a group are averaged. If patients are in every group,
         as before and after a treatment, the tests are paired. By default, a column with a name such as `PATIENT_ID`,
@@ -62,13 +67,14 @@ def describe_groups(
     `test`, `effect`, `effect_size`
         The names of the test and of the effect size, and that size: 0 for no difference, and 1 or -1 at most.
     `p_value`, `p_adjusted`
-        The test's two-sided p-value, and the same after Benjamini-Hochberg adjustment over all keys.
+        The test's two-sided p-value, and the same after Benjamini-Hochberg adjustment over all keys. A share of
+        aggregated cells has none if its difference may come from labels that are less sure in one group.
+    `overall`, `missing`
+        The summary of all groups together, and the patients with no value.
     """
-    reading = read_group_values(
-        adata, groupby, keys, patient_key=patient_key, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols
+    found = describe_keys(
+        adata, groupby, keys, patient_key=patient_key, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, rng=rng
     )
-    for caution in reading.cautions:
-        warn(caution)
-    for remark in reading.remarks:
+    for remark in found.remarks:
         inform(remark)
-    return describe(reading.data, rng)
+    return as_table_one(found.data, found.table) if table_one else found.table

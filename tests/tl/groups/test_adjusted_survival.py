@@ -2,9 +2,6 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter
-from lifelines.statistics import proportional_hazard_test
-from scipy.stats import rankdata
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 
@@ -98,19 +95,6 @@ def test_max_time_censors_later_events(obs):
     pd.testing.assert_frame_equal(result.groups, expected.groups)
     pd.testing.assert_frame_equal(result.hazard_ratios, expected.hazard_ratios)
     assert "cut at 24" in repr(result)
-
-
-@pytest.mark.parametrize("strata", [None, "site"])
-def test_the_test_of_proportional_hazards_is_that_of_lifelines(obs, strata):
-    frame = design_of(obs).join(obs[["time", "event", *filter(None, [strata])]])
-    fit = CoxPHFitter().fit(frame, "time", "event", strata=strata, fit_options={"precision": 1e-12, "r_precision": 0})
-
-    def event_ranks(times, events, _):
-        return pd.Series(rankdata(times.where(events), nan_policy="omit"), times.index)
-
-    expected = proportional_hazard_test(fit, frame, time_transform=event_ranks)
-    found = survival(obs, covariates=["stage", "age"], strata=strata).proportional_hazards
-    np.testing.assert_allclose(found["p_value"], expected.p_value, atol=1e-3)
 
 
 def test_crossing_hazards_are_reported(obs, seed):

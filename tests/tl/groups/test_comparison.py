@@ -27,7 +27,7 @@ def test_names_do_not_matter_and_unused_categories_are_not_listed():
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
 def test_missing_values_are_left_out_and_counted(missing):
-    with pytest.warns(UserWarning, match="left out.*: 2"):
+    with pytest.warns(UserWarning, match="2 rows with a missing value left out"):
         result = cms.tl.compare_groups(grouped(["x", "y", missing, "z"], ["p", "q", "q", missing]), "a", "b")
     assert (result.table.shape, result.n_left_out, result.ari) == ((2, 2), 2, 1)
 

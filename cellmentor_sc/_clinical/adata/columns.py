@@ -1,0 +1,70 @@
+"""Reading `obs` for a test: the same rows count as missing, whatever part a column plays."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..._data import slots
+from ..._data.access import obs_column
+from ..._data.fingerprints import check_one_source
+from ..._data.obs import read_groups, without_missing_marks
+from ..._data.ownership import is_ours
+from ..._data.variables import as_variable
+from ..._messages import counted, warn
+
+
+def groups_to_test(adata: AnnData, key: str, argument: str, most: float = np.inf) -> tuple[pd.Categorical, np.ndarray]:
+    """Return each row's group, and the rows that have none because they are outside a tree."""
+    groups, outside = read_groups(adata, key, argument, most=most), _outside(adata, key)
+    if outside.all():
+        raise ValueError(
+            f"`obs[{slots.outside(key)!r}]` marks every row as unlike those that the tree was made on, so its leaves "
+            "say nothing of them. Check that the tissue and the scale are the tree's."
+        )
+    groups[_tested_column(adata, key, argument).isna().to_numpy()] = np.nan
+    return groups.remove_unused_categories(), outside
+
+
+def variable_to_test(adata: AnnData, key: str, argument: str) -> pd.Series:
+    """Return a column as floats or as categories."""
+    return as_variable(_tested_column(adata, key, argument), key, argument)
+
+
+def known_values(adata: AnnData, key: str, argument: str) -> pd.Series:
+    """Return a column as it is stored, but with all that stands for a missing value made one."""
+    return without_missing_marks(_tested_column(adata, key, argument))
+
+
+def without_minus_one(values: pd.Series) -> pd.Series:
+    """Read -1 among whole numbers or names as the code of a missing category, unless it is one side of a pair."""
+    if values.dtype.kind not in "iO" or not (is_code := values.isin([-1, "-1"])).any():
+        return values
+    others = values[~is_code].dropna().unique()
+    if len(others) < 2 or any(str(value).startswith("-") or "." in str(value) for value in others):
+        return values
+    warn(
+        f"`obs[{values.name!r}]` has -1 in {counted(is_code.sum(), 'row')}, read as the code of a missing value. If it "
+        "is a value, such as a lost copy of a gene, convert the column with `.astype(float)`."
+    )
+    return values.mask(is_code)
+
+
+def outside_note(n_outside: int) -> list[str]:
+    """Tell of the rows that are outside a tree, if there are any."""
+    return [f"{counted(n_outside, 'row')} left out as outside the tree: unlike any it was made on."] * bool(n_outside)
+
+
+def _tested_column(adata: AnnData, key: str, argument: str) -> pd.Series:
+    values = obs_column(adata, key, argument)
+    check_one_source(adata, key)
+    return without_minus_one(values).mask(_outside(adata, key))
+
+
+def _outside(adata: AnnData, key: str) -> np.ndarray:
+    name = slots.outside(key)
+    if name not in adata.obs.columns or not is_ours(adata, "obs", name):
+        return np.zeros(adata.n_obs, dtype=bool)
+    # Joined to rows that have no such mark, the column has gaps, and may have become text.
+    return obs_column(adata, name, "groupby").isin([True, "True"]).to_numpy(dtype=bool)
