@@ -32,7 +32,7 @@ class ComparisonView:
 
 def comparison_view(adata: AnnData, key_a: str, key_b: str) -> ComparisonView:
     """Return the table in the order in which it is drawn, with the text that goes with it."""
-    comparison, losses = cross_tabulate(adata, key_a, key_b, _MOST_GROUPS)
+    comparison, losses, remarks = cross_tabulate(adata, key_a, key_b, _MOST_GROUPS)
     ordered = [pd.Categorical(obs_column(adata, key, "key")).ordered for key in (key_a, key_b)]
     table = _along_diagonal(comparison.table, *ordered)
     counts = table.to_numpy()
@@ -43,7 +43,7 @@ def comparison_view(adata: AnnData, key_a: str, key_b: str) -> ComparisonView:
         counts / counts.sum(axis=1, keepdims=True),
         {name: colors_a[name] for name in map(str, map(group_name, table.index))},
         {name: colors_b[name] for name in map(str, map(group_name, table.columns))},
-        "\n".join([headline, *losses]),
+        "\n".join([headline, *losses, *remarks]),
     )
 
 

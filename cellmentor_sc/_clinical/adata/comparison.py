@@ -39,8 +39,8 @@ class GroupComparison:
 
 def cross_tabulate(
     adata: AnnData, key_a: str, key_b: str, most_groups: int = _MOST_GROUPS
-) -> tuple[GroupComparison, list[str]]:
-    """Return the comparison, and what must be said of the rows that it leaves out."""
+) -> tuple[GroupComparison, list[str], list[str]]:
+    """Return the comparison, and what must be said of the rows that lack a group, and of those outside a tree."""
     from sklearn import metrics
 
     check_adata(adata)
@@ -56,7 +56,7 @@ def cross_tabulate(
     ari, nmi = metrics.adjusted_rand_score(a.codes, b.codes), metrics.normalized_mutual_info_score(a.codes, b.codes)
     n_left_out, n_outside = int((~in_both).sum()), int((outside_a | outside_b).sum())
     missing = [f"{counted(n_left_out - n_outside, 'row')} with a missing value left out."] * (n_left_out > n_outside)
-    return GroupComparison(float(ari), float(nmi), n_left_out, table), missing + outside_note(n_outside)
+    return GroupComparison(float(ari), float(nmi), n_left_out, table), missing, outside_note(n_outside)
 
 
 def _as_given(adata: AnnData, key: str, groups: pd.Categorical) -> pd.Index:

@@ -59,9 +59,9 @@ def describe_keys(
     """Average the rows of each patient in each group, test them, and warn of what may be wrong."""
     check_adata(adata)
     groups, outside = _groups(adata, groupby)
-    remarks = []
-    if keys is None and layer is None and not use_raw and (tables := share_tables(adata)):
-        keys, remarks = tables[0], [f"These are the shares in `obsm[{tables[0]!r}]`. Name any features in `keys`."]
+    remarks = outside_note(int(outside.sum()))
+    if keys is None and layer is None and not use_raw and (keys := next(iter(share_tables(adata)), None)):
+        remarks.append(f"These are the shares in `obsm[{keys!r}]`. Name any features in `keys`.")
     names, shares = read_shares(adata, key_list(keys, "keys"))
     features = [name for name in names if name not in adata.obs.columns and name not in shares]
     source = None
@@ -166,7 +166,7 @@ def _units(
     units[rows] = np.unique(pairs[rows], return_inverse=True)[1]
 
     n_lacking = int((~known).sum()) - n_outside
-    losses = outside_note(n_outside) + [f"{counted(n_lacking, 'row')} left out: no group or patient."] * bool(n_lacking)
+    losses = [f"{counted(n_lacking, 'row')} left out: no group or patient."] * bool(n_lacking)
     if len(lost := patients.names[(groups_of_patient > 0) & ~used]):
         reason = "the others are in every group" if paired else "they are in more than one group"
         losses.append(f"{counted(len(lost), 'patient')} left out ({quoted(lost, 3)}): {reason}.")

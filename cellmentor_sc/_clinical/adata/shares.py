@@ -11,10 +11,10 @@ from ..._data.access import table
 from ..._data.fingerprints import check_fingerprint, fingerprints
 
 
-def share_tables(adata: AnnData) -> list[str]:
-    """Name the entries of `obsm` that `tl.deconvolve` wrote under a `key_added`, the default one first."""
-    found = [key for key in adata.obsm if key == slots.SHARES or "shares" in dict(fingerprints(adata, key))]
-    return sorted((key for key in found if hasattr(adata.obsm[key], "columns")), key=lambda key: key != slots.SHARES)
+def share_tables(adata: AnnData) -> dict[str, str]:
+    """Give the `key_added` of each entry of `obsm` that holds shares or their sums, the default one first."""
+    keys = [slots.SHARES, *(key for key in adata.obsm if "shares" in dict(fingerprints(adata, key)))]
+    return {name: key for key in keys for name in (key, slots.merged(key)) if hasattr(adata.obsm.get(name), "columns")}
 
 
 def read_shares(adata: AnnData, keys: list[str]) -> tuple[list[str], dict[str, pd.Series]]:
@@ -24,7 +24,7 @@ def read_shares(adata: AnnData, keys: list[str]) -> tuple[list[str], dict[str, p
     """
     places: dict[str, tuple[str, str]] = {}
     types: dict[str, list[str]] = {}
-    for key in share_tables(adata):
+    for key in (tables := share_tables(adata)):
         for column in adata.obsm[key].columns:
             name = f"{key}/{column}" if column in places or column in adata.obs.columns else column
             places[name] = places[f"{key}/{column}"] = key, column
@@ -33,6 +33,6 @@ def read_shares(adata: AnnData, keys: list[str]) -> tuple[list[str], dict[str, p
     shares = {}
     for name in filter(places.__contains__, names):
         key, column = places[name]
-        check_fingerprint(adata, key)
+        check_fingerprint(adata, tables[key])
         shares[name] = pd.Series(table(adata.obsm[key][[column]])[column].to_numpy(float, na_value=np.nan), name=name)
     return names, shares

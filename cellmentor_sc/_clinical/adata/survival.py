@@ -10,12 +10,13 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._data.variables import Keys
-from ..._messages import warn
+from ..._messages import inform, warn
 from ..._numbers import number_text
 from ..survival import wording
 from ..survival.cox import RATIO_COLUMNS
 from ..survival.curves import kaplan_meier, median_follow_up
 from ..survival.log_rank import log_rank, pairwise_log_rank
+from .columns import outside_note
 from .covariates import Reference, adjusted_model
 from .survival_columns import GroupedSurvival
 
@@ -107,6 +108,8 @@ def analyse_survival(
     broken = data.broken_curves()
     for message in data.losses() + broken + incomplete:
         warn(message)
+    for message in outside_note(data.n_outside):
+        inform(message)
 
     statistic, p_value = log_rank(data.follow_up, data.codes)
     pairwise = pairwise_log_rank(data.follow_up, data.codes)

@@ -71,7 +71,7 @@ class GroupedSurvival:
         needs += ", entry before the time" * bool(self.keys["entry_key"])
         n_invalid = self.n_left_out - self.n_outside
         left_out = f"{counted(n_invalid, 'row')} left out: no valid {needs} or patient."
-        return self.patients.notes() + outside_note(self.n_outside) + [left_out] * bool(n_invalid)
+        return self.patients.notes() + [left_out] * bool(n_invalid)
 
     def broken_curves(self) -> list[str]:
         """Tell of patients whom delayed entry cuts off from the rest of their group."""
@@ -89,7 +89,8 @@ class GroupedSurvival:
             design.append(f"At risk from {keys['entry_key']}.")
         if keys["max_time"]:
             design.append(f"Follow-up cut at {number_text(keys['max_time'], 6)} ({self.unit}).")
-        return [" ".join(design)] * bool(design) + self.losses() + [EXPLORATORY] * self.exploratory
+        losses = self.losses() + outside_note(self.n_outside)
+        return [" ".join(design)] * bool(design) + losses + [EXPLORATORY] * self.exploratory
 
 
 def read_survival(

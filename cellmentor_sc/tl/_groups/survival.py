@@ -32,8 +32,8 @@ def survival(
     """Compare survival between groups: log-rank tests, medians, and Cox hazard ratios adjusted for covariates.
 
     `time_key`, `event_key`, `event_value` and `patient_key` default to those given to :func:`vis_split`. Rows with a
-    missing or negative time, or with no status, group or patient, are left out with a warning that counts them. So are
-    rows that :func:`apply_tree` marked as outside the tree whose leaves are tested.
+    missing or negative time, or with no status, group or patient, are left out with a warning that counts them. Rows
+    that :func:`apply_tree` marked as outside the tree whose leaves are tested are left out and counted too.
 
     Parameters
     ----------
