@@ -14,57 +14,64 @@ from .._nmf.lanes import padded
 from .._nmf.nnls import solve_from_guesses, workspace
 from .._runtime import kernel
 
-DISPERSION, BACKGROUND, DEGREES_OF_FREEDOM = 0.15, 0.02, 8.0
+LEAST_DISPERSION, BACKGROUND, DEGREES_OF_FREEDOM = 0.06, 0.02, 16.0
 # The share of the last step's answer that is kept. Without it, reweighting can swing between two answers.
 DAMPING = 0.25
-N_STEPS = 8
-_PLATFORM_ROUNDS, _STEPS_IN_A_ROUND = 4, 5
+N_STEPS, _LEARNING_STEPS = 8, 20
 
 
 @dataclass(frozen=True)
 class Regression:
-    """Types x markers as the samples' platform shows them, each marker's background, and where every fit starts."""
+    """Types x markers as the samples' platform shows them, each marker's noise, and where every fit starts."""
 
     profiles: np.ndarray
     background: np.ndarray
+    dispersions: np.ndarray
     start: np.ndarray
 
     @classmethod
     def learn(cls, profiles: np.ndarray, samples: np.ndarray) -> Regression:
-        """Find a factor for each gene, by which the samples' mean fit meets their mean. NaN is a missing value."""
+        """Give each gene a factor by which the mean fit meets the mean sample, and a dispersion from what is left."""
         (values, units), (n_types, n_genes) = relative(samples), profiles.shape
-        mean = np.nanmean(values, axis=0, keepdims=True)
-        fit = cls(profiles, np.full(n_genes, BACKGROUND), np.full(n_types, 1 / n_types))
-        start = fit.refine(
-            mean, units.mean(keepdims=True) / len(units), fit.start, _PLATFORM_ROUNDS * _STEPS_IN_A_ROUND
+        is_known, mean = ~np.isnan(values), np.nanmean(values, axis=0)
+        fit = cls(
+            profiles, np.full(n_genes, BACKGROUND), np.full(n_genes, LEAST_DISPERSION), np.ones(n_types) / n_types
         )
-        for _ in range(_PLATFORM_ROUNDS):
-            factors = (mean[0] + BACKGROUND) / (start.mean(axis=0) @ profiles + BACKGROUND)
-            fit = cls(profiles * factors, BACKGROUND * factors, start.mean(axis=0))
-            start = fit.refine(values, units, start, _STEPS_IN_A_ROUND)
+        # Only this first fit knows the reference's own platform, so it settles the level of each type in the cohort.
+        amounts = fit.refine(mean[None], units.mean(keepdims=True) / len(units), fit.start, _LEARNING_STEPS)
+        dispersions = fit.dispersions
+        for _ in range(_LEARNING_STEPS):
+            factors = (mean + BACKGROUND) / ((amounts @ profiles * is_known).sum(0) / is_known.sum(0) + BACKGROUND)
+            fit = cls(profiles * factors, BACKGROUND * factors, dispersions, amounts.mean(axis=0))
+            amounts = fit.refine(values, units, amounts, 1)
+            fitted = amounts @ fit.profiles
+            excess = np.nansum((values - fitted) ** 2 - fitted * units[:, None], axis=0).clip(0)
+            dispersions = LEAST_DISPERSION + excess / ((fitted + fit.background) ** 2).sum(axis=0)
         return fit
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """Return samples x types: how much of each profile is in each sample."""
+        """Return samples x types: how much of each profile is in each sample. NaN is a missing value."""
         return self.refine(*relative(samples), self.start, N_STEPS)
 
     def refine(self, values: np.ndarray, units: np.ndarray, start: np.ndarray, n_steps: int) -> np.ndarray:
-        size, profiles = len(self.profiles), np.ascontiguousarray(self.profiles)
+        size, arrays = len(self.profiles), (self.profiles, self.background, self.dispersions, values, units)
         amounts, gram = np.broadcast_to(start, (len(values), size)).copy(), padded(np.zeros((size, size)))
-        _reweight(profiles, self.background, values, units, amounts, n_steps, gram, workspace(size))
+        profiles, background, dispersions, values, units = (np.ascontiguousarray(part, np.float32) for part in arrays)
+        _reweight(profiles, background, dispersions, values, units, amounts, n_steps, gram, workspace(size))
         return amounts
 
 
 def relative(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Scale rows that have any value to a mean of 1. A row's least value stands for one count, in whatever unit."""
-    values = np.ascontiguousarray(samples / np.nanmean(samples, axis=1, keepdims=True))
-    return values, np.where(values > 0, values, np.inf).min(axis=1)
+    """Scale rows to a mean of 1. A row's least value stands for one count, unless it is below the background."""
+    values = samples / np.nanmean(samples, axis=1, keepdims=True)
+    return values, np.where(values > 0, values, np.inf).min(axis=1).clip(BACKGROUND)
 
 
 @kernel
 def _reweight(
     profiles: np.ndarray,
     background: np.ndarray,
+    dispersions: np.ndarray,
     values: np.ndarray,
     units: np.ndarray,
     amounts: np.ndarray,
@@ -72,35 +79,33 @@ def _reweight(
     negated: np.ndarray,
     room: tuple[np.ndarray, ...],
 ) -> None:
+    """Sums over genes are in float32, for twice the lanes, and the NNLS on those sums is in float64."""
     n_types, n_genes = profiles.shape
-    fit, weights, weighted = np.empty(n_genes), np.empty(n_genes), np.empty(n_genes)
-    correlations, optimum = np.empty((1, n_types)), np.empty((1, n_types))
+    fit, weights, weighted = np.empty(n_genes, np.float32), np.empty(n_genes, np.float32), np.empty(n_genes, np.float32)
+    targets, optimum = np.empty((1, n_types)), np.empty((1, n_types))
     for row in range(len(values)):
         own, unit, is_known = amounts[row], units[row], values[row] == values[row]
-        sample, optimum[0] = np.where(is_known, values[row], 0.0), own
+        sample, optimum[0] = np.where(is_known, values[row], np.float32(0)), own
         for _ in range(n_steps):
-            fit[:] = 0
-            for k in range(n_types):
-                amount = own[k]
-                for gene in range(n_genes):
-                    fit[gene] += amount * profiles[k, gene]
+            np.dot(own.astype(np.float32), profiles, fit)
             for gene in range(n_genes):
-                variance = fit[gene] * unit + DISPERSION * (fit[gene] + background[gene]) ** 2
-                weights[gene] = is_known[gene] / (variance + (sample[gene] - fit[gene]) ** 2 / DEGREES_OF_FREEDOM)
+                variance = fit[gene] * unit + dispersions[gene] * (fit[gene] + background[gene]) ** 2
+                variance += (sample[gene] - fit[gene]) ** 2 / np.float32(DEGREES_OF_FREEDOM)
+                weights[gene] = np.float32(is_known[gene]) / variance
             for k in range(n_types):
                 for gene in range(n_genes):
                     weighted[gene] = weights[gene] * profiles[k, gene]
-                correlations[0, k] = _dot(weighted, sample)
+                targets[0, k] = _dot(weighted, sample)
                 for other in range(k + 1):
                     negated[k, other] = negated[other, k] = -_dot(weighted, profiles[other])
-            solve_from_guesses(negated, correlations, optimum, *room)
+            solve_from_guesses(negated, targets, optimum, *room)
             for k in range(n_types):
                 own[k] = DAMPING * own[k] + (1 - DAMPING) * optimum[0, k]
 
 
 @kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
+def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
+    total = np.float32(0)
     for at in range(len(left)):
         total += left[at] * right[at]
     return total

@@ -13,7 +13,7 @@ TECHNICAL_GENES = re.compile(r"(RP[LS]P?(\d+[AXYL]?\d?|A)|MT-.+|HB[ABDG]\d?(-.+)
 
 _MARKERS_PER_TYPE = 50
 # In mean genes. It favours abundant markers, which every platform measures well above its background.
-_PSEUDOCOUNT = 3.0
+_PSEUDOCOUNT = 1.0
 _ALIKE_ABOVE = 0.9
 # Platforms seldom differ by more in a gene, and a shallow row has a count or two of any gene by chance.
 _PLATFORM_FOLD, _STRAY_COUNTS = 5, 2

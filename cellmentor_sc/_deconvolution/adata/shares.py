@@ -12,6 +12,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
+from ..._data import slots
 from ..._data.access import in_memory, recorded
 from ..._data.colors import default_colors
 from ..._data.entries import StoredModel
@@ -43,7 +44,7 @@ def share_slots(
     adata: AnnData, model: StoredModel, key: str, values: Values | None, n_jobs: int | None, **matrix: Any
 ) -> dict[str, dict[str, Any]]:
     """Deconvolve every row, and return what to write. `matrix` has `layer`, `use_raw` and `gene_symbols`."""
-    named, merged_key, unexplained_key = MODEL_FORMAT.decode(model.content), f"{key}_merged", f"{key}_unexplained"
+    named, merged_key, unexplained_key = MODEL_FORMAT.decode(model.content), slots.merged(key), slots.unexplained(key)
     check_free(adata, key, None, obsm=[key, merged_key], obs=[unexplained_key])
     profiles = named.model.profiles
     source = choose_source(adata, named.profile_genes[profiles.priority > 0], **matrix)
@@ -103,7 +104,7 @@ def read_shares(adata: AnnData, key: str, types: str | Sequence[str] | None) -> 
         raise KeyError(
             f"There are no shares in `obsm[{key!r}]`. Run `cms.tl.deconvolve`, or pass its `key_added` as `key=`."
         )
-    record = in_memory(adata.uns.get(origin := key.removesuffix("_merged"), {}))
+    record = in_memory(adata.uns.get(origin := key.removesuffix(slots.merged("")), {}))
     check_fingerprint(adata, origin, record.get("model_id"))
     chosen = table.columns if types is None else column_names(pd.unique(np.atleast_1d(types)))
     if len(unknown := chosen.difference(table.columns)) or not len(chosen):
