@@ -9,10 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
+from .._data.coarse import are_bulk, are_small, rounded, with_coarse_types, without_single_cells
 from .._data.pooling import FEWEST_POOLED, pooled_runs, rounded_range
 from .codec import Array, Entry, FieldError, Record
 
 _LEVELS_POOLED = 3
+_TABLES = ("means", "variances", "detection", "shares")
 
 
 def to_format_2(entry: Entry) -> Entry:
@@ -91,11 +93,66 @@ def model_to_format_2(entry: Entry, summarise: Callable[..., dict[str, Any]]) ->
     }
 
 
-def model_to_format_3(entry: Entry) -> Entry:
-    """Format 2 had no library sizes. The id stays, since results and trees have recorded it."""
-    profiles = entry["profiles"]
-    detection, shares = np.asarray(profiles["detection"]), np.asarray(profiles["shares"])
+_MODEL_2: dict[str, Any] = {
+    "in_W": Array("in_W", ("profile genes",), bool),
+    "W": Array("W", ("genes", "factors"), least=0),
+    "type_usage": Array("type_usage", ("types", "factors"), least=0),
+    "profiles": Record(
+        "profiles",
+        dict,
+        {
+            "sizes": Array("sizes", ("types",), least=1e-9),
+            **{name: Array(name, ("types", "profile genes"), least=0) for name in _TABLES},
+            "covariation": Array("covariation", ("profile genes", "axes")),
+        },
+    ),
+}
+
+
+def model_to_format_3(entry: Entry, rate: Callable[[Entry, np.ndarray], np.ndarray]) -> Entry:
+    """Add library sizes, and take out what gives cells away. `rate` gives the genes' priority as markers.
+
+    The id stays, since results and trees have recorded it.
+    """
+    old = Record(None, dict, _MODEL_2).decode(entry, "", {})
+    profiles, sizes = old["profiles"], old["profiles"]["sizes"]
+    exact = np.array([profiles[name] for name in _TABLES], dtype=np.float64)
     # A cell that shows a rare gene has one count of it.
-    is_rare = detection <= np.maximum(0.1, 1.01 / np.asarray(profiles["sizes"]))[:, None]
-    depths = ((detection * is_rare).sum(axis=1) + 1e-6) / ((shares * is_rare).sum(axis=1) + 1e-9)
-    return {**entry, "profiles": {"library_sizes": depths, **profiles}}
+    is_rare = exact[2] <= np.maximum(0.1, 1.01 / sizes)[:, None]
+    depths = (exact[2].sum(axis=1, where=is_rare) + 1e-6) / (exact[3].sum(axis=1, where=is_rare) + 1e-9)
+    is_bulk = are_bulk(exact, sizes)
+    is_small = are_small(sizes) | is_bulk
+    tables = with_coarse_types(without_single_cells(exact, sizes, is_small), sizes, is_small, is_bulk=is_bulk)
+    tables = tables.astype(np.float32)
+    profiles |= dict(zip(_TABLES, tables, strict=True)) | {"priority": rate(entry, tables)}
+    profiles["library_sizes"] = entry["profiles"].get("library_sizes", rounded(depths))
+    if not is_small.any():
+        return {**entry, "profiles": profiles}
+    profiles["covariation"] = _without_small_axes(profiles["covariation"], exact[0], sizes, is_small)
+    scales = rounded(np.asarray(entry["scaling"]["gene_scales"]))
+    basis = _without_small_factors(old["W"], old["type_usage"], tables[0][:, old["in_W"]] * scales, is_small)
+    return {**entry, "profiles": profiles, "W": basis, "scaling": {**entry["scaling"], "gene_scales": scales}}
+
+
+def _without_small_axes(axes: np.ndarray, means: np.ndarray, sizes: np.ndarray, is_small: np.ndarray) -> np.ndarray:
+    """Take out the directions in which a small type's cells differ. The genes that it alone shows point along those."""
+    others = means[~is_small].max(axis=0, initial=0)
+    for row in np.flatnonzero(is_small):
+        own = axes[means[row] > 10 * others]
+        if own.size:
+            directions = np.linalg.svd(own, full_matrices=False)[2][: max(round(sizes[row]) - 1, 0)]
+            axes = axes - axes @ directions.T @ directions
+    return axes * (others > 0)[:, None]
+
+
+def _without_small_factors(basis: np.ndarray, usage: np.ndarray, means: np.ndarray, is_small: np.ndarray) -> np.ndarray:
+    """Make each factor that a small type uses most anew, from what the other factors leave of its coarse profile."""
+    owners, lengths = usage.argmax(axis=0), np.linalg.norm(usage @ basis.T, axis=1)
+    basis = basis.copy()
+    is_own = is_small[owners] & (usage[is_small].max(axis=0) > 2 * usage[~is_small].max(axis=0, initial=0))
+    for factor in np.flatnonzero(is_own):
+        own, profile = usage[owners[factor]], means[owners[factor]]
+        profile = profile * lengths[owners[factor]] / max(np.linalg.norm(profile), 1e-30)
+        left = np.maximum(profile - basis[:, ~is_own] @ own[~is_own], 0)
+        basis[:, factor] = left * np.linalg.norm(basis[:, factor]) / max(np.linalg.norm(left), 1e-30)
+    return basis

@@ -6,7 +6,7 @@ and the more so the smaller they are.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -21,7 +21,6 @@ NEVER_HELD_OUT = -1
 
 _N_FOLDS = 3
 _MOST_BATCH_FOLDS = 10
-_PRIOR_RELIABILITY = 0.3
 # Across studies, rare types were called too often with the whole correction.
 _CORRECTION = 0.8
 _LOG_INVERSE_TEMPERATURES = (-5.0, 1.5)
@@ -54,27 +53,47 @@ class CrossFit:
         return np.concatenate(parts)
 
 
-def cell_folds(reference: Reference, n_folds: int = _N_FOLDS) -> np.ndarray:
+def cell_folds(reference: Reference) -> np.ndarray:
     """Deal each type's cells over the folds. A type that was only inferred cannot test anything."""
     given, folds = reference.classes.subset(reference.is_given), np.full(len(reference.weights), NEVER_HELD_OUT)
     can_spare = given.sizes[given.codes] >= FEWEST_TO_HOLD_OUT
-    folds[reference.is_given] = np.where(can_spare, given.ranks() % n_folds, NEVER_HELD_OUT)
+    folds[reference.is_given] = np.where(can_spare, given.ranks() % _N_FOLDS, NEVER_HELD_OUT)
     return folds
 
 
-def batch_folds(reference: Reference) -> np.ndarray:
-    """Give each batch a fold. A type that would be lost with one of them is dealt over the folds instead."""
+def confusion_across_batches(
+    fitter: ProfileFitter, calibration: ProbabilityCalibration, pool: Threads
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count given against called types with whole batches held out, and mark the types that can be tested so.
+
+    A type that goes with the batch is no candidate for that batch's cells: it would draw them by the batch's look.
+    """
+    reference = fitter.reference
     classes, batches, n_folds = reference.classes, reference.batches, min(reference.batches.count, _MOST_BATCH_FOLDS)
-    by_batch = Classes(np.argsort(np.argsort(-batches.sizes, kind="stable"))[batches.codes] % n_folds, n_folds)
-    is_spread = classes.sizes - classes.table(by_batch).max(axis=1) >= FEWEST_TO_HOLD_OUT
-    return np.where(is_spread[classes.codes] & reference.is_given, by_batch.codes, cell_folds(reference, n_folds))
+    folds = Classes(np.argsort(np.argsort(-batches.sizes, kind="stable"))[batches.codes] % n_folds, n_folds)
+    given = classes.subset(reference.is_given).table(folds.subset(reference.is_given))
+    stays = (given.sum(axis=1, keepdims=True) - given >= FEWEST_TO_HOLD_OUT).T
+    stays &= stays.sum(axis=1, keepdims=True) > 1
+
+    def hold_out(fold: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        cells, types = fold
+        if not len(tested := cells[reference.is_given[cells] & types[classes.codes[cells]]]):
+            return np.zeros((classes.count, classes.count), dtype=np.int64)
+        profiles = fitter.without(cells).of_types(types)
+        own = replace(calibration, reliability=calibration.reliability[types])
+        classifier = Classifier(profiles, profiles.n_markers, own)
+        called = classifier.probabilities(classifier.match(reference.linear[tested])).argmax(axis=1)
+        return classes.subset(tested).table(Classes(np.flatnonzero(types)[called], classes.count))
+
+    confusion = np.sum(pool.map(hold_out, zip(folds.members(), stays, strict=True)), axis=0)
+    # A stray cell or two in other batches test nothing.
+    return confusion, stays.all(axis=0)
 
 
 def cross_fit(fitter: ProfileFitter, folds: np.ndarray, pool: Threads) -> CrossFit:
     """Judge each fold by the markers and the profiles of the others."""
     reference, n_types = fitter.reference, fitter.reference.classes.count
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds != NEVER_HELD_OUT])]
-    sums, sizes = np.full(n_types, _PRIOR_RELIABILITY), np.ones(n_types)
 
     def hold_out(cells: np.ndarray) -> tuple[Classifier, Match]:
         profiles = fitter.without(cells)
@@ -82,6 +101,12 @@ def cross_fit(fitter: ProfileFitter, folds: np.ndarray, pool: Threads) -> CrossF
         return classifier, classifier.match(reference.linear[cells])
 
     judged = pool.map(hold_out, members)
+    sums, sizes = np.ones((2, n_types))
+    if judged and not fitter.is_small.all():
+        # Until its own cells say more, what sets a type apart from the nearest is noise. A doubted type gains nothing.
+        gram, trust = judged[0][0].fitted_gram, fitter.profiles.sizes / np.maximum(reference.classes.sizes, 1)
+        nearest = np.partition(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram, 1, axis=1)[:, 1]
+        sums -= trust * np.minimum(nearest / signature_sizes(gram), 1)
     for cells, (classifier, match) in zip(members, judged, strict=True):
         types, weights, gram = reference.classes.codes[cells], reference.weights[cells], classifier.fitted_gram
         centred = match.products[np.arange(len(cells)), types] - match.products.mean(axis=1)
@@ -103,7 +128,8 @@ def fit_temperature(fit: CrossFit, classes: Classes, weights: np.ndarray) -> tup
     scores = fit.scores()
     scores -= scores.max(axis=1, keepdims=True)
     # Without these, a rare type that is mostly wrong labels would pass for half of a common one.
-    log_priors = np.log(np.bincount(classes.codes, weights, classes.count))
+    # Wrong labels on cells of one type vouch for each other, and stay half trusted. Such cells count next to nothing.
+    log_priors = np.log(np.bincount(classes.codes, weights**3, classes.count))
     # A wrong label may be any type alike, or a common one more often.
     chance = (1 / classes.count + classes.sizes[codes] / len(weights)) / 2
 

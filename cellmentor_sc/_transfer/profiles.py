@@ -12,21 +12,20 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.classes import Classes
+from .._data.coarse import are_bulk, are_small, rounded, with_coarse_types, without_single_cells
 from .._nmf.markers import marker_priority
 from .._nmf.normalisation import batch_gains, log_normalise, row_totals, take_genes
 from .gene_sums import DETECTED, SHARES, VALUES, gene_sums
 from .library_sizes import library_sizes
 from .unmeasured import unmeasured_in_batches
 
-TABLES = ("means", "variances", "detection", "shares")
-
 _MOST_AXES = 20
 # Batches differ in each type in its own way, and would crowd out the axes of biology. The next batch may differ more.
-_MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES = 60, 1.3
+MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES = 60, 1.3
 _CELLS_PER_AXIS = 20
 _MOST_CELLS_FOR_AXES = 8000
+_MOST_WEIGHT_AS_OF = 100
 _FEW_CELLS = 2000
-_FEWEST_FOR_A_VARIANCE = 5
 # Of the mean variance. Without it, a gene that is hardly ever seen would rule any cell that has it.
 _VARIANCE_FLOOR = 2.0
 
@@ -36,6 +35,7 @@ class Reference:
     """Labelled cells as linear values, in a shuffled order.
 
     `weights` are the chances that their labels are right. Unless `is_given`, a type was inferred from a coarse label.
+    `totals` are what to normalise by, if not the rows' sums.
     """
 
     linear: sparse.csr_matrix
@@ -43,10 +43,12 @@ class Reference:
     batches: Classes
     weights: np.ndarray
     is_given: np.ndarray
+    totals: np.ndarray | None = None
 
     def subset(self, cells: np.ndarray) -> Reference:
         classes, batches = self.classes.subset(cells), self.batches.subset(cells)
-        return Reference(self.linear[cells], classes, batches, self.weights[cells], self.is_given[cells])
+        totals = None if self.totals is None else self.totals[cells]
+        return Reference(self.linear[cells], classes, batches, self.weights[cells], self.is_given[cells], totals)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,12 @@ class GeneChoice:
     @classmethod
     def any_of(cls, n_genes: int) -> GeneChoice:
         return cls(np.zeros(n_genes, dtype=bool), np.ones(n_genes, dtype=bool))
+
+    def priority(self, tables: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Rate the genes of `Profiles.tables` as markers."""
+        priority, usable = self.chosen.astype(np.float32), self.allowed & tables[2].any(axis=0)
+        priority[usable] += marker_priority(tables[0][:, usable], tables[1][:, usable], sizes)
+        return priority
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,10 @@ class Profiles:
     library_sizes: np.ndarray
 
     @property
+    def tables(self) -> tuple[np.ndarray, ...]:
+        return self.means, self.variances, self.detection, self.shares
+
+    @property
     def is_expressed(self) -> np.ndarray:
         """Mark the genes that any cell had. The others may not have been measured."""
         return np.asarray(self.detection.any(axis=0))
@@ -93,8 +105,14 @@ class Profiles:
         return np.sqrt(self.sizes) / np.sqrt(self.sizes).sum()
 
     def on_genes(self, genes: np.ndarray) -> Profiles:
-        tables = {name: getattr(self, name).compress(genes, axis=1) for name in TABLES}
-        return replace(self, **tables, priority=self.priority[genes], covariation=self.covariation[genes])
+        means, variances, detection, shares = (table.compress(genes, axis=1) for table in self.tables)
+        by_gene = self.priority[genes], self.covariation[genes]
+        return Profiles(self.sizes, means, variances, detection, shares, *by_gene, self.library_sizes)
+
+    def of_types(self, types: np.ndarray) -> Profiles:
+        means, variances, detection, shares = (table[types] for table in self.tables)
+        by_gene = self.priority, self.covariation
+        return Profiles(self.sizes[types], means, variances, detection, shares, *by_gene, self.library_sizes[types])
 
 
 def noise_levels(variances: np.ndarray) -> np.ndarray:
@@ -111,7 +129,7 @@ class ProfileFitter:
         self._table = classes.table(batches, reference.weights)
         self._measured = np.ones((1, n_genes), dtype=bool)
         self._gains = self._share_gains = np.ones((1, n_genes))
-        self._normalise(row_totals(reference.linear))
+        self._normalise(row_totals(reference.linear) if reference.totals is None else reference.totals)
         if batches.count > 1:
             by_batch = self._sum(batches, everyone)
             self._measured = ~unmeasured_in_batches(by_batch[DETECTED], self._table)
@@ -124,14 +142,18 @@ class ProfileFitter:
             self._gains = batch_gains(self._sums[VALUES], by_batch[VALUES], self._table, self._measured)
             self._share_gains = batch_gains(self._sums[SHARES], by_batch[SHARES], self._table, self._measured)
         self._library_sizes = library_sizes(reference.linear, self._totals, classes, batches, reference.weights)
-        profiles = self._profiles(self._sums, self._table, np.zeros((n_genes, 0), dtype=np.float32))
+        tables, sizes = self._tables(self._sums, self._table), self._table.sum(axis=1)
+        self._is_bulk = are_bulk(tables, sizes)
+        self.is_small = are_small(sizes) | self._is_bulk
+        profiles = self._profiles(tables, sizes, np.zeros((n_genes, 0), dtype=np.float32), is_stored=True)
         self.profiles = replace(profiles, covariation=self._covariation(profiles, everyone))
 
     def without(self, cells: np.ndarray) -> Profiles:
         """Return the profiles, and the markers, of all but the cells at some positions."""
         classes, batches, weights = self.reference.classes, self.reference.batches, self.reference.weights
         table = self._table - classes.subset(cells).table(batches.subset(cells), weights[cells])
-        profiles = self._profiles(self._sums - self._sum(classes, cells), table, self.profiles.covariation)
+        tables = self._tables(self._sums - self._sum(classes, cells), table)
+        profiles = self._profiles(tables, table.sum(axis=1), self.profiles.covariation, is_stored=False)
         # In a large reference, no cell has much of a say in how genes vary together.
         if len(weights) > _FEW_CELLS:
             return profiles
@@ -145,8 +167,8 @@ class ProfileFitter:
         linear, weights = self.reference.linear, self.reference.weights
         return gene_sums(linear, groups, totals=self._totals, values=self.logs, weights=weights, cells=cells)
 
-    def _profiles(self, sums: np.ndarray, table: np.ndarray, covariation: np.ndarray) -> Profiles:
-        sizes, n_measured = table.sum(axis=1), table @ self._measured
+    def _tables(self, sums: np.ndarray, table: np.ndarray) -> np.ndarray:
+        n_measured = table @ self._measured
 
         def average(total: np.ndarray, n_cells: np.ndarray = n_measured) -> np.ndarray:
             # What is left of a sum that the held cells made up is rounding. A type with no cell to tell is average.
@@ -159,27 +181,27 @@ class ProfileFitter:
         if len(self._gains) > 1:
             means = average(sums[VALUES], table @ self._gains)
             shares = average(sums[SHARES], table @ self._share_gains)
-        priority = np.zeros(len(self.genes.allowed), dtype=np.float32)
-        usable = self.genes.allowed & detection.any(axis=0)
-        priority[usable] = marker_priority(means[:, usable], variances[:, usable], sizes)
-        priority[self.genes.chosen] += 1
-        # The mean and the variance of a few cells would give their values away.
-        pooled = np.average(variances, axis=0, weights=sizes)
-        is_few = sizes < _FEWEST_FOR_A_VARIANCE
-        variances[is_few] = pooled * (means[is_few] > 0)
-        means, variances, detection, shares = np.array([means, variances, detection, shares], dtype=np.float32)
-        return Profiles(sizes, means, variances, detection, shares, priority, covariation, self._library_sizes)
+        return np.array([means, variances, detection, shares])
+
+    def _profiles(self, tables: np.ndarray, sizes: np.ndarray, covariation: np.ndarray, *, is_stored: bool) -> Profiles:
+        library_sizes = np.where(self.is_small, rounded(self._library_sizes), self._library_sizes)
+        # A small type takes its values from another, whose rare genes must be pooled by then.
+        tables = without_single_cells(tables, sizes, self.is_small) if is_stored else tables
+        tables = with_coarse_types(tables, sizes, self.is_small, is_bulk=self._is_bulk).astype(np.float32)
+        return Profiles(sizes, *tables, self.genes.priority(tables, sizes), covariation, library_sizes)
 
     def _covariation(self, profiles: Profiles, cells: np.ndarray) -> np.ndarray:
         """Find the principal axes of the markers within types, and regress every gene on them."""
+        cells = cells[~self.is_small[self.reference.classes.codes[cells]]]
         cells = cells[self.reference.classes.subset(cells).first(_MOST_CELLS_FOR_AXES)]
         classes, markers = self.reference.classes.subset(cells), profiles.priority >= 1
-        most, spread = (_MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES) if len(self._gains) > 1 else (_MOST_AXES, 1.0)
+        most, spread = (MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES) if len(self._gains) > 1 else (_MOST_AXES, 1.0)
         n_axes = min(most, len(cells) // _CELLS_PER_AXIS, int(markers.sum()) // 2)
         if not n_axes:
             return profiles.covariation
         logs = self.logs if len(cells) == len(self._totals) else self.logs[cells]
-        weights = self.reference.weights[cells] / np.sqrt(classes.sizes[classes.codes])
+        # With more weight, one cell of a rare type would be an axis of its own.
+        weights = self.reference.weights[cells] / np.sqrt(np.maximum(classes.sizes, _MOST_WEIGHT_AS_OF)[classes.codes])
         roots = np.sqrt(weights / weights.sum()).astype(np.float32)[:, None]
         residuals = take_genes(logs, markers).toarray()
         residuals -= profiles.means[:, markers][classes.codes]

@@ -1,18 +1,20 @@
-"""Labelled cells as a fit takes them: each with one type, and none that a model could give away."""
+"""Labelled cells as a fit takes them: each with one type, and made-up ones where real ones could be given away."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
-from .._nmf.normalisation import row_totals
+from .._data.pooling import FEWEST_POOLED
 from .classifier import Classifier, ProbabilityCalibration
-from .profiles import GeneChoice, ProfileFitter, Reference
+from .profiles import GeneChoice, ProfileFitter, Profiles, Reference
 
-# A batch's gains are shrunk by as many cells, so a smaller one has next to none of its own.
-_FEWEST_IN_A_BATCH = 10
-_MARKERS_OF_A_LONE_CELL = 100
+# A smaller batch has next to no gains of its own.
+_FEWEST_IN_A_BATCH = 2 * FEWEST_POOLED
+_MADE_UP_CELLS = 30
 
 
 def with_coarse_cells(
@@ -23,37 +25,55 @@ def with_coarse_cells(
     `types_below` is labels x types.
     """
     n_types, is_given = types_below.shape[1], (types_below.sum(axis=1) == 1)[labels]
-    classes = Classes(types_below.argmax(axis=1)[labels], n_types)
-    reference = Reference(linear, classes, _merged_batches(batches), np.ones(len(labels)), is_given)
+    codes = types_below.argmax(axis=1)[labels]
+    reference = Reference(linear, Classes(codes, n_types), merged_batches(batches), np.ones(len(labels)), is_given)
     if not is_given.all():
         profiles = ProfileFitter(reference.subset(is_given), GeneChoice.any_of(linear.shape[1])).profiles
-        expressed = profiles.is_expressed
-        classifier = Classifier(
-            profiles.on_genes(expressed), profiles.n_markers, ProbabilityCalibration(np.ones(n_types), 1.0)
-        )
-        scores = classifier.log_likelihoods(classifier.match(linear[~is_given][:, expressed]).products)
-        classes.codes[~is_given] = np.where(types_below[labels[~is_given]], scores, -np.inf).argmax(axis=1)
-    classes = Classes(classes.codes, n_types)
-    return Reference(without_lone_cells(linear, classes), classes, reference.batches, reference.weights, is_given)
+        scores = log_likelihoods(profiles, ProbabilityCalibration(np.ones(n_types), 1.0), linear[~is_given])
+        codes[~is_given] = np.where(types_below[labels[~is_given]], scores, -np.inf).argmax(axis=1)
+    return replace(reference, classes=Classes(codes, n_types))
 
 
-def _merged_batches(codes: np.ndarray) -> Classes:
+def merged_batches(codes: np.ndarray) -> Classes:
+    """Make one batch of all that are very small."""
     return Classes.of(np.where(np.bincount(codes)[codes] < _FEWEST_IN_A_BATCH, -1, codes))
 
 
-def without_lone_cells(linear: sparse.csr_matrix, classes: Classes) -> sparse.csr_matrix:
-    """Replace the only cell of a type, which its profile would be, by an average cell with that cell's markers high."""
-    if not len(lone := np.flatnonzero(classes.sizes[classes.codes] == 1)):
-        return linear
-    average = linear.T @ (1 / row_totals(linear)) / linear.shape[0]
-    common = np.argsort(-average, kind="stable")[: int(np.median(np.diff(linear.indptr)))]
-    made_up = np.zeros((len(lone), linear.shape[1]), dtype=linear.dtype)
-    made_up[:, common] = average[common]
-    for row, cell in zip(made_up, linear[lone], strict=True):
-        shares = cell.data / cell.data.sum()
-        enrichment = shares * np.log(shares / average[cell.indices])
-        markers = np.argsort(-enrichment, kind="stable")[: min(_MARKERS_OF_A_LONE_CELL, cell.nnz // 4 + 1)]
-        row[cell.indices[markers]] += shares[markers].mean()
-    rows = np.arange(linear.shape[0])
-    rows[lone] = linear.shape[0] + np.arange(len(lone))
-    return sparse.vstack([linear, sparse.csr_matrix(made_up)], format="csr")[rows]
+def log_likelihoods(profiles: Profiles, calibration: ProbabilityCalibration, linear: sparse.csr_matrix) -> np.ndarray:
+    """Return cells x types, for cells on the genes of `profiles`."""
+    classifier = Classifier(profiles.on_genes(profiles.is_expressed), profiles.n_markers, calibration)
+    return classifier.log_likelihoods(classifier.match(linear[:, profiles.is_expressed]).products)
+
+
+def unbridged_types(classes: Classes, batches: Classes) -> np.ndarray:
+    """Mark the types that no chain of batches with types in common ties to the batch that has the most types.
+
+    What sets such a type apart cannot be told from what sets its batch apart.
+    """
+    table = classes.table(batches)
+    is_tied = table[:, np.count_nonzero(table, axis=0).argmax()] > 0
+    while (further := ~is_tied & table[:, is_tied @ table >= FEWEST_POOLED].any(axis=1)).any():
+        is_tied |= further
+    return ~is_tied
+
+
+def with_made_up_cells(
+    reference: Reference, profiles: Profiles, types: np.ndarray, rng: np.random.Generator
+) -> Reference:
+    """Add cells that are drawn from the profiles of some types, as a batch of their own if there are batches."""
+    if not types.any():
+        return reference
+    parts = [reference.linear]
+    for mean, variance, shown in zip(*(table[types] for table in profiles.tables[:3]), strict=True):
+        level = mean / np.maximum(shown, 1e-30)
+        spread = np.sqrt(np.clip((variance + mean**2) / np.maximum(shown, 1e-30) - level**2, 0, level**2 / 4))
+        logs = np.clip(level + spread * rng.standard_normal((_MADE_UP_CELLS, len(mean))), level / 4, 20)
+        parts.append(sparse.csr_matrix(np.expm1(logs) * (rng.random(logs.shape) < shown), dtype=np.float32))
+    added, classes, batches = np.flatnonzero(types).repeat(_MADE_UP_CELLS), reference.classes, reference.batches
+    return Reference(
+        sparse.vstack(parts, format="csr"),
+        Classes(np.append(classes.codes, added), classes.count),
+        Classes.of(np.append(batches.codes, np.full(len(added), -1 if batches.count > 1 else 0))),
+        np.append(reference.weights, np.ones(len(added))),
+        np.append(reference.is_given, np.zeros(len(added), dtype=bool)),
+    )

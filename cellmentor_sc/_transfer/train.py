@@ -12,11 +12,12 @@ from .._nmf.nnls import Projector
 from .._nmf.normalisation import Normalisation, correct_reference_batches, noise_scales, take_genes
 from .._nmf.settings import Settings
 from .._runtime import Threads
-from .calibration import CrossFit, batch_folds, cell_folds, cross_fit, fit_temperature
+from .calibration import CrossFit, cell_folds, confusion_across_batches, cross_fit, fit_temperature
 from .classifier import Classifier, ProbabilityCalibration
 from .embedding import fit_lda_embedding
 from .model import Model
 from .profiles import GeneChoice, ProfileFitter, Profiles, Reference
+from .reference import with_made_up_cells
 
 _REFIT_ABOVE_NOISE = 0.05
 _MOST_REFITS = 3
@@ -37,12 +38,20 @@ class Types:
     def profiles(self) -> Profiles:
         return self.fitter.profiles
 
-    def confusion(self, pool: Threads) -> np.ndarray:
-        """Count given against called types, out of fold, with whole batches held out if there are several."""
-        classes, batches = self.fitter.reference.classes, self.fitter.reference.batches
-        fit = self.held_out if batches.count == 1 else cross_fit(self.fitter, batch_folds(self.fitter.reference), pool)
-        called = fit.scores(self.calibration.inverse_temperature).argmax(axis=1)
-        return classes.subset(fit.cells).table(Classes(called, classes.count))
+    def confusion(self, pool: Threads) -> tuple[np.ndarray, np.ndarray]:
+        """Count given against called types, out of fold, and mark the types whose whole batches were held out."""
+        classes, called = self.fitter.reference.classes, self.held_out.scores(self.calibration.inverse_temperature)
+        by_cell = classes.subset(self.held_out.cells).table(Classes(called.argmax(axis=1), classes.count))
+        if self.fitter.reference.batches.count == 1:
+            return by_cell, np.zeros(classes.count, dtype=bool)
+        by_batch, is_spread = confusion_across_batches(self.fitter, self.calibration, pool)
+        return np.where(is_spread[:, None], by_batch, by_cell), is_spread
+
+    def cells_for_factors(self, genes: np.ndarray) -> Reference:
+        """Return some genes of the cells that W may see. A small type's factor would be its cells."""
+        reference = replace(self.fitter.reference, linear=take_genes(self.fitter.reference.linear, genes))
+        is_small = self.fitter.is_small[reference.classes.codes]
+        return reference.subset(~is_small) if is_small.any() else reference
 
 
 def fit_types(reference: Reference, genes: GeneChoice, pool: Threads, *, reweigh: bool) -> Types:
@@ -60,10 +69,17 @@ def fit_types(reference: Reference, genes: GeneChoice, pool: Threads, *, reweigh
 
 
 def fit_model(
-    types: Types, in_basis: np.ndarray, settings: Settings, rng: np.random.Generator, pool: Threads
+    profiles: Profiles,
+    calibration: ProbabilityCalibration,
+    reference: Reference,
+    made_up: np.ndarray,
+    in_basis: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+    pool: Threads,
 ) -> tuple[Model, Factorisation]:
-    """Fit W on the genes `in_basis`, and the embedding."""
-    reference = replace(types.fitter.reference, linear=take_genes(types.fitter.reference.linear, in_basis))
+    """Fit W and the embedding to cells on the genes `in_basis`. The types `made_up` get cells from their profiles."""
+    reference = with_made_up_cells(reference, profiles.on_genes(in_basis), made_up, rng)
     if not (has_counts := np.diff(reference.linear.indptr) > 0).all():
         reference = reference.subset(has_counts)
     linear, classes = reference.linear, reference.classes
@@ -74,8 +90,8 @@ def fit_model(
     factors = fit_factors(cells, linear, classes, reference.weights, settings, rng, pool)
 
     project, few = Projector(factors.basis), classes.first(_CELLS_FOR_THE_EMBEDDING)
-    usage, profiles = project(normalised[few]), types.profiles
-    classifier = Classifier(profiles, profiles.n_markers, types.calibration)
+    usage = project(normalised[few])
+    classifier = Classifier(profiles, profiles.n_markers, calibration)
     embedding = fit_lda_embedding(classifier, usage, project.gram, classes.subset(few))
     typical_usage = classes.subset(few).means(usage, reference.weights[few])
-    return Model(profiles, types.calibration, in_basis, normalisation, factors.basis, typical_usage, embedding), factors
+    return Model(profiles, calibration, in_basis, normalisation, factors.basis, typical_usage, embedding), factors

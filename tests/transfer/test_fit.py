@@ -102,13 +102,15 @@ def test_labels_that_were_given_at_random_are_reported(seed):
 def test_wrong_labels_are_doubted_and_outvoted(among, seed):
     reference, query = cms.datasets.pancreas()
     rng, labels = np.random.default_rng(seed), reference.obs["cell_type"].to_numpy(dtype=str)
-    # A type of two cells cannot outvote forty wrong labels, as docs/limits.md says.
-    targets = among(labels[reference.obs.groupby("cell_type", observed=True)["cell_type"].transform("size") >= 20])
+    targets = among(labels)
     noisy = np.where(rng.random(len(labels)) < 0.3, rng.choice(targets, len(labels)), labels)
     reference.obs["cell_type"] = noisy
     model, query = projected(reference, query)
     assert model.uns["cellmentor"]["doubted_share"] == pytest.approx(np.mean(noisy != labels), abs=0.06)
     assert is_right(query).mean() > 0.94
+    assert (
+        query.obs["cellmentor_best_match"][query.obs["cell_type"] == "beta"].isin(["schwann", "t_cell"]).mean() < 0.03
+    )
 
 
 def test_studies_that_hold_different_types_form_one_reference(seed):

@@ -15,17 +15,20 @@ from numpy.typing import ArrayLike
 from ..._data import entries, slots
 from ..._data.access import check_writable, recorded
 from ..._data.colors import stored_colors
+from ..._data.matrix.cells import Cells
 from ..._data.matrix.sample import Sample, Seed, masked_genes, named_genes, shuffled_cells
+from ..._data.obs import Labels
 from ..._data.ownership import check_free, check_ours, commit_ours, is_ours
-from ..._messages import inform, warn
+from ..._messages import inform, quoted, warn
 from ..._nmf.fit import Factorisation
 from ..._nmf.settings import Flavor, Settings, resolve_settings
 from ..._runtime import threads
-from ..model import BlockProjector
+from ..model import BlockProjector, Model
 from ..profiles import GeneChoice
+from ..reference import unbridged_types
 from ..train import fit_model
 from .format import MODEL_FORMAT, NamedModel, factor_names, identified, rank_entry
-from .query import predict_query, project_block
+from .query import Query, predict_query, project_block
 from .results import factor_slots
 from .training import Training, check_markers, learn_types, marker_mask, read_reference_columns, read_training
 
@@ -63,8 +66,9 @@ def fit_named(
     markers = marker_mask(types.fitter, settings)
     check_markers(training, markers, are_given=bool((genes.chosen == genes.allowed).all()))
     with threads(n_jobs) as pool:
-        model, fit = fit_model(types, markers, settings, rng, pool)
-        confusion = types.confusion(pool)
+        cells, is_small = types.cells_for_factors(markers), types.fitter.is_small
+        model, fit = fit_model(types.profiles, types.calibration, cells, is_small, markers, settings, rng, pool)
+        confusion, by_batch = types.confusion(pool)
     named = NamedModel(
         model,
         "",
@@ -76,6 +80,7 @@ def fit_named(
         settings.lda_embedding,
         confusion,
         np.array(list(colors.items()), dtype=object) if colors else None,
+        held_out_by_batch=by_batch,
     )
     records = {**fit_records(fit), "doubted_share": types.label_noise, "class_sizes": training.reference.classes.sizes}
     params = {
@@ -124,20 +129,17 @@ def fit_reference(
         given = genes.chosen | masked_genes(adata, sample.cells, mask_var)
         genes = GeneChoice(given, given)
     training = read_training(sample, columns, max_cells, n_jobs)
+    _check_batches(training, batch_key)
     colors = {name: color for level in training.levels for name, color in stored_colors(adata, level).items()}
     fitted = fit_named(sample, training, settings, generator, n_jobs, genes=genes, colors=colors)
     if fitted.ran_away:
         report = inform if choices["beta"] is None else warn
         report(f"`beta` pushed the types apart without bound, so it was lowered to {fitted.params['beta']:.3g}.")
     named, model = fitted.named, fitted.named.model
-    _report(named, len(training.rows), by_batch=training.reference.batches.count > 1)
+    _report(named, len(training.rows), has_batches=training.reference.batches.count > 1)
     del training  # The cells in memory.
 
-    with threads(1):
-        projector = BlockProjector(model, model.profiles.is_expressed | model.in_basis)
-    cells = sample.cells.on_genes(projector.measured)
-    parts = list(cells.map(partial(project_block, projector), n_jobs=n_jobs, description="Projecting"))
-    result = predict_query(model, projector, cells, parts, columns.batches, n_jobs)
+    result = own_prediction(model, sample.cells, model.profiles.is_expressed | model.in_basis, columns.batches, n_jobs)
     if n_empty := int((~result.projected.factors.any(axis=1)).sum()):
         warn(f"Cells with no counts on the model's genes, kept with zero factors: {n_empty:,}.")
     written = factor_slots(adata, key, named, result, matrix["gene_symbols"])
@@ -154,14 +156,45 @@ def fit_reference(
     return commit_ours(adata, copy=copy, **written)
 
 
-def _report(named: NamedModel, n_cells: int, *, by_batch: bool) -> None:
+def own_prediction(
+    model: Model, cells: Cells, measured: np.ndarray, batches: Labels | None, n_jobs: int | None
+) -> Query:
+    """Project cells that are on a model's genes, and have been checked."""
+    with threads(1):
+        projector = BlockProjector(model, measured)
+    cells = cells.on_genes(measured)
+    parts = list(cells.map(partial(project_block, projector), n_jobs=n_jobs, description="Projecting"))
+    return predict_query(model, projector, cells, parts, batches, n_jobs)
+
+
+def _check_batches(training: Training, batch_key: str | None) -> None:
+    """Refuse types that would be learned with their batch's effect."""
+    reference, names = training.reference, training.names
+    if reference.batches.count == 1:
+        return
+    if (is_alone := unbridged_types(reference.classes, reference.batches)).any():
+        raise ValueError(
+            f"The batches of `obs[{batch_key!r}]` that have {quoted(names[is_alone])} share no type with the others, "
+            "so their batch effect would be learned as part of those types, which would then take other types' cells. "
+            "If the studies name the same types differently, run `cms.tl.harmonize_labels`. To add new types, pass "
+            "their whole study, unlabelled cells included, to `cms.tl.extend_model`. If the batches are sorted "
+            "samples of one experiment, leave `batch_key=` out."
+        )
+
+
+def _report(named: NamedModel, n_cells: int, *, has_batches: bool) -> None:
     """Sum up the fit in a line, and warn if the labels cannot be learned."""
     sizes = named.confusion.sum(axis=1)
     recalls = named.confusion.diagonal()[sizes > 0] / sizes[sizes > 0]
     line = f"Learned {len(named.classes):,} types from {n_cells:,} cells: {len(named.factor_names)} factors"
     line += f" on {len(named.genes):,} markers."
-    if len(recalls):
-        line += f" In held-out {'batches' if by_batch else 'cells'}, a type's recall averages {recalls.mean():.0%}."
+    by_batch = np.asarray(named.held_out_by_batch)[sizes > 0]
+    if by_batch.any():
+        line += f" In held-out batches, a type's recall averages {recalls[by_batch].mean():.0%}."
+    elif len(recalls):
+        line += f" In held-out cells, a type's recall averages {recalls.mean():.0%}."
+    if has_batches and not by_batch.all():
+        line += f" Only one batch has {quoted(named.classes[sizes > 0][~by_batch])}, so no other could test them."
     inform(line)
     # Few cells of a type make its recall a matter of luck, so chance is judged on all cells together.
     by_chance = sizes @ named.confusion.sum(axis=0) / max(sizes.sum(), 1)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, sparse
 
 from ..._data import entries, slots
@@ -25,7 +26,6 @@ from ..label_tree import LabelTree
 from ..model import Model
 from ..placement import FEWEST_IN_A_LANDMARK, Layout
 from ..profiles import GeneChoice, Profiles, Reference
-from ..reference import without_lone_cells
 from ..train import fit_types
 
 _NO_PART_OF_THE_ID = {"id", "confusion", "held_out_by_batch", "colors", "umap"}
@@ -35,8 +35,9 @@ _NO_PART_OF_THE_ID = {"id", "confusion", "held_out_by_batch", "colors", "umap"}
 class NamedModel:
     """A model with its names. `genes` are the rows of W.
 
-    `confusion` counts the reference's given against called types, out of fold. `colors` has a row of label and colour
-    for each label that had one. `umap` has landmarks of the reference's layout.
+    `confusion` counts the reference's given against called types, out of fold, and `held_out_by_batch` marks the types
+    whose whole batches were held out, if that is on record. `colors` has a row of label and colour for each label that
+    had one. `umap` has landmarks of the reference's layout.
     """
 
     model: Model
@@ -50,6 +51,7 @@ class NamedModel:
     confusion: np.ndarray
     colors: np.ndarray | None
     umap: Layout | None = None
+    held_out_by_batch: np.ndarray | None = None
 
     @property
     def genes(self) -> np.ndarray:
@@ -140,6 +142,7 @@ _NAMED_MODEL: dict[str, Any] = {
     "confusion": Array("confusion", ("types", "types"), int, least=0),
     "colors": Array("colors", ("coloured labels", 2), str, optional=True),
     "umap": UMAP,
+    "held_out_by_batch": Array("held_out_by_batch", ("types",), bool, optional=True),
     "model": Record(None, Model, _MODEL),
 }
 
@@ -162,20 +165,33 @@ def _named_model(genes: np.ndarray, **parts: Any) -> NamedModel:
 def _summarised(linear: sparse.csr_matrix, classes: Classes, batches: Classes, weights: np.ndarray) -> dict[str, Any]:
     """Return the fields that are learned from labelled cells, with every gene as a marker."""
     is_given, everything = np.ones(len(weights), dtype=bool), np.ones(linear.shape[1], dtype=bool)
-    reference = Reference(without_lone_cells(linear, classes), classes, batches, weights, is_given)
+    reference = Reference(linear, classes, batches, weights, is_given)
     with threads(1) as pool:
         types = fit_types(reference, GeneChoice(everything, everything), pool, reweigh=False)
         return {
             "profiles": _MODEL["profiles"].encode(types.profiles),
             "calibration": _MODEL["calibration"].encode(types.calibration),
-            "confusion": types.confusion(pool),
+            "confusion": types.confusion(pool)[0],
         }
+
+
+def gene_choice(priority: np.ndarray, genes: np.ndarray, params: Mapping[str, Any]) -> GeneChoice:
+    """Return the choice of genes that a stored model was fitted with. A mask has left no gene but markers."""
+    if (priority[priority > 0] >= 1).all() and ("mask_var" in params or (priority > 0).all()):
+        return GeneChoice(priority > 0, priority > 0)
+    return GeneChoice(pd.Index(genes).isin(np.ravel(params.get("include", []))), np.ones(len(genes), dtype=bool))
+
+
+def _rated(entry: Entry, tables: np.ndarray) -> np.ndarray:
+    profiles = entry["profiles"]
+    genes = gene_choice(np.asarray(profiles["priority"]), entry["profile_genes"], entry.get("params", {}))
+    return genes.priority(tables, np.asarray(profiles["sizes"]))
 
 
 MODEL_FORMAT: Format[NamedModel] = Format(
     entries.MODEL,
     Record(None, _named_model, _NAMED_MODEL),
-    [partial(model_to_format_2, summarise=_summarised), model_to_format_3],
+    [partial(model_to_format_2, summarise=_summarised), partial(model_to_format_3, rate=_rated)],
 )
 
 

@@ -75,7 +75,7 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
             f"{labels.sizes.max():,} of each common type{rare}. `max_cells=None` uses them all."
         )
     is_type = hierarchy.is_type
-    if len(tiny := hierarchy.names[is_type & (labels.sizes < FEWEST_TO_HOLD_OUT)]):
+    if len(tiny := hierarchy.names[is_type & (labels.sizes < FEWEST_TO_HOLD_OUT)]) and len(tiny) < is_type.sum():
         inform(f"These types have only one or two cells, too few to learn well: {quoted(tiny, 20)}.")
     batches = np.zeros(len(sample.rows), dtype=int) if columns.batches is None else columns.batches.codes[sample.rows]
     linear = sample.read(np.ones(len(sample.cells.genes), dtype=bool), n_jobs)

@@ -1,0 +1,121 @@
+"""Profiles of cell types from which no cell's values can be worked out.
+
+The means of a few cells solve to those cells. A small type is therefore stored as the type that it is most like, with
+rounded values at the genes where the two differ beyond noise. The same turns a bulk profile, in which most differences
+are beyond noise, into what single cells of it would show.
+
+`tables` are the means, variances, detection and shares of `Profiles`: 4 x types x genes.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .pooling import FEWEST_POOLED
+
+# The tables of a type with fewer cells are rounded, by far less than the noise of so few.
+_FEWEST_UNROUNDED = 20
+
+# The coefficient of variation of a gene beyond counting, in one cell and in a bulk profile.
+_CELL_NOISE, _BULK_NOISE = 0.5, 0.1
+# A cell has under one molecule for each gene of its tissue. Where no cell says how many, it is taken to have this many.
+_MOLECULES_PER_GENE = 0.25
+_TOTAL = 1e4
+
+
+def are_small(sizes: np.ndarray) -> np.ndarray:
+    """Mark the types that are too small to be stored as they are. A doubted cell counts less than 1."""
+    return np.round(sizes) < FEWEST_POOLED
+
+
+def are_bulk(tables: np.ndarray, sizes: np.ndarray) -> bool:
+    """Tell whether a reference is of a few deep profiles a type: such rows show even the genes that are rare."""
+    if np.median(sizes) >= 2 * FEWEST_POOLED:
+        return False
+    average = tables[3].mean(axis=0)
+    return bool(_depth(average, np.median(tables[2].sum(axis=1))) > np.count_nonzero(average) / _CELL_NOISE**2)
+
+
+def with_coarse_types(tables: np.ndarray, sizes: np.ndarray, is_small: np.ndarray, *, is_bulk: bool) -> np.ndarray:
+    """Replace the rows of the small types."""
+    if not is_small.any():
+        return tables
+    shares, average, models = tables[3], tables[3].mean(axis=0), tables[:, ~is_small]
+    noises = np.full(len(sizes), _BULK_NOISE) if is_bulk else _CELL_NOISE / np.sqrt(np.maximum(sizes, 1))
+    depths = {row: _depth(average, np.count_nonzero(shares[row])) for row in np.flatnonzero(is_small)}
+    if is_small.all():
+        # The average of a few rows would give them away too. A gene that any of them shows keeps a trace.
+        depth, noise = sum(depths.values()), noises.min()
+        common = _moved(np.zeros_like(average), depth * average, noise, least=0) / depth + 1e-3 * (average > 0) / depth
+        models = _as_cells(common, _MOLECULES_PER_GENE * np.count_nonzero(average))[:, None]
+    tables, roots = tables.copy(), np.sqrt(models[3] / models[3].sum(axis=1, keepdims=True))
+    for row, depth in depths.items():
+        if sizes[row] < 0.5:
+            # No label of this type is trusted. As the twin of another type it would take half of that one's cells.
+            tables[:, row] = models.mean(axis=1)
+            continue
+        model = models[:, np.argmax(roots @ np.sqrt(shares[row]))]
+        cell_depth = _depth(model[3], model[2].sum())
+        own = _moved(depth * model[3], depth * shares[row], noises[row], least=3)
+        tables[:, row] = np.where(own == depth * model[3], model, _as_cells(own / depth, cell_depth))
+    return tables
+
+
+def without_single_cells(tables: np.ndarray, sizes: np.ndarray, is_small: np.ndarray) -> np.ndarray:
+    """Pool the genes that only one or two cells of a type show, and round the tables of types with few cells.
+
+    The small types are left to `with_coarse_types`.
+    """
+    means, variances, detection, shares = tables
+    rare = detection * ((detection * sizes[:, None] < 2.5) & ~is_small[:, None])
+
+    def pooled(table: np.ndarray) -> np.ndarray:
+        level = np.einsum("tg,tg->t", table, rare > 0) / np.maximum(rare.sum(axis=1), 1e-30)
+        return np.where(rare > 0, rare * level[:, None], table)
+
+    squares, means = pooled(variances + means**2), pooled(means)
+    tables = np.array([means, np.maximum(squares - means**2, 0), detection, pooled(shares)])
+    is_few = (sizes < _FEWEST_UNROUNDED) & ~is_small
+    tables[:, is_few] = rounded(tables[:, is_few])
+    return tables
+
+
+def rounded(values: np.ndarray, bits: int = 5) -> np.ndarray:
+    """Keep a few significant bits."""
+    fractions, exponents = np.frexp(values)
+    # Off the halves, where a ratio of whole numbers may lie, so that no rounding error decides.
+    return np.ldexp(np.floor(fractions * 2**bits + 0.499) / 2**bits, exponents).astype(values.dtype)
+
+
+def _moved(expected: np.ndarray, counts: np.ndarray, noise: float, least: float) -> np.ndarray:
+    """Move expected counts towards the found ones in steps of two standard deviations, if they are `least` apart."""
+    # This scale gives negative binomial counts a standard deviation of 1.
+    start, end = (2 / noise * np.arcsinh(noise * np.sqrt(values)) for values in (expected, counts))
+    moved = np.sinh(np.maximum(start + 2 * np.round((end - start) / 2), 0) * noise / 2) / noise
+    return np.where(np.abs(end - start) > least, moved**2, expected)
+
+
+def _depth(shares: np.ndarray, n_detected: float) -> float:
+    """Return the number of molecules that would show so many genes. Unlike a total, it is the same on any scale."""
+    shares = shares[shares > 0].astype(np.float64)
+    depth, wanted = 0.0, min(n_detected, len(shares) - 0.5)
+    # Newton's steps rise to the root of a concave function, and never pass it.
+    for _ in range(50):
+        missed = _missed(depth * shares)
+        step = (wanted - (1 - missed).sum()) / (shares @ (missed / (1 + depth * shares * _CELL_NOISE**2)) + 1e-300)
+        depth += step
+        if step < 1e-6 * depth:
+            break
+    return max(depth, 1.0)
+
+
+def _missed(counts: np.ndarray) -> np.ndarray:
+    """Return the chance that a cell shows none of the counts that it is expected to."""
+    return (1 + counts * _CELL_NOISE**2) ** -(_CELL_NOISE**-2)
+
+
+def _as_cells(shares: np.ndarray, depth: float) -> np.ndarray:
+    """Return the four tables of cells with `depth` molecules."""
+    detection = 1 - _missed(depth * shares)
+    level = np.log1p(_TOTAL * shares / np.maximum(detection, 1e-30))
+    return np.array([detection * level, detection * ((1 - detection) * level**2 + _CELL_NOISE**2), detection, shares])
