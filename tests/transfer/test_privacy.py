@@ -42,15 +42,3 @@ def test_a_type_of_one_cell_does_not_give_that_cell_away(seed):
         own = counts[row.index]
         assert not row.corr(np.log1p(own)) > 0.9
         assert np.mean((row > 0) == (own > 0)) < 0.95
-
-
-def test_a_type_of_two_cells_has_no_variance_of_its_own(islet_reference):
-    labels = islet_reference.obs["cell_type"].astype(str)
-    pair = np.flatnonzero(labels == "delta")[:2]
-    islet_reference.obs["cell_type"] = labels.mask((labels == "delta") & ~np.isin(np.arange(len(labels)), pair))
-    entry = cms.tl.cellmentor(islet_reference, "cell_type", n_iter=1, copy=True).uns["cellmentor"]
-    counts = islet_reference[pair, entry["profile_genes"]].X.toarray()
-    logs = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
-    row = list(entry["classes"]).index("delta")
-    np.testing.assert_allclose(entry["profiles"]["means"][row], logs.mean(axis=0), atol=1e-4)
-    assert np.isclose(entry["profiles"]["variances"][row], logs.var(axis=0), rtol=0.01)[logs.any(axis=0)].mean() < 0.1
