@@ -16,7 +16,7 @@ from ..._arguments import one_of
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import check_linear, check_rows, found_scale, obeyed, report
 from ..._data.matrix.row_statistics import LARGEST_LOG, RowStatistics
-from ..._data.matrix.scale import CENTRED_ABOVE, LOG_SCALES, SCALED_ABOVE, Scale, Values
+from ..._data.matrix.scale import CENTRED_ABOVE, LOG_SCALES, LOGS, SCALED_ABOVE, Scale, Values
 
 R = TypeVar("R")
 
@@ -24,8 +24,11 @@ R = TypeVar("R")
 _MOST_ROWS = 1000
 # The highest of a row's logs is less than this many times their mean, and the highest linear value more.
 _PEAK_OF_LOGS = 15
-# TPM and CPM sum to a million at most, nearly all of it in so many genes.
-_MILLION, _MAIN_GENES = 1.05e6, 10_000
+_ROUND_TOTALS = (1, 100, 1e4, 1e6)
+# Too high a base overshoots. Intensities, which may be log10, sum to less than the first, and TPM to the second.
+_HIGHEST_TOTALS: dict[Values, float] = {"log10": 1e8, "log": 1.05e6}
+# Nearly all of such a total is in so many genes.
+_MAIN_GENES = 10_000
 
 
 @dataclass(frozen=True)
@@ -90,17 +93,20 @@ def _judged(adata: AnnData, stored: sparse.csr_matrix, statistics: RowStatistics
     """Settle what the reader leaves open. It knows cells, whose logs are natural, never negative, and vary in total."""
     if found and not found.is_assumed and found.values != "scaled":
         return found
-    rows = statistics[statistics.n_values > 0]
-    peak = np.median(rows.maxima) / np.nanmean(np.abs(stored.data))
-    if np.median(rows.maxima) > LARGEST_LOG or peak > _PEAK_OF_LOGS:
+    highest, values = np.median(statistics.maxima[statistics.n_values > 0]), np.nan_to_num(stored.data)
+    is_peaked = highest > _PEAK_OF_LOGS * np.abs(values).mean()
+    if highest > LARGEST_LOG or (found and found.values == "linear" and is_peaked):
         return Scale("linear", is_assumed=True)
-    if found and found.values in {"log", "log2", "log10"} and "log1p" in adata.uns:
+    if found and found.values in LOGS and "log1p" in adata.uns:
         return replace(found, is_assumed=False)
-    most = _MILLION * stored.shape[0] * min(statistics.n_columns / _MAIN_GENES, 1)
-    for base in ("log10", "log"):
-        if np.nansum(np.expm1(LOG_SCALES[base] * stored.data)) <= most:
-            return Scale(base, is_assumed=True)
-    return Scale("log2", is_assumed=True)
+    with np.errstate(over="ignore"):
+        totals = {
+            name: np.sum(np.expm1(by * values) if by else values) / stored.shape[0] for name, by in LOG_SCALES.items()
+        }
+    room = min(statistics.n_columns / _MAIN_GENES, 1)
+    fitting = [name for name, total in totals.items() if np.isclose(total, _ROUND_TOTALS, rtol=1e-3).any()]
+    fitting += [name for name, most in _HIGHEST_TOTALS.items() if totals[name] <= most * room]
+    return Scale(fitting[0] if fitting else "log2", is_assumed=True)
 
 
 def _check_not_centred(own: Columns, abundant: sparse.csr_matrix, statistics: RowStatistics) -> None:

@@ -35,7 +35,7 @@ from .mixtures import Mixtures, read_mixtures
 
 # Scores of a lineage's markers: the one that a type of it reaches, and one that a trace in a sample does not.
 _IN_A_TYPE, _IN_A_SAMPLE = 0.5, 1.0
-_UNEXPLAINED_ABOVE = 0.15
+_UNEXPLAINED_ABOVE = 0.2
 # Any section has a few odd spots.
 _FEW_ROWS = 0.05
 
@@ -122,11 +122,11 @@ def column_names(types: np.ndarray) -> pd.Index:
 def _usable_genes(named: NamedModel, measured: np.ndarray, sample: sparse.csr_matrix) -> np.ndarray:
     """Return the positions of the measured genes that are neither technical nor missing in the samples."""
     profiles, genes = named.model.profiles.on_genes(measured), named.profile_genes[measured]
-    n_shown = np.bincount(sample.indices[sample.data > 0], minlength=len(genes))
     is_missing = 2 * np.bincount(sample.indices[np.isnan(sample.data)], minlength=len(genes)) > sample.shape[0]
-    ((_, is_padding),) = padding_groups(
-        profiles.detection, (n_shown > 0)[None] | is_missing, n_shown.sum(keepdims=True)
-    )
+    shown, is_seen = sample.data[sample.data > 0], np.isin(np.arange(len(genes)), sample.indices[sample.data > 0])
+    # One deep sample shows as much as many cells do.
+    depth = shown.sum(keepdims=True) / (np.median(shown) if len(shown) else 1)
+    ((_, is_padding),) = padding_groups(profiles.detection, (is_seen | is_missing)[None], depth)
     symbols = current_symbols(genes)
     is_technical = [bool(TECHNICAL_GENES.match(name)) for name in np.where(symbols == "", genes, symbols)]
     return np.flatnonzero(
