@@ -35,6 +35,7 @@ PROMISED = {
     "tl.programs": ("adata label_key", "batch_key reference n_starts"),
     "tl.deconvolve": ("adata model", ""),
     "pp.map_genes": ("adata", ""),
+    "tl.extend_model": ("model adata label_key", ""),
     "write_model": ("adata path", "key"),
     "read_model": ("path", ""),
     "tl.vis_split": ("adata", "mask_var n_top_genes batch_key use_rep time_key event_key event_value patient_key"),
@@ -105,7 +106,7 @@ def test_a_tool_writes_in_place_or_returns_a_result(name):
         assert re.search(r"`(obs|var|obsm|varm|uns)\[", section(name, "Returns"))
     else:
         assert "key_added" not in parameters(name)
-        assert returned in {"pd.DataFrame", "AnnData", "str"} or f"tl.{returned}" in CLASSES
+        assert returned in {"pd.DataFrame", "AnnData", "StoredModel", "str"} or f"tl.{returned}" in CLASSES
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if name.startswith("pl.") and name != "pl.explore"])

@@ -1,6 +1,6 @@
 """Tools."""
 
-from ._cellmentor import audit_labels, cellmentor, label_clusters, project, project_embedding
+from ._cellmentor import audit_labels, cellmentor, extend_model, label_clusters, project, project_embedding
 from ._deconvolve import deconvolve
 from ._groups import GroupComparison, SurvivalResult, aggregate_samples, compare_groups, describe_groups, survival
 from ._programs import programs
@@ -39,6 +39,7 @@ __all__ = [
     "compare_groups",
     "deconvolve",
     "describe_groups",
+    "extend_model",
     "grow_tree",
     "label_clusters",
     "node_pca",
