@@ -14,7 +14,7 @@ import numpy as np
 from .pooling import FEWEST_POOLED
 
 # The tables of a type with fewer cells are rounded, by far less than the noise of so few.
-_FEWEST_UNROUNDED = 20
+FEWEST_UNROUNDED = 20
 
 # The coefficient of variation of a gene beyond counting, in one cell and in a bulk profile.
 _CELL_NOISE, _BULK_NOISE = 0.5, 0.1
@@ -75,7 +75,7 @@ def without_single_cells(tables: np.ndarray, sizes: np.ndarray, is_small: np.nda
 
     squares, means = pooled(variances + means**2), pooled(means)
     tables = np.array([means, np.maximum(squares - means**2, 0), detection, pooled(shares)])
-    is_few = (sizes < _FEWEST_UNROUNDED) & ~is_small
+    is_few = (sizes < FEWEST_UNROUNDED) & ~is_small
     tables[:, is_few] = rounded(tables[:, is_few])
     return tables
 

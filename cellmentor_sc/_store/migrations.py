@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
-from .._data.coarse import are_bulk, are_small, rounded, with_coarse_types, without_single_cells
+from .._data.coarse import FEWEST_UNROUNDED, are_bulk, are_small, rounded, with_coarse_types, without_single_cells
 from .._data.pooling import FEWEST_POOLED, pooled_runs, rounded_range
 from .codec import Array, Entry, FieldError, Record
 
@@ -37,6 +37,11 @@ def to_format_2(entry: Entry) -> Entry:
         "groups": groups,
         "history": {**entry["history"], "steps": steps},
     }
+
+
+def tree_to_format_3(entry: Entry) -> Entry:
+    """Format 2 did not record how far its usual rows lay, so only the range of all of them marks a row as outside."""
+    return {**entry, "fence": np.inf}
 
 
 def _step(step: Entry) -> dict[str, Any]:
@@ -126,23 +131,26 @@ def model_to_format_3(entry: Entry, rate: Callable[[Entry, np.ndarray], np.ndarr
     tables = tables.astype(np.float32)
     profiles |= dict(zip(_TABLES, tables, strict=True)) | {"priority": rate(entry, tables)}
     profiles["library_sizes"] = entry["profiles"].get("library_sizes", rounded(depths))
+    profiles["covariation"] = _without_axes_of_cells(profiles["covariation"], exact, sizes)
     if not is_small.any():
         return {**entry, "profiles": profiles}
-    profiles["covariation"] = _without_small_axes(profiles["covariation"], exact[0], sizes, is_small)
     scales = rounded(np.asarray(entry["scaling"]["gene_scales"]))
     basis = _without_small_factors(old["W"], old["type_usage"], tables[0][:, old["in_W"]] * scales, is_small)
     return {**entry, "profiles": profiles, "W": basis, "scaling": {**entry["scaling"], "gene_scales": scales}}
 
 
-def _without_small_axes(axes: np.ndarray, means: np.ndarray, sizes: np.ndarray, is_small: np.ndarray) -> np.ndarray:
-    """Take out the directions in which a small type's cells differ. The genes that it alone shows point along those."""
-    others = means[~is_small].max(axis=0, initial=0)
-    for row in np.flatnonzero(is_small):
-        own = axes[means[row] > 10 * others]
-        if own.size:
-            directions = np.linalg.svd(own, full_matrices=False)[2][: max(round(sizes[row]) - 1, 0)]
-            axes = axes - axes @ directions.T @ directions
-    return axes * (others > 0)[:, None]
+def _without_axes_of_cells(axes: np.ndarray, tables: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Take out the axes that are single cells of a rare type. The genes that it alone shows point along those."""
+    means, detection, weights = tables[0], tables[2], np.sqrt(sizes) / np.sqrt(sizes).sum()
+    for row in np.flatnonzero((sizes > 1.5) & (sizes < FEWEST_UNROUNDED)):
+        is_own = means[row] > 10 * np.delete(means, row, axis=0).max(axis=0)
+        if is_own.any() and axes.size:
+            variance = means[row, is_own] ** 2 @ (1 / np.maximum(detection[row, is_own], 1e-9) - 1)
+            held, directions = np.linalg.eigh(axes[is_own].T @ axes[is_own])
+            axes = axes @ directions[:, held <= 0.25 * weights[row] * variance / (sizes[row] - 1)]
+    # A gene that only a small type shows would keep its cells' values here.
+    is_small = are_small(sizes)
+    return axes * (10 * means[~is_small].max(axis=0, initial=0) >= means[is_small].max(axis=0, initial=0))[:, None]
 
 
 def _without_small_factors(basis: np.ndarray, usage: np.ndarray, means: np.ndarray, is_small: np.ndarray) -> np.ndarray:
