@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -10,15 +11,19 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._data.matrix.gene_names import current_symbols
 from .._messages import inform, quoted, warn
 from . import roles
 from .files import open_study
 from .patients import one_row_a_patient, respelled
-from .tables import PATIENT_ID, SAMPLE_ID, ExpressionTable, read_clinical, read_expression
+from .tables import ENTREZ_ID, PATIENT_ID, SAMPLE_ID, ExpressionTable, read_clinical, read_expression
 
+# What a spreadsheet makes of MARCH1 or SEPT2: 1-Mar, Mar-01, 01.03.2024 or 45352.
+_DATE = re.compile(r"\d+[-/. ]+(\d+|[^\W\d]{3,4})\b[-/.: \d]*|(?i:mar|sep|oct|nov|dec|feb|apr)[- ]\d+|\d{5}")
 _LOSSES = {
     "genes_not_found": "Genes asked for but not in the file",
     "genes_without_values": "Genes left out for having no value",
+    "symbols_replaced": "Symbols that are dates or stand for several genes, whose lines were named apart",
     "genes_averaged": "Genes on several lines, which were averaged",
     "summaries": "Lines and columns left out for being a spreadsheet's totals or means",
     "samples_without_values": "Samples left out for having no value",
@@ -78,7 +83,7 @@ def read_cbioportal(
         samples, on_samples = read_clinical(roles.clinical_file(study, roles.SAMPLES), SAMPLE_ID, encoding)
         measured = read_expression(file, wanted, encoding)
 
-    values, lost_genes = _one_row_a_gene(measured, wanted, file.name)
+    values, var, lost_genes = _one_row_a_gene(measured, wanted, file.name)
     values.columns = respelled(values.columns, samples[SAMPLE_ID] if len(samples) else patients[PATIENT_ID])
     has_values = values.notna().any()
     obs, lost_rows = one_row_a_patient(values.columns[has_values], patients, samples)
@@ -96,7 +101,6 @@ def read_cbioportal(
     _report(file.name, losses, measured.n_unnamed if wanted is None else 0, notes)
 
     lists = {kind: np.array(names, dtype=object) for kind, names in (losses | {"notes": notes}).items()}
-    var = measured.names.groupby(level=0).first().reindex(values.index).dropna(axis=1, how="all")
     return AnnData(
         np.array(values[obs[SAMPLE_ID]].to_numpy(dtype=np.float32).T, order="C"),
         obs=obs,
@@ -107,12 +111,16 @@ def read_cbioportal(
 
 def _one_row_a_gene(
     measured: ExpressionTable, wanted: list[str] | None, file: str
-) -> tuple[pd.DataFrame, dict[str, list[str]]]:
-    values, not_found = measured.values, []
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]:
+    """Return the values and `var`, and the names of what was left out or changed."""
+    values, names, not_found = measured.values, measured.names, []
     if wanted is not None:
         spellings = {gene.upper(): gene for gene in wanted}.values()
         not_found = [gene for gene in spellings if gene not in values.index]
-        values = values.loc[[gene for gene in spellings if gene in values.index]]
+        values, names = (table.loc[[gene for gene in spellings if gene in table.index]] for table in (values, names))
+    genes = _gene_names(names[ENTREZ_ID], restore_dates=wanted is None)
+    replaced = list(values.index[values.index != genes].unique())
+    values.index = names.index = genes
     repeated = list(values.index[values.index.duplicated()].unique())
     if repeated:
         means = values.loc[repeated].groupby(level=0).mean()
@@ -123,8 +131,26 @@ def _one_row_a_gene(
         advice = "Pass symbols such as 'ERBB2'" if measured.has_symbols else "It has only Entrez ids, such as '2064'"
         which = "any gene" if wanted is None else f"any of `genes` ({quoted(wanted)}). {advice}"
         raise ValueError(f"{file!r} has no value for {which}.")
-    empty = list(values.index[~has_values])
-    return values[has_values], {"genes_not_found": not_found, "genes_without_values": empty, "genes_averaged": repeated}
+    var = names.groupby(level=0).first().reindex(values.index[has_values]).dropna(axis=1, how="all")
+    losses = {"genes_not_found": not_found, "genes_without_values": list(values.index[~has_values])}
+    return values[has_values], var, losses | {"symbols_replaced": replaced, "genes_averaged": repeated}
+
+
+def _gene_names(ids: pd.Series, *, restore_dates: bool) -> pd.Index:
+    """Name by its Entrez id each line whose symbol stands for several ids, or is a date, so that none is averaged.
+
+    The name is the id's symbol of today if that is free. Dates without an id are numbered.
+    """
+    names, has_id = ids.index.to_series(), ids.notna().to_numpy()
+    is_date = np.array([bool(_DATE.fullmatch(name)) for name in names], dtype=bool) & (names != ids).to_numpy()
+    is_unclear = has_id & ((ids.groupby(level=0).transform("nunique") > 1).to_numpy() | (is_date & restore_dates))
+    if is_unclear.any():
+        symbols = pd.Series(current_symbols(ids.fillna("").to_numpy(dtype=object)), ids.index)
+        is_free = ((symbols == names) | ~symbols.isin([*names[~is_unclear], ""])).to_numpy()
+        names[is_unclear] = np.where(is_free, symbols, ids)[is_unclear]
+    is_lost = is_date & ~has_id & names.duplicated(keep=False).to_numpy()
+    names[is_lost] = [f"{name} ({number})" for number, name in enumerate(names[is_lost], start=1)]
+    return pd.Index(names.to_numpy(), dtype=object)
 
 
 def _report(file: str, losses: dict[str, list[str]], n_unnamed: int, notes: list[str]) -> None:

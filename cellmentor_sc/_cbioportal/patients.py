@@ -15,7 +15,11 @@ from .tables import PATIENT_ID, SAMPLE_ID
 _TCGA_BARCODE = re.compile(r"(?P<patient>TCGA-\w\w-\w{4})-(?P<tissue>\d\d).*", re.IGNORECASE)
 # TCGA's codes for normal tissue and for controls. Higher ones are tumours again.
 _NORMAL_TISSUES = range(10, 30)
-_NORMAL_TYPE = re.compile(r"(?<![a-z])normal(?!.like)", re.IGNORECASE)
+# The format lets each of these columns say what kind of tissue a sample is.
+_KIND_COLUMNS = ("SAMPLE_TYPE", "TUMOR_TYPE", "TUMOR_TISSUE_SITE")
+_PRIMARY, _UNMARKED, _LATER, _NORMAL = range(4)
+# The first that fits counts, as in "metastasis of an unknown primary".
+_KIND_WORDS = {_NORMAL: "normal(?!.like)", _LATER: "metasta|recurr|progress|relaps", _PRIMARY: "primary"}
 
 
 def respelled(ids: Iterable[str], known: Iterable[str]) -> pd.Index:
@@ -57,13 +61,10 @@ def one_row_a_patient(
             "SAMPLE_ID, as they are spelled in the other files."
         )
 
-    types = list(map(str, rows.get("SAMPLE_TYPE", [""] * len(rows))))
-    is_normal = np.array(list(map(_is_normal, sample_ids, types)))
+    kinds = np.array(list(map(_kind, sample_ids, rows.reindex(columns=_KIND_COLUMNS).to_numpy())))
+    is_normal = kinds == _NORMAL
     # The id ranks TCGA's tissue codes too.
-    ranked = sorted(
-        np.flatnonzero(joined),
-        key=lambda row: (is_normal[row], "primary" not in types[row].lower(), sample_ids[row].upper()),
-    )
+    ranked = sorted(np.flatnonzero(joined), key=lambda row: (kinds[row], sample_ids[row].upper()))
     best = np.sort(np.array(ranked)[~keys[ranked].duplicated()])
     # Where no patient has a tumour, normal tissue is what the file is about.
     kept = best if is_normal[best].all() else best[~is_normal[best]]
@@ -90,6 +91,13 @@ def _patient(sample_id: str, listed: object, patients: pd.DataFrame) -> str:
     return barcode["patient"] if barcode and sample_id.upper() not in patients.index else sample_id
 
 
-def _is_normal(sample_id: str, sample_type: str) -> bool:
+def _kind(sample_id: str, marks: Iterable[object]) -> int:
+    """Rank a sample's tissue: by a TCGA code for normal tissue, or else by the first column that names a kind."""
     barcode = _TCGA_BARCODE.fullmatch(sample_id.replace(".", "-"))
-    return bool(_NORMAL_TYPE.search(sample_type) or (barcode and int(barcode["tissue"]) in _NORMAL_TISSUES))
+    if barcode and int(barcode["tissue"]) in _NORMAL_TISSUES:
+        return _NORMAL
+    for mark in marks:
+        for kind, words in _KIND_WORDS.items():
+            if re.search(rf"(?<![a-z])(?<!non.)({words})", str(mark), re.IGNORECASE):
+                return kind
+    return _UNMARKED

@@ -34,6 +34,9 @@ PATIENTS = Role("CLINICAL PATIENT_ATTRIBUTES", r"data_.*clinical_(data_)?patient
 SAMPLES = Role("CLINICAL (SAMPLE_ATTRIBUTES|MIXED_ATTRIBUTES|CLINICAL| )", r"data_.*clinical(_(data_)?sample|\.)")
 # cBioPortal files microRNA under mRNA expression.
 _EXPRESSION = Role(r"MRNA_EXPRESSION\S* \S* (?!mirna)", r"data_(?!.*(mirna|protein|rppa)).*(mrna|expression|rna_seq)")
+_NORMAL = "normal(?!i[sz])"
+# The first that fits counts: cBioPortal's id for z-scores against normal tissue has "all_sample" in it too.
+_REFERENCES = {"diploid": 0, _NORMAL: 3, "all.?sample": 1}
 
 
 def clinical_file(study: StudyFolder, role: Role) -> StudyFile | None:
@@ -72,15 +75,15 @@ def expression_file(study: StudyFolder, name: str | None) -> StudyFile:
 
 
 def _preference(file: StudyFile) -> int:
-    """Rank z-scores against diploid samples first, then against all samples, then the values themselves."""
-    words = " ".join([file.name, file.meta.get("stable_id", ""), file.meta.get("datatype", "")]).lower()
-    if "discrete" in words:
+    """Rank z-scores by their reference, with the values themselves before z-scores against normal tissue."""
+    names = " ".join([file.name, file.meta.get("stable_id", ""), file.meta.get("datatype", "")]).lower()
+    if "discrete" in names:
         return 4
-    if re.search("normals?(?![a-z])", words):
-        return 3
-    if not re.search("z.?score", words):
-        return 2
-    return 1 if "all_sample" in words else 0
+    if not re.search("z.?score", names):
+        return 3 if re.search(_NORMAL, names) else 2
+    # The names in a study may be the same for every reference, which then only the free text states.
+    texts = (names, *(file.meta.get(key, "").lower() for key in ("profile_name", "profile_description")))
+    return next((rank for text in texts for words, rank in _REFERENCES.items() if re.search(words, text)), 0)
 
 
 def _names(files: list[StudyFile]) -> str:

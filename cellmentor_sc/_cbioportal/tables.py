@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._data.missing import is_missing_mark
 from .._messages import quoted
 from .files import StudyFile
 from .text import attribute, open_table
-from .values import MISSING, decimal_mark, measurements, typed
+from .values import MISSING, TEXT, decimal_mark, line_mark, measurements, typed
 
 PATIENT_ID = "PATIENT_ID"
 SAMPLE_ID = "SAMPLE_ID"
@@ -45,15 +46,17 @@ def read_clinical(file: StudyFile | None, id_column: str, encoding: str) -> tupl
         table = pd.DataFrame([fields for _, fields in rows], columns=list(map(attribute, header)), dtype=object)
     if table.empty:
         raise ValueError(f"{file.name!r} has a header but no rows. Download it again.")
-    mark = decimal_mark(table.to_numpy().flat)
-    table = table.mask(table.map(str.upper).isin(MISSING)).dropna(subset=id_column).drop_duplicates()
+    datatypes = dict(zip(table.columns, header.values(), strict=True))
+    mark = decimal_mark(table.loc[:, [datatype != TEXT for datatype in header.values()]].to_numpy().flat)
+    table = table.mask(table.map(is_missing_mark)).dropna(subset=id_column).drop_duplicates()
     table.index = pd.Index([name.upper() for name in table[id_column]], dtype=object)
     if table.index.has_duplicates:
         raise ValueError(
             f"{file.name!r} has rows that differ for the same {id_column}: "
             f"{quoted(table[id_column][table.index.duplicated()])}. Keep one row for each."
         )
-    columns = {name: typed(table[name], mark) for name in table.columns.drop([PATIENT_ID, SAMPLE_ID], errors="ignore")}
+    names = table.columns.drop([PATIENT_ID, SAMPLE_ID], errors="ignore")
+    columns = {name: typed(table[name], mark, datatypes[name]) for name in names}
     notes = [f"Column {name!r} {note}." for name, (_, said) in columns.items() for note in said]
     return table.assign(**{name: values for name, (values, _) in columns.items()}), notes
 
@@ -65,12 +68,13 @@ def read_expression(file: StudyFile, genes: Collection[str] | None, encoding: st
     """
     wanted = None if genes is None else {gene.upper(): gene for gene in genes}
     index, names, values, n_unnamed, has_symbols = [], [], [], 0, False
+    first_lines: dict[str | None, int] = {}
     with open_table(file, _GENE_COLUMNS, encoding) as (header, rows):
         attributes = list(map(attribute, header))
         names_at = [attributes.index(column) if column in attributes else None for column in _GENE_COLUMNS]
         summaries = list(filter(_is_summary, header))
         samples_at = [at for at, name in enumerate(attributes) if name not in _GENE_COLUMNS and not _is_summary(name)]
-        samples = [header[at] for at in samples_at]
+        samples = list(np.array(list(header), dtype=object)[samples_at])
         for line, fields in rows:
             texts = ["" if at is None else fields[at] for at in names_at]
             if any(map(_is_summary, texts)):
@@ -83,8 +87,14 @@ def read_expression(file: StudyFile, genes: Collection[str] | None, encoding: st
             for name in own[:1] if wanted is None else [wanted[name.upper()] for name in own if name.upper() in wanted]:
                 index.append(name)
                 names.append((symbol, entrez_id))
-                where = f"Line {line:,} of {file.name!r}"
-                values.append(measurements([fields[at] for at in samples_at], samples, where))
+                numbers = [fields[at] for at in samples_at]
+                values.append(measurements(numbers, samples, f"Line {line:,} of {file.name!r}"))
+                first_lines.setdefault(line_mark(numbers), line)
+    if {".", ","} <= first_lines.keys():
+        raise ValueError(
+            f"Line {first_lines[',']:,} of {file.name!r} has decimal commas, so the points in line "
+            f"{first_lines['.']:,} may mark thousands. Save all numbers in one form, as 1234.5."
+        )
     matrix = np.array(values, dtype=np.float32).reshape(len(index), len(samples_at))
     matrix[np.isinf(matrix)] = np.nan
     frame = pd.DataFrame(matrix, index, samples, copy=False)

@@ -21,6 +21,7 @@ _SEPARATORS = "\t,;|"
 _LINES_BEFORE_HEADER = 100
 _MOST_CHARACTERS = 5_000_000
 _MOST_LINES_IN_A_ROW = 100
+_DATATYPE = re.compile(r'(?:^|[\t,;|])[ "#]*+(?:STRING|NUMBER|BOOLEAN)[ "]*+(?=[\t,;|]|$)', re.IGNORECASE)
 _WRAPPED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -30,16 +31,19 @@ def attribute(name: str) -> str:
 
 
 @contextmanager
-def open_table(file: StudyFile, id_columns: Collection[str], encoding: str) -> Iterator[tuple[list[str], Rows]]:
-    """Open a table: the names of its columns, and each row's line number and fields."""
+def open_table(file: StudyFile, id_columns: Collection[str], encoding: str) -> Iterator[tuple[dict[str, str], Rows]]:
+    """Open a table: its columns with the datatype that each is declared as, and each row's line number and fields."""
     try:
         with io.TextIOWrapper(file.open(), encoding=encoding) as text:
             lines = _lines(text, file.name)
-            header, separator = _find_header(lines, id_columns, file.name)
+            header, datatypes, separator = _find_header(lines, id_columns, file.name)
             named = [name for name in header if name]
             if repeated := [name for name, count in Counter(map(attribute, named)).items() if count > 1]:
                 raise ValueError(f"{file.name!r} has more than one column {quoted(repeated)}. Keep one of each.")
-            yield named, _rows(lines, separator, header, file.name)
+            yield (
+                {name: datatypes.get(at, "") for at, name in enumerate(header) if name},
+                _rows(lines, separator, header, file.name),
+            )
     except UnicodeError as error:
         raise ValueError(
             f"{file.name!r} is not {encoding} text. Save it as UTF-8, or pass its `encoding=`: Excel writes 'cp1252' "
@@ -54,18 +58,24 @@ def _lines(text: IO[str], name: str) -> Iterator[tuple[int, str]]:
                 f"Line {number:,} of {name!r} is longer than the limit of {_MOST_CHARACTERS:,} characters. "
                 "The file is no table of a study, or has lost its line ends."
             )
-        yield number, line
+        yield number, line.replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _find_header(lines: Iterator[tuple[int, str]], id_columns: Collection[str], name: str) -> tuple[list[str], str]:
-    """Read up to the line that names an id column, and return its fields and their separator."""
-    first, mention = "", re.compile("|".join(id_columns).replace("_", r"[\s/_]++"), re.IGNORECASE)
+def _find_header(
+    lines: Iterator[tuple[int, str]], id_columns: Collection[str], name: str
+) -> tuple[list[str], dict[int, str], str]:
+    """Read up to the line that names an id column. Return its fields, their declared datatypes, and the separator."""
+    first, declaration, mention = "", "", re.compile("|".join(id_columns).replace("_", r"[\s/_]++"), re.IGNORECASE)
     for _, line in islice(lines, _LINES_BEFORE_HEADER):
         first = first or line.strip()
+        declaration = line if len(_DATATYPE.findall(line)) > 1 else declaration
         for separator in _SEPARATORS if mention.search(line) else "":
             fields = _split(line, separator) or [""]
             if sum(map(bool, fields)) > 1 and not _is_comment(fields) and set(map(attribute, fields)) & set(id_columns):
-                return fields, separator
+                declared = _split(declaration.upper().replace("#", ""), separator) or []
+                # A column that was added or removed without its datatype has shifted the others.
+                is_aligned = len(declared) <= len(fields) and not any(fields[len(declared) :])
+                return fields, dict(enumerate(declared if is_aligned else [])), separator
     advice = " It is a Git LFS pointer: run `git lfs pull`." if "git-lfs" in first else ""
     raise ValueError(
         f"{name!r} has no header line with a column {' or '.join(id_columns)} beside other columns. "

@@ -15,6 +15,7 @@ from .._data.missing import MISSING_MARKS
 from .._messages import quoted
 
 MISSING = frozenset(mark.upper() for mark in MISSING_MARKS)
+TEXT, NUMBER = "STRING", "NUMBER"
 
 # A number whose mark cannot be a thousands separator, as it could be in 1,234 or 1.234.
 _DECIMAL = re.compile(r"[-+−]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*(?P<mark>[.,])\d+([eE][-+]?\d+)?")
@@ -29,6 +30,12 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     """Return the commoner of the point and the comma, or `None` if no number shows which it is."""
     marks = Counter(number["mark"] for text in texts if (number := _DECIMAL.fullmatch(text)))
     return max(".,", key=marks.__getitem__) if marks else None
+
+
+def line_mark(texts: list[str]) -> str | None:
+    """Return the mark that a line's numbers are read with, or `None` if they have none."""
+    line = "".join(texts)
+    return decimal_mark(texts) if "," in line else "." if "." in line else None
 
 
 def measurements(texts: list[str], samples: list[str], where: str) -> np.ndarray:
@@ -46,8 +53,11 @@ def measurements(texts: list[str], samples: list[str], where: str) -> np.ndarray
     )
 
 
-def typed(column: pd.Series, mark: str | None) -> tuple[pd.Series, list[str]]:
-    """Return a clinical column as numbers if all of it is, or else as categories, with notes on its odd values."""
+def typed(column: pd.Series, mark: str | None, datatype: str) -> tuple[pd.Series, list[str]]:
+    """Return a clinical column as numbers if all of it is and it is not declared as text, or else as categories.
+
+    The notes name its odd values.
+    """
     notes = []
     if (failed := column.isin(_FORMULA_ERRORS)).any():
         notes.append(
@@ -55,14 +65,19 @@ def typed(column: pd.Series, mark: str | None) -> tuple[pd.Series, list[str]]:
         )
         column = column.mask(failed)
     known = column.dropna()
+    mark = decimal_mark(known) or mark
     # Python would read the codes 007 and 1_2 as numbers.
-    is_number = known.isin([text for text in set(known) if _is_number(text, mark) and not _CODE.match(text)])
+    texts = (text for text in set(known) if not _CODE.match(text) or (datatype == NUMBER and "_" not in text))
+    is_number = known.isin([text for text in texts if _is_number(text, mark)])
     numbers, others = pd.Series(_numbers(known[is_number], mark), known.index[is_number]), known[~is_number]
-    if others.empty:
+    if others.empty and datatype != TEXT:
+        distinct = numbers[~known.duplicated()].dropna()
+        if datatype != NUMBER and len(twins := known[distinct.index[distinct.duplicated(keep=False)]]):
+            notes.append(f"has {quoted(twins)}, read as equal numbers. If they are codes, declare it as STRING")
         numbers = numbers.reindex(column.index)
         is_whole = (numbers % 1 == 0).all() and (numbers.abs() < 2**53).all()
         return numbers.astype(np.int64) if is_whole else numbers, notes
-    if _is_measured(numbers, others):
+    if len(others) and _is_measured(numbers.dropna(), others):
         notes.append(
             f"is numbers but for {quoted(others.unique())}, so it was kept as text. Replace those, and use "
             "`pandas.to_numeric`"

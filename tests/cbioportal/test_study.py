@@ -78,6 +78,7 @@ SAVED_AGAIN = {
     "decimal commas": lambda text: text.replace("\t", ";").replace(".", ","),
     "thousands commas": lambda text: text.replace("1321", "1,321"),
     "thousands points": lambda text: text.replace(".", ",").replace("1321", "1.321"),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "minus signs": lambda text: text.replace("-", "−"),
     "quotes": lambda text: '"' + text.replace("\t", '","').replace("\n", '"\n"')[:-1],
     "spaces": lambda text: text.replace("\t", " \t "),
@@ -114,7 +115,7 @@ def test_a_truncated_archive_is_named(study, tmp_path, archive):
 
 
 def test_blank_repeated_and_empty_genes_are_counted(study):
-    lines = "\t\t1\t1\t1\nNA\t0\t1\t1\t1\nERBB2\t3\t2.5\tNA\t3\nEMPTY\t4\tNA\t\tInf\n"
+    lines = "\t\t1\t1\t1\nNA\t0\t1\t1\t1\nERBB2\t2064\t2.5\tNA\t3\nEMPTY\t4\tNA\t\tInf\n"
     cohort = read_with_warning(
         study({EXPRESSION: STUDY[EXPRESSION] + lines}), r"(?s)no value: 1 \('EMPTY'\).*averaged: 1.*no gene: 2"
     )
@@ -147,6 +148,88 @@ def test_a_patient_keeps_the_primary_tumour_and_what_does_not_join_is_counted(st
     record = cohort.uns["cbioportal"]
     lists = ("further_samples", "samples_without_patient", "patients_without_expression")
     assert [list(record[name]) for name in lists] == [["A", "C"], ["E"], ["P3"]]
+
+
+@pytest.mark.parametrize("column", ["SAMPLE_TYPE", "TUMOR_TYPE", "TUMOR_TISSUE_SITE"])
+@pytest.mark.parametrize(
+    ("other", "kept"),
+    [
+        ("metastasis", "primary"),
+        ("Liver metastasis", "Breast"),
+        ("Recurrence", ""),
+        ("Metastasis of unknown primary", "Primary, non-metastatic"),
+        ("Adjacent normal", "Progressed"),
+    ],
+)
+def test_each_column_of_the_format_can_mark_the_primary_tumour(study, column, other, kept):
+    samples = f"PATIENT_ID\tSAMPLE_ID\t{column}\nP1\tS1\t{other}\nP1\tS2\t{kept}\nP3\tS3\t\n"
+    cohort = read_with_warning(study({SAMPLES: samples, PATIENTS: None}), "keep one a patient")
+    assert cohort.obs["SAMPLE_ID"].to_dict() == {"P3": "S3", "P1": "S2"}
+
+
+@pytest.mark.parametrize("save", ["bom", "semicolons", "quotes", "spaces", "empty columns", "title"])
+def test_a_column_is_of_the_datatype_that_it_is_declared_as(study, save):
+    patients = (
+        "#Patient\tSite\tAge\tGSTM1\n#STRING\tSTRING\tNUMBER\tSTRING\n#1\t1\t1\t1\nPATIENT_ID\tICD\tAGE\tGSTM1\n"
+        "P3\t174.1\t07\tnull\nP1\t174.10\t61\tpresent\nP2\t174\t09\tnull\n"
+    )
+    obs = cms.read_cbioportal(study({PATIENTS: SAVED_AGAIN[save](patients)})).obs
+    assert (list(obs["ICD"]), list(obs["AGE"])) == (["174.1", "174.10", "174"], [7, 61, 9])
+    assert list(obs["GSTM1"]) == ["null", "present", "null"]
+
+
+def test_each_clinical_column_has_its_own_decimal_mark_and_one_may_lack_a_datatype(study):
+    patients = "#STRING\tNUMBER\tNUMBER\tSTRING\tnew\nPATIENT_ID\tA\tB\tC\tD\nP1\t1,5\t2.5\t1\tx\n"
+    obs = read_with_warning(study({PATIENTS: patients}), "no clinical row").obs
+    assert list(obs.loc["P1", ["A", "B", "C"]]) == [1.5, 2.5, "1"]
+
+
+def test_datatypes_that_do_not_line_up_with_the_columns_are_not_used(study):
+    patients = "#STRING\tSTRING\tNUMBER\nPATIENT_ID\tAGE\nP1\t61\nP2\t9\nP3\t7\n"
+    assert list(cms.read_cbioportal(study({PATIENTS: patients})).obs["AGE"]) == [7, 61, 9]
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"),
+    [
+        (["1-Mar\t64757", "1-Mar\t55016"], ["MTARC1", "MARCHF1"]),
+        (["Sep-02\t4735", "01.03.2024\t55016", "45353\t51257"], ["SEPTIN2", "MARCHF1", "MARCHF2"]),
+        (["1-Mar\t55016", "MARCHF1\t"], ["55016", "MARCHF1"]),
+        (["1-Mar\t", "1-Mar\t", "2-Sep\t"], ["1-Mar (1)", "1-Mar (2)", "2-Sep"]),
+        (["GRB7\t999999999", "GRB7\t2886", "TP53\t7157", "MKI67\t4288"], ["999999999", "GRB7", "TP53", "MKI67"]),
+    ],
+)
+def test_different_genes_under_one_symbol_stay_apart(study, lines, names):
+    table = STUDY[EXPRESSION] + "".join(f"{line}\t{at}\t1\t1\n" for at, line in enumerate(lines))
+    cohort = read_with_warning(study({EXPRESSION: table}), "named apart")
+    assert cohort.to_df().loc["P3"][2:].to_dict() == {name: at for at, name in enumerate(names)}
+    assert list(cohort.var["Hugo_Symbol"][2:]) == [line.split("\t")[0] for line in lines]
+
+
+def test_a_symbol_of_two_genes_gives_both_when_asked_for(study):
+    folder = study({EXPRESSION: STUDY[EXPRESSION] + "1-Mar\t64757\t1\t1\t1\n1-Mar\t55016\t2\t2\t2\n"})
+    cohort = read_with_warning(folder, "named apart", genes=["1-Mar", "ESR1"])
+    assert cohort.to_df().loc["P3"].to_dict() == {"MTARC1": 1, "MARCHF1": 2, "ESR1": 4}
+    assert cms.read_cbioportal(folder, genes=[55016]).to_df().loc["P3"].to_dict() == {"55016": 2}
+
+
+@pytest.mark.parametrize(
+    "against_normals",
+    [
+        "stable_id: mrna_median_all_sample_ref_normal_Zscores",
+        "stable_id: ZscoresRefNormalSamples",
+        "profile_name: z-scores relative to normal samples",
+        "profile_description: Each tumour against all adjacent normal samples",
+    ],
+)
+def test_z_scores_against_all_samples_come_before_those_against_normals(study, against_normals):
+    files = {
+        "a.txt": "not preferred",
+        "meta_a.txt": meta("MRNA_EXPRESSION", "Z-SCORE", "a.txt") + against_normals,
+        "b.txt": STUDY[EXPRESSION],
+        "meta_b.txt": meta("MRNA_EXPRESSION", "Z-SCORE", "b.txt", "all_sample_Zscores") + "profile_name: normalised",
+    }
+    assert_is_the_study(cms.read_cbioportal(study(files)))
 
 
 def test_tcga_barcodes_join_without_a_sample_table(study):
@@ -283,6 +366,7 @@ def test_an_id_that_could_be_either_of_two_is_not_guessed(study):
     ("written", "read", "message"),
     [
         (["1.5", "#DIV/0!", "3"], [1.5, np.nan, 3], "read as missing values: '#DIV/0!'"),
+        (["174.1", "174.10", "3"], [174.1, 174.1, 3], "'174.1', '174.10', read as equal numbers"),
         (["61", ">89", "61"], ["61", ">89", "61"], "numbers but for '>89'"),
         (["61", "sixty", "47"], ["61", "sixty", "47"], "numbers but for 'sixty'"),
         (["née X", "née X", "ne\u0301e\xa0x."], ["née X"] * 3, "made one"),
@@ -324,6 +408,7 @@ def test_another_encoding_must_be_named(study, encoding):
         ({EXPRESSION: STUDY[EXPRESSION][:-6]}, "Line 3 .* 4 fields where the header has 5"),
         ({EXPRESSION: STUDY[EXPRESSION].replace("5.25", "high")}, "Line 3 .*'high' in the column 'S1'"),
         ({EXPRESSION: STUDY[EXPRESSION].replace("5.25", "5,250")}, "Line 3 .*'5,250'"),
+        ({EXPRESSION: "Hugo_Symbol\tS1\tS2\nA\t1.500\t980\nB\t0,5\t7\n"}, "Line 3 .*decimal commas.*line 2"),
         ({EXPRESSION: STUDY[EXPRESSION].replace("S2", "S1")}, "more than one column 'S1'"),
         ({EXPRESSION: "version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
         ({EXPRESSION: "Hugo_Symbol\tS1\n"}, "no value for any gene"),
