@@ -1,4 +1,4 @@
-"""Gene programs: `python benchmarks/programs.py cnmf|planted|kang|tissues|patients [--starts N]`.
+"""Gene programs: `python benchmarks/programs.py cnmf|planted|faint|kang|tissues|melanoma|bulk|patients [--starts N]`.
 
 `cnmf` needs that package. It is given the true number of factors, and its usage both as it is and as shares of a cell.
 """
@@ -6,12 +6,15 @@
 import argparse
 import contextlib
 import io
+import os
 import time
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import anndata as ad
 import numpy as np
+import pandas as pd
 from _measure import seconds
 from _planted import Tissue
 from _studies import read_study
@@ -63,27 +66,79 @@ def beside_cnmf(n_starts: int) -> None:
 
 
 def planted(n_starts: int) -> None:
-    for is_dirty in (False, True):
+    for n_genes, is_dirty in product((1500, 6000), (False, True)):
         n_false, n_found, found = [], [], []
         for seed in range(10):
-            tissue = Tissue(seed, n_genes=1500)
+            tissue = Tissue(seed, n_genes=n_genes)
             for activity, numbers in ((np.zeros((1500, 2)), n_false), (tissue.activity(1500), n_found)):
                 cells = tissue.cells(activity, is_dirty=is_dirty)
                 cms.tl.programs(cells, "cell_type", n_starts=n_starts)
                 numbers.append(cells.obsm["X_programs"].shape[1])
             found.append(recovery(cells))
-        print(f"{'dirty' if is_dirty else 'clean'}: reported with none planted {n_false}, with two {n_found}")
+        print(f"{n_genes} genes, {'dirty' if is_dirty else 'clean'}: with none planted {n_false}, with two {n_found}")
         print(
             f"  r of usage and of genes: least {np.min(found, (0, 2)).round(3)}, mean {np.mean(found, (0, 2)).round(3)}"
         )
 
 
+def faint(n_starts: int) -> None:
+    """Add to 40 genes of low mean, in a quarter of the cells of a real study, about half a count each."""
+    for name, seed in product(("pbmc_3k", "pbmc_kang_ctrl", "pancreas_baron"), (1, 2)):
+        cells, rng = read_study(name), np.random.default_rng(seed)
+        counts, is_active = cells.X.toarray(), rng.random(cells.n_obs) < 0.25
+        means, depths = counts.mean(axis=0), counts.sum(axis=1)
+        genes = rng.choice(np.flatnonzero((means > 0.05) & (means < 0.3)), 40, replace=False)
+        counts[:, genes] += rng.poisson((0.5 * is_active * depths / depths.mean())[:, None], (cells.n_obs, 40))
+        cells.X = counts
+        cms.tl.programs(cells, "cell_type", n_starts=n_starts)
+        best = max((roc_auc_score(is_active, usage) for usage in cells.obsm["X_programs"].T), default=0.5)
+        known = roc_auc_score(is_active, counts[:, genes].sum(axis=1) / counts.sum(axis=1))
+        print(f"{name}: AUROC {best:.3f} for the best program, and {known:.3f} for the sum of the planted genes")
+
+
+def melanoma(n_starts: int) -> None:
+    cells = ad.concat([read_study(f"melanoma_sadefeldman_{part}") for part in "ab"])
+    table = pd.read_csv(Path(os.environ["CELLMENTOR_DATA"], "files", "melanoma_sadefeldman_response.csv"), index_col=0)
+    cells.obs["response"] = cells.obs["batch"].astype(str).map(table["respond"])
+    for label_key in ("cell_type", None):
+        samples = cms.tl.aggregate_samples(cms.tl.programs(cells, label_key, n_starts=n_starts, copy=True), "batch")
+        tests = cms.tl.describe_groups(samples[:, samples.var["kind"] == "program"].copy(), "response")
+        print(f"{label_key=}", tests.sort_values("p_value").to_string(), sep="\n")
+
+
+def bulk(n_starts: int) -> None:
+    """Learn on half of Kang's cells. Sum the others into samples with unequal shares of types and treatment."""
+    cells, rng = _kang_cells(), np.random.default_rng(0)
+    reference, cells = cms.tl.programs(cells[::2], "cell_type", n_starts=n_starts, copy=True), cells[1::2]
+    genes = cms.get.factor_genes(reference, n_genes=5)
+    interferon = genes["source"][genes["target"] == "ISG15"].iloc[0]
+    types, treated, sums = pd.factorize(cells.obs["cell_type"])[0], rng.random(60), []
+    for share in treated:
+        odds = (rng.dirichlet(20 * np.bincount(types) / len(types)) / np.bincount(types))[types]
+        odds *= np.where(cells.obs["batch"] == "stim", share, 1 - share)
+        sums.append(np.ravel(cells.X[rng.choice(len(odds), 500, p=odds / odds.sum())].sum(axis=0)))
+    for spread in (0, 1):
+        found = []
+        for _ in range(10 if spread else 1):
+            samples = ad.AnnData((sums * rng.lognormal(0, spread, cells.n_vars)).astype(np.float32), var=cells.var)
+            cms.tl.programs(samples, reference=reference)
+            found.append(np.corrcoef(cms.get.usage(samples)[interferon], treated)[0, 1])
+        print(f"gene factors with a spread of {spread} in logs: r from {min(found):.3f} to {max(found):.3f}")
+
+
+def _kang_cells() -> ad.AnnData:
+    return ad.concat([read_study(f"pbmc_kang_{name}") for name in ("ctrl", "stim")], index_unique="-")
+
+
 def kang(n_starts: int) -> None:
-    cells = ad.concat([read_study(f"pbmc_kang_{name}") for name in ("ctrl", "stim")], index_unique="-")
+    cells = _kang_cells()
     _reproduce("Kang", cells, n_starts)
     usage, genes = cms.get.usage(cells), cms.get.factor_genes(cells, n_genes=10)
     for name in genes["source"][genes["target"] == "ISG15"]:
         print(f"  {name}: AUROC {roc_auc_score(cells.obs['batch'] == 'stim', usage[name]):.3f}")
+    cms.tl.programs(cells, n_starts=n_starts)
+    best = max(roc_auc_score(cells.obs["batch"] == "stim", usage) for usage in cells.obsm["X_programs"].T)
+    print(f"  without labels: AUROC {best:.3f}")
 
 
 def tissues(n_starts: int) -> None:
@@ -131,7 +186,10 @@ def patients(n_starts: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"cnmf": beside_cnmf, "planted": planted, "kang": kang, "tissues": tissues, "patients": patients}
+    parts = {
+        "cnmf": beside_cnmf,
+        **{part.__name__: part for part in (planted, faint, kang, tissues, melanoma, bulk, patients)},
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--starts", type=int)
