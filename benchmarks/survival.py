@@ -1,6 +1,6 @@
 """Time survival at a usual size and at ten times that, beside the bare lifelines calls for the same statistics.
 
-The bare calls are timed at the usual size only. They leave out the test of proportional hazards.
+The bare calls are timed at the usual size only. They leave out concordance and the test of proportional hazards.
 """
 
 from functools import partial
@@ -20,6 +20,7 @@ CASES = {
     "50 groups": (50, 1000, {}),
     "4 groups": (4, 10_000, {}),
     "4 groups, a covariate, strata": (4, 1000, {"covariates": "age", "strata": "site"}),
+    "4 groups, a covariate, 1,000 strata": (4, 10_000, {"covariates": "age", "strata": "matched_set"}),
     "4 groups, delayed entry": (4, 1000, {"entry_key": "entry"}),
 }
 
@@ -27,6 +28,7 @@ CASES = {
 def cohort_of(n_patients: int, n_groups: int) -> ad.AnnData:
     cohort, rng = cms.datasets.simulate_cohort(n_patients), np.random.default_rng(0)
     cohort.obs["group"], cohort.obs["site"] = np.arange(n_patients) % n_groups, rng.integers(0, 5, n_patients)
+    cohort.obs["matched_set"] = rng.integers(0, 1000, n_patients)
     cohort.obs["entry"] = cohort.obs["os_months"] * rng.uniform(-0.5, 0.5, n_patients).clip(0)
     return cohort
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 
@@ -19,6 +19,7 @@ from ..._data.matrix.source import Source, resolve_source
 from ..._data.samples import BALANCED, KIND, SHARE, SPARE, are_samples
 from ..._data.variables import Keys, key_list
 from ..._messages import counted, quoted, warn
+from ..._numbers import LEVEL
 from ..._tree.adata.first_cohort import is_first_cohort
 from ..table import GroupedValues, describe
 from .columns import groups_to_test, known_values, outside_note, variable_to_test
@@ -85,7 +86,7 @@ def describe_keys(
 
     first_rows = pd.Series(np.arange(len(units))).groupby(units).first().loc[0:]
     data = GroupedValues(pd.DataFrame(columns)[names], groups[first_rows].remove_unused_categories(), paired)
-    found, doubtful = describe(data, rng, _doubtful_shares(adata, features, groups))
+    found, doubtful = describe(data, rng, _doubtful_shares(adata, features, units, data))
     if doubtful:
         cautions.append(
             f"No test for the shares of {quoted(doubtful, 10)}: labels are less sure in one group, by enough to "
@@ -107,15 +108,21 @@ def _quantities(adata: AnnData, data: GroupedValues, features: list[str], shares
     return of_columns | {name: words.get(kind, "Mean usage") for name, kind in kinds.items()}
 
 
-def _doubtful_shares(adata: AnnData, features: list[str], groups: pd.Categorical) -> list[str]:
-    """Name the shares of aggregated cells that differ between the groups little more than their labels' errors do."""
+def _doubtful_shares(adata: AnnData, features: list[str], units: np.ndarray, data: GroupedValues) -> list[str]:
+    """Where labels are less sure in one group, name the shares that differ little more than their errors do."""
     if not are_samples(adata) or UNSURE not in adata.layers:
         return []
     shares, unsure = (
-        np.ptp(pd.DataFrame(in_memory(adata.layers[name])).groupby(groups, observed=True).mean().to_numpy(), axis=0)
-        for name in (BALANCED, UNSURE)
+        pd.DataFrame(in_memory(adata.layers[name])).groupby(units).mean().loc[0:] for name in (BALANCED, UNSURE)
     )
-    doubtful = {*adata.var_names[shares < _ERRORS_FOR_EACH_EXPECTED * unsure], slots.UNKNOWN}
+    doubtful = {slots.UNKNOWN}
+    # A type's errors also follow its true abundance, so the sum over all types must differ too.
+    in_all = replace(data, values=unsure.sum(axis=1).to_frame())
+    if describe(in_all, 0, [])[0]["p_value"].iloc[0] < LEVEL:
+        gap, error_gap = (
+            np.ptp(each.groupby(data.groups.codes).mean().to_numpy(), axis=0) for each in (shares, unsure)
+        )
+        doubtful |= set(adata.var_names[gap < _ERRORS_FOR_EACH_EXPECTED * error_gap])
     return [name for name in features if name in doubtful]
 
 

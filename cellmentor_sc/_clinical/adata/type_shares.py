@@ -67,11 +67,10 @@ def _with_best_matches(adata: AnnData, key: str, types: pd.Categorical) -> pd.Ca
     undecided = (types == slots.UNKNOWN) & reasons.isin(["ambiguous", "shallow"]).to_numpy() & matches.notna()
     coarse: list[str] = []
     if slots.level(key) in adata.obs.columns:
-        # The levels outlast `concat`, which drops the label tree. A name that the user gave has no coarse level.
-        is_above = obs_column(adata, slots.level(key), "key").notna().to_numpy() & (types != slots.UNKNOWN)
-        finest = getattr(adata.obs[slots.level(key)].dtype, "categories", [None])[-1]
-        is_above &= (obs_column(adata, slots.level(key), "key") != finest).to_numpy()
-        others = {*types[~is_above].unique(), *matches.categories, slots.UNKNOWN}
+        # The levels outlast `concat`, which drops the label tree. A name that the user gave is at no coarse level.
+        levels = obs_column(adata, slots.level(key), "key")
+        is_coarse = levels.isin(pd.Categorical(levels).categories[:-1]).to_numpy()
+        others = {*types[~is_coarse].unique(), *matches.categories, slots.UNKNOWN}
         coarse = [name for name in types.categories if name not in others]
         undecided |= types.isin(coarse)
     if undecided.any():
@@ -83,10 +82,11 @@ def _with_best_matches(adata: AnnData, key: str, types: pd.Categorical) -> pd.Ca
 
 def _at_level(adata: AnnData, key: str | None, types: pd.Categorical, level: str) -> pd.Categorical:
     """Merge the finest types into their labels in one column of the model's reference."""
-    levels = list(obs_column(adata, slots.level(key), "level").dtype.categories) if key else []
+    if key is None:
+        raise ValueError("`level=` is for the labels of `cms.tl.project`. Pass your own coarse labels as `label_key=`.")
+    tree, levels = read_projection(adata, key).label_tree, list(in_memory(adata.uns[slots.projection(key)]["levels"]))
     if level not in levels:
-        raise ValueError(f"`level={level!r}` is not a level of these labels. They have {quoted(levels)}.")
-    tree = read_projection(adata, key).label_tree
+        raise ValueError(f"`level={level!r}` is not a level of these labels. Pass one of {quoted(levels, 8)}.")
     parents = dict(zip(tree.finest, tree.at(levels.index(level)), strict=True))
     codes, names = pd.factorize(types.categories.map(lambda name: parents.get(name, name)))
     return pd.Categorical.from_codes(np.append(codes, -1)[types.codes], names)

@@ -160,3 +160,25 @@ def test_bad_arguments_are_named(cohort, refuses, options, message):
     cohort.obs = cohort.obs.assign(name=cohort.obs_names, who=np.arange(200) % 10)
     with refuses(cohort, message):
         cms.tl.describe_groups(cohort, **{"groupby": "arm"} | options)
+
+
+def test_table_one_has_a_row_for_each_level_an_overall_column_and_the_missing():
+    adata = rows_of(arm=list("aaaabbbb"), age=range(41, 49), sex=[*"FFFM", *"MMM", "[Not Available]"])
+    table = cms.tl.describe_groups(adata, "arm", ["sex", "age"], table_one=True)
+    assert list(table.columns) == ["overall (n=8)", "a (n=4)", "b (n=4)", "test", "p_value", "p_adjusted"]
+    assert [(*name, *cells) for name, *cells in table.iloc[:, :4].itertuples()] == [
+        ("sex", "F", "3 (43%)", "3 (75%)", "0 (0%)", "Fisher's exact"),
+        ("sex", "M", "4 (57%)", "1 (25%)", "3 (100%)", ""),
+        ("sex", "(missing)", "1", "0", "1", ""),
+        (
+            "age",
+            "median (quartiles)",
+            "44.5 (42.8 to 46.2)",
+            "42.5 (41.8 to 43.2)",
+            "46.5 (45.8 to 47.2)",
+            "Mann-Whitney",
+        ),
+    ]
+    by_key = cms.tl.describe_groups(adata, "arm", ["sex", "age"])
+    assert list(table["p_adjusted"].dropna()) == list(by_key["p_adjusted"])
+    assert list(by_key.loc["sex", ["overall", "missing"]]) == ["F: 3 (43%), M: 4 (57%)", 1]

@@ -107,3 +107,10 @@ def test_only_a_trees_own_leaves_are_exploratory(cohort):
     cohort.obs["vis_split"] = cohort.obs["subtype"]
     assert "Exploratory" in repr(cms.tl.survival(cohort, "vis_split"))
     assert not cms.tl.survival(cohort, "subtype").exploratory
+
+
+def test_survival_is_not_known_past_the_last_follow_up(cohort):
+    at = cms.tl.survival(cohort, "subtype", **KEYS, max_time=24, times=[24, 25]).survival_at
+    assert list(at["survival"].isna()) == list(at["at_risk"] == 0) == [False, True] * 4
+    with pytest.raises(ValueError, match="must be numbers"):
+        cms.tl.survival(cohort, "subtype", **KEYS, times="5y")
