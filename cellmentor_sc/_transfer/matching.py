@@ -1,0 +1,120 @@
+"""Which types of two studies hold the same cells, judged by expression alone.
+
+Each cell picks the nearest type of the other study. Two types overlap if each picks the other, and the cells that do
+so have the same markers: a cell picks something even where its own type is missing.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from .._data.classes import Classes
+from .._nmf.markers import marker_priority
+from .._nmf.normalisation import log_normalise, take_genes
+from .._nmf.products import times
+from .gene_sums import SQUARES, VALUES, gene_sums
+from .lineage import LineageScorer, are_of_other_lineages
+
+FEWEST_SHARED_GENES = 20
+# Of a type's commonest pick. Fewer cells than this stray to a neighbouring type in any study.
+_LEAST_PART = 0.18
+# Of the two shares together, so that most of one type or a good part of each must agree.
+_LEAST_SHARES = 0.6
+# Unrelated types stay below the first. The second is of the median link, since other platforms and species agree less.
+_LEAST_AGREEMENT, _LEAST_RELATIVE_AGREEMENT = 0.3, 0.7
+
+
+@dataclass(frozen=True)
+class Study:
+    """Cells as linear values, and their types, of which none is empty."""
+
+    linear: sparse.csr_matrix
+    types: Classes
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """A type of each study, the share of each one's cells that pick the other, and the cosine of their markers."""
+
+    types: tuple[int, int]
+    shares: tuple[float, float]
+    agreement: float
+
+    @property
+    def score(self) -> float:
+        return self.agreement * max(self.shares)
+
+
+def shared_genes(first: Study, second: Study) -> np.ndarray:
+    """Mark the genes that both studies show. Any other may be the padding of an outer join."""
+    return np.asarray((first.linear.getnnz(axis=0) > 0) & (second.linear.getnnz(axis=0) > 0))
+
+
+def overlaps(first: Study, second: Study, genes: np.ndarray, lineage_markers: np.ndarray | None) -> list[Overlap]:
+    """Compare two studies on their shared `genes`. `lineage_markers` is what `LineageScorer` takes."""
+    a, b = _Side(first, genes), _Side(second, genes)
+    markers = a.is_marker | b.is_marker
+    if not markers.any():
+        return []
+    variances = normalize(np.array([a.variances[markers], b.variances[markers]]), "l1").sum(axis=0)
+    # Without a floor, a gene that is hardly ever seen would rule any cell that has it.
+    weights = 1 / np.sqrt(variances + 2 * variances.mean() + 1e-12)
+    a_types, b_types = normalize(a.means[:, markers] * weights), normalize(b.means[:, markers] * weights)
+    forth, back = a.pick(markers, b_types * weights), b.pick(markers, a_types * weights)
+
+    is_pair = _are_parts(forth) & _are_parts(back).T & (forth + back.T > _LEAST_SHARES)
+    if lineage_markers is not None:
+        score = LineageScorer(lineage_markers[genes]).of_types
+        is_pair &= ~are_of_other_lineages(score(a.means)[:, None], score(b.means))
+    if not is_pair.any():
+        return []
+    rows, columns = np.nonzero(is_pair)
+    x, y = normalize(a.pickers(rows, columns) * weights), normalize(b.pickers(columns, rows) * weights)
+    # A study's own average takes its platform out, but in a study of one lineage it takes that lineage's markers too.
+    own = a_types.mean(axis=0), b_types.mean(axis=0)
+    backgrounds = own, (np.mean(own, axis=0),) * 2
+    agreement = np.max([(_markers(x, one) * _markers(y, other)).sum(axis=1) for one, other in backgrounds], axis=0)
+    holds = agreement >= _LEAST_AGREEMENT
+    if holds.any():
+        holds &= agreement >= _LEAST_RELATIVE_AGREEMENT * np.median(agreement[holds])
+    found = zip(rows[holds].tolist(), columns[holds].tolist(), agreement[holds].tolist(), strict=True)
+    return [Overlap((i, j), (forth[i, j], back[j, i]), cosine) for i, j, cosine in found]
+
+
+class _Side:
+    """One study on the genes that it shares with another."""
+
+    def __init__(self, study: Study, genes: np.ndarray) -> None:
+        linear, self._types = take_genes(study.linear, genes), study.types
+        self._logs = log_normalise(linear)
+        averages = gene_sums(linear, self._types, values=self._logs) / self._types.sizes[:, None]
+        self.means, variances = averages[VALUES], np.maximum(averages[SQUARES] - averages[VALUES] ** 2, 0)
+        self.variances = variances.mean(axis=0)
+        self.is_marker = marker_priority(self.means, variances, self._types.sizes) >= 1
+
+    def pick(self, markers: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Let each cell pick a type of the other study, and return own x other types as shares of each row."""
+        self._logs = take_genes(self._logs, markers)
+        products = times(self._logs, np.ascontiguousarray(directions.T, dtype=np.float32))
+        self._picks = Classes(products.argmax(axis=1), len(directions))
+        return np.asarray(normalize(self._types.table(self._picks, products.any(axis=1)), "l1"))
+
+    def pickers(self, types: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        """Return the mean of the cells of each of `types` that made the pick beside it."""
+        groups = np.full((self._types.count, self._picks.count), len(types))
+        groups[types, picks] = np.arange(len(types))
+        return Classes(groups[self._types.codes, self._picks.codes], len(types) + 1).means(self._logs)[:-1]
+
+
+def _are_parts(shares: np.ndarray) -> np.ndarray:
+    return np.asarray(shares > _LEAST_PART * shares.max(axis=1, keepdims=True))
+
+
+def _markers(profiles: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """Weigh each gene by its excess over the background, and far more if the background lacks it."""
+    excess = np.maximum(profiles - background, 0)
+    return np.asarray(normalize(excess * (excess / (profiles + 1e-9)) ** 2))

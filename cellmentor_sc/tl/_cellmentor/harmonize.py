@@ -1,0 +1,56 @@
+"""`tl.harmonize_labels`."""
+
+from __future__ import annotations
+
+import pandas as pd
+from anndata import AnnData
+
+from ..._data.matrix.sample import Seed
+from ..._data.matrix.scale import Values
+from ..._docs import shared_parameters
+from ..._transfer.adata.links import harmonize
+
+
+@shared_parameters
+def harmonize_labels(
+    adata: AnnData,
+    label_key: str,
+    study_key: str,
+    links: pd.DataFrame | None = None,
+    *,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    values: Values | None = None,
+    key_added: str = "harmonized",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Give several studies one vocabulary, as nested columns for :func:`cellmentor`. See :doc:`/atlas`.
+
+    Parameters
+    ----------
+    adata, label_key, study_key
+        As in :func:`~cellmentor_sc.get.label_links`.
+    links
+        The table from that function, or your edit of it. By default the links are found first.
+    {matrix}
+    key_added
+        The name to use for `harmonized` in every slot.
+    {n_jobs}
+    {rng}
+    {copy}
+
+    Returns
+    -------
+    The copy if `copy=True`, or else `None`. Writes:
+
+    `obs["harmonized_1"]`, `obs["harmonized_2"]`, ... (cells)
+        The labels from coarse to fine, each in the words of the earliest study that has it. A cell whose type another
+        study divides has no value in the finer columns.
+    `uns["harmonized"]`
+        The names of these `columns`, and `params`.
+    """
+    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    return harmonize(adata, label_key, study_key, links, matrix, key=key_added, n_jobs=n_jobs, rng=rng, copy=copy)
