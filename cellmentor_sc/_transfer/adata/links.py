@@ -99,7 +99,7 @@ def find_links(
         found = {pair: link for part in pool.map(compare, combinations(studies, 2)) for pair, link in part.items()}
     if apart:
         warn(
-            f"These studies share fewer than {FEWEST_SHARED_GENES} genes, and were not compared: {quoted(sorted(apart))}. "
+            f"Not compared, as they share fewer than {FEWEST_SHARED_GENES} genes: {quoted(sorted(apart))}. "
             "Give their genes the same names before you join them, by `cms.pp.map_genes` or `cms.pp.orthologs`."
         )
     nesting, relations = nest(types.study_of, found), {holds: name for name, holds in _RELATIONS.items()}
