@@ -66,7 +66,8 @@ def in_memory(value: Any) -> Any:
         if value.ndim == 0:
             return value.item()
         return np.array(value, dtype=object if value.dtype.kind in "UT" else value.dtype)
-    return deepcopy(value)
+    # A deep copy of a view's table would be all of its parent's `obsm`.
+    return pd.DataFrame(value, copy=True) if isinstance(value, pd.DataFrame) else deepcopy(value)
 
 
 def recorded(**params: Any) -> dict[str, Any]:

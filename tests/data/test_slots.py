@@ -8,6 +8,7 @@ from anndata import AnnData, concat
 from scipy import sparse
 
 import cellmentor_sc as cms
+from cellmentor_sc._data.access import in_memory
 from cellmentor_sc._data.matrix.gene_names import are_row_numbers
 
 
@@ -199,3 +200,8 @@ def test_a_tree_that_was_made_on_antibodies_still_finds_them(islet_reference, se
     cms.tl.grow_tree(unmarked, n_leaves=4)
     cms.tl.apply_tree(both, unmarked)
     np.testing.assert_allclose(both.obs["vis_split_certainty"], unmarked.obs["vis_split_certainty"], atol=1e-5)
+
+
+def test_a_table_of_a_view_is_read_as_its_own_rows(islet_query):
+    islet_query.obsm["table"] = islet_query.obs[["cell_type"]]
+    assert in_memory(islet_query[:7].obsm["table"]).shape == (7, 1)
