@@ -8,6 +8,7 @@ from ._diagnostics import loss_terms, rank_spectrum
 from ._evidence import evidence
 from ._factors import factor_genes, factors_by_type
 from ._hazard_ratios import hazard_ratios
+from ._links import label_links
 from ._programs import programs
 from ._shares import shares
 from ._survival import survival
@@ -23,6 +24,7 @@ __all__ = [
     "factor_genes",
     "factors_by_type",
     "hazard_ratios",
+    "label_links",
     "loss_terms",
     "programs",
     "rank_spectrum",

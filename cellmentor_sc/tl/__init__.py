@@ -1,6 +1,14 @@
 """Tools."""
 
-from ._cellmentor import audit_labels, cellmentor, extend_model, label_clusters, project, project_embedding
+from ._cellmentor import (
+    audit_labels,
+    cellmentor,
+    extend_model,
+    harmonize_labels,
+    label_clusters,
+    project,
+    project_embedding,
+)
 from ._deconvolve import deconvolve
 from ._groups import GroupComparison, SurvivalResult, aggregate_samples, compare_groups, describe_groups, survival
 from ._programs import programs
@@ -41,6 +49,7 @@ __all__ = [
     "describe_groups",
     "extend_model",
     "grow_tree",
+    "harmonize_labels",
     "label_clusters",
     "node_pca",
     "programs",

@@ -5,6 +5,15 @@ from .clusters import label_clusters
 from .embedding import project_embedding
 from .extend import extend_model
 from .fit import cellmentor
+from .harmonize import harmonize_labels
 from .project import project
 
-__all__ = ["audit_labels", "cellmentor", "extend_model", "label_clusters", "project", "project_embedding"]
+__all__ = [
+    "audit_labels",
+    "cellmentor",
+    "extend_model",
+    "harmonize_labels",
+    "label_clusters",
+    "project",
+    "project_embedding",
+]
