@@ -14,7 +14,8 @@ TECHNICAL_GENES = re.compile(r"(RP[LS]P?(\d+[AXYL]?\d?|A)|MT-.+|HB[ABDG]\d?(-.+)
 _MARKERS_PER_TYPE = 50
 # In mean genes. It favours abundant markers, which every platform measures well above its background.
 _PSEUDOCOUNT = 1.0
-_ALIKE_ABOVE = 0.9
+# A cosine. Naive and memory CD4 T cells have 0.8, and B cells and plasma cells 0.5 or less.
+_ALIKE_ABOVE = 0.7
 # Platforms seldom differ by more in a gene, and a shallow row has a count or two of any gene by chance.
 _PLATFORM_FOLD, _STRAY_COUNTS = 5, 2
 

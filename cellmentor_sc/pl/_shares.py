@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection
 from matplotlib.ticker import PercentFormatter
 from scipy.spatial import KDTree
 
+from .._arguments import whole_number
 from .._data import slots
 from .._data.access import check_adata, in_memory
 from .._data.groups import cell_groups
 from .._deconvolution.adata.shares import read_shares
 from ._figure import axes, finish, legend, panels, styled, text_inches
 
-_MOST_NAMED_BARS, _MOST_MAPS, _MAPS_IN_A_ROW, _NAMES_IN_A_COLUMN = 40, 12, 4, 16
+_MOST_NAMED_BARS, _MOST_MAPS, _MAPS_IN_A_ROW, _NAMES_IN_A_COLUMN, _PIXELS = 40, 12, 4, 16, 500
 
 
 @styled
@@ -28,6 +28,7 @@ def shares(
     groupby: str | None = None,
     *,
     types: str | Sequence[str] | None = None,
+    smooth: int = 1,
     key: str = slots.SHARES,
     ax: Axes | None = None,
     show: bool | None = None,
@@ -42,6 +43,8 @@ def shares(
         A column of `obs`. Each bar is then a group's mean, and not one sample.
     types
         The types to show. By default all, or on a section the twelve commonest.
+    smooth
+        On a section, the number of nearest spots, itself included, whose mean a spot shows.
     key
         The table in `obsm`: the `key_added` of the shares, or that with `"_merged"` for the sums of alike types.
     ax
@@ -57,7 +60,8 @@ def shares(
     table, colors = read_shares(adata, key, types)
     if groupby is None and "spatial" in adata.obsm:
         shown = table if types is not None else table[table.mean().nlargest(_MOST_MAPS).index]
-        return finish(_draw_maps(ax, shown, np.asarray(in_memory(adata.obsm["spatial"]), dtype=float)[:, :2]), show)
+        places = np.asarray(in_memory(adata.obsm["spatial"]), dtype=float)[:, :2]
+        return finish(_draw_maps(ax, shown, places, whole_number("smooth", smooth, most=100)), show)
     if groupby is not None:
         groups = cell_groups(adata, groupby)
         grouped = table[groups.has_group].groupby(groups.classes.codes)
@@ -87,21 +91,24 @@ def _draw_bars(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _draw_maps(ax: Axes | None, table: pd.DataFrame, places: np.ndarray) -> dict[str, Axes]:
+def _draw_maps(ax: Axes | None, table: pd.DataFrame, places: np.ndarray, smooth: int) -> dict[str, Axes]:
+    """Give each pixel its nearest spot's share, so that the tissue has no gaps. As in its image, y points down."""
     is_placed = np.isfinite(places).all(axis=1)
-    table, places, width = table[is_placed], places[is_placed], min(table.shape[1], _MAPS_IN_A_ROW)
+    table, tree, width = table[is_placed], KDTree(places[is_placed]), min(table.shape[1], _MAPS_IN_A_ROW)
+    gaps = tree.query(tree.data, [min(4, tree.n)])[0]
+    reach, around = np.median(gaps) or gaps.max() or 1, tree.query(tree.data, range(1, min(smooth, tree.n) + 1))[1]
+    (left, top), (right, bottom) = tree.mins - reach, tree.maxes + reach
+    pixels = np.stack(np.meshgrid(np.linspace(left, right, _PIXELS), np.linspace(top, bottom, _PIXELS)), axis=-1)
+    nearest = tree.query(pixels, distance_upper_bound=max(reach, max(right - left, bottom - top) / _PIXELS))[1]
     cells = [f"map {at}" for at in range(table.shape[1])] + ["."] * (-table.shape[1] % width)
     layout = np.reshape(cells, (-1, width)).tolist()
-    drawn = dict(zip(table, panels(ax, (2.9 * width, 2.5 * len(layout)), layout).values(), strict=True))
-    distinct = np.unique(places, axis=0)
-    spacing = np.median(KDTree(distinct).query(distinct, [2])[0]) if len(distinct) > 1 else 1
+    drawn = dict(zip(table, panels(ax, (3 * width, 2.4 * len(layout)), layout).values(), strict=True))
     for name, panel in drawn.items():
-        spots = EllipseCollection(spacing, spacing, 0, units="xy", offsets=places, offset_transform=panel.transData)
-        spots.set(array=table[name], clim=(0, max(table[name].quantile(0.99), 0.01)), rasterized=len(places) > 5000)
-        panel.add_collection(spots)
-        (left, top), (right, bottom) = places.min(axis=0) - spacing, places.max(axis=0) + spacing
-        # As in an image of the section, y points down.
-        panel.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", title=textwrap.fill(name, 32))
+        percent = 100 * np.ma.masked_invalid(table[name].to_numpy()[around]).mean(axis=1).filled(np.nan)
+        low, high = np.nanquantile(percent, [0.05, 0.99])
+        image = panel.imshow(np.append(percent, np.nan)[nearest], "viridis", extent=(left, right, bottom, top))
+        image.set_clim(low, max(high, low + 1))
+        panel.set_title(textwrap.fill(name, 32))
         panel.set_axis_off()
-        panel.figure.colorbar(spots, ax=panel, shrink=0.6, format=PercentFormatter(1, decimals=None))
+        panel.figure.colorbar(image, ax=panel, shrink=0.7, format="{x:g}%")
     return drawn
