@@ -68,9 +68,7 @@ def survival_view(adata: AnnData, data: GroupedSurvival) -> SurvivalView:
     p_value = log_rank(data.follow_up, data.codes)[1]
     headline = wording.headline(p_value, len(curves), cohort.events, cohort.size, stratified=bool(data.keys["strata"]))
     time_label, notes = f"{data.endpoint} ({data.unit})", data.notes() + data.broken_curves()
-    groups = [*data.by_group().values(), data.follow_up]
-    pairs = zip([*curves, cohort], groups, strict=True)
-    notes += wording.median_cautions([curve.name for curve, group in pairs if wording.is_unsure(curve.median, group)])
+    notes += wording.median_cautions((curve.median for curve in curves), data.by_group())
     return SurvivalView(curves, cohort, time_label, last_time, ticks, p_value, headline, notes)
 
 

@@ -67,10 +67,8 @@ def describe_groups(
     The axes of each key, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
     """
     whole_number("n_keys", n_keys, most=_MOST_PANELS)
-    found = describe_keys(
-        adata, groupby, keys, patient_key=patient_key, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, rng=rng
-    )
-    data, table, notes = found.data, found.table, found.cautions + found.remarks
+    found = describe_keys(adata, groupby, keys, patient_key, layer, use_raw, gene_symbols, rng)
+    data, table, notes = found.data, found.table, found.notes
     if len(table) > n_keys:
         notes = [f"The {n_keys} smallest p-values of {len(table):,}.", *notes]
         table = table.sort_values("p_value", kind="stable").head(n_keys)

@@ -68,16 +68,7 @@ def hazard_ratios(
     The axes, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
     """
     data = read_grouped_survival(
-        adata,
-        groupby,
-        time_key=time_key,
-        event_key=event_key,
-        event_value=event_value,
-        patient_key=patient_key,
-        strata=strata,
-        entry_key=entry_key,
-        max_time=max_time,
-        key=key,
+        adata, groupby, time_key, event_key, event_value, patient_key, strata, entry_key, max_time, key
     )
     model, incomplete = adjusted_model(adata, data, covariates, reference)
     notes = data.notes() + incomplete + wording.cox_cautions(model)

@@ -69,16 +69,7 @@ def survival(
     The axes of the curves, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
     """
     data = read_grouped_survival(
-        adata,
-        groupby,
-        time_key=time_key,
-        event_key=event_key,
-        event_value=event_value,
-        patient_key=patient_key,
-        strata=strata,
-        entry_key=entry_key,
-        max_time=max_time,
-        key=key,
+        adata, groupby, time_key, event_key, event_value, patient_key, strata, entry_key, max_time, key
     )
     view, own_figure = survival_view(adata, data), ax is None
     ax, table = _layout(ax, view, at_risk=at_risk)

@@ -1,4 +1,4 @@
-"""Reading `obs` for a test: the same rows count as missing, whatever part a column plays."""
+"""Reading `obs` and deconvolved shares for a test: the same rows count as missing, whatever part a column plays."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._data import slots
-from ..._data.access import obs_column
-from ..._data.fingerprints import check_one_source
+from ..._data.access import obs_column, table
+from ..._data.fingerprints import check_fingerprint, check_one_source, fingerprints
 from ..._data.obs import read_groups, without_missing_marks
 from ..._data.ownership import is_ours
 from ..._data.variables import as_variable
-from ..._messages import counted, warn
+from ..._messages import counted, inform, warn
 
 
 def groups_to_test(adata: AnnData, key: str, argument: str, most: float = np.inf) -> tuple[pd.Categorical, np.ndarray]:
@@ -53,7 +53,42 @@ def without_minus_one(values: pd.Series) -> pd.Series:
 
 def outside_note(n_outside: int) -> list[str]:
     """Tell of the rows that are outside a tree, if there are any."""
-    return [f"{counted(n_outside, 'row')} left out as outside the tree: unlike any it was made on."] * bool(n_outside)
+    return [f"{counted(n_outside, 'row')} left out as outside the tree."] * bool(n_outside)
+
+
+def report(cautions: list[str], remarks: list[str]) -> None:
+    """Warn of what may be wrong, and log what is merely worth knowing."""
+    for caution in cautions:
+        warn(caution)
+    for remark in remarks:
+        inform(remark)
+
+
+def share_tables(adata: AnnData) -> dict[str, str]:
+    """Give the `key_added` of each entry of `obsm` that holds shares or their sums, the default one first."""
+    keys = [slots.SHARES, *(key for key in adata.obsm if "shares" in dict(fingerprints(adata, key)))]
+    return {name: key for key in keys for name in (key, slots.merged(key)) if hasattr(adata.obsm.get(name), "columns")}
+
+
+def read_shares(adata: AnnData, keys: list[str]) -> tuple[list[str], dict[str, pd.Series]]:
+    """Return `keys`, with a table's name replaced by its types, and the values of those that are shares.
+
+    A type's bare name means the first table that has it, unless it is a column of `obs`. Any is `"table/type"` too.
+    """
+    places: dict[str, tuple[str, str]] = {}
+    types: dict[str, list[str]] = {}
+    for key in (tables := share_tables(adata)):
+        for column in adata.obsm[key].columns:
+            name = f"{key}/{column}" if column in places or column in adata.obs.columns else column
+            places[name] = places[f"{key}/{column}"] = key, column
+            types.setdefault(key, []).append(name)
+    names = list(dict.fromkeys(name for key in keys for name in types.get(key, [key])))
+    shares = {}
+    for name in filter(places.__contains__, names):
+        key, column = places[name]
+        check_fingerprint(adata, tables[key])
+        shares[name] = pd.Series(table(adata.obsm[key][[column]])[column].to_numpy(float, na_value=np.nan), name=name)
+    return names, shares
 
 
 def _tested_column(adata: AnnData, key: str, argument: str) -> pd.Series:

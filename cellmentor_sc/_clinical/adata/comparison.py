@@ -10,7 +10,7 @@ from anndata import AnnData
 from ..._data.access import check_adata, obs_column
 from ..._data.obs import group_name
 from ..._messages import counted
-from .columns import groups_to_test, outside_note
+from .columns import groups_to_test, outside_note, report
 
 _MOST_GROUPS = 2000
 
@@ -38,9 +38,9 @@ class GroupComparison:
 
 
 def cross_tabulate(
-    adata: AnnData, key_a: str, key_b: str, most_groups: int = _MOST_GROUPS
-) -> tuple[GroupComparison, list[str], list[str]]:
-    """Return the comparison, and what must be said of the rows that lack a group, and of those outside a tree."""
+    adata: AnnData, key_a: str, key_b: str, most_groups: int = _MOST_GROUPS, *, quiet: bool = False
+) -> tuple[GroupComparison, list[str]]:
+    """Return the comparison, and tell of the rows that it leaves out. A `quiet` caller shows those notes itself."""
     from sklearn import metrics
 
     check_adata(adata)
@@ -56,7 +56,9 @@ def cross_tabulate(
     ari, nmi = metrics.adjusted_rand_score(a.codes, b.codes), metrics.normalized_mutual_info_score(a.codes, b.codes)
     n_left_out, n_outside = int((~in_both).sum()), int((outside_a | outside_b).sum())
     missing = [f"{counted(n_left_out - n_outside, 'row')} with a missing value left out."] * (n_left_out > n_outside)
-    return GroupComparison(float(ari), float(nmi), n_left_out, table), missing, outside_note(n_outside)
+    if not quiet:
+        report(missing, outside_note(n_outside))
+    return GroupComparison(float(ari), float(nmi), n_left_out, table), missing + outside_note(n_outside)
 
 
 def _as_given(adata: AnnData, key: str, groups: pd.Categorical) -> pd.Index:

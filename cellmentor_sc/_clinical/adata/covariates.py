@@ -13,8 +13,7 @@ from ..._data.obs import group_name
 from ..._data.variables import Keys, key_list
 from ..._messages import counted, quoted
 from ..survival.cox import CoxModel, cox_model
-from .columns import variable_to_test
-from .shares import read_shares
+from .columns import read_shares, variable_to_test
 from .survival_columns import GroupedSurvival
 
 Reference: TypeAlias = str | Mapping[str, str] | None
@@ -51,14 +50,14 @@ def adjusted_model(
 
 
 def _percentage_points(shares: pd.DataFrame) -> dict[str, int]:
-    """Choose the step that a share's ratio is for: 10 points, or 1 if no two patients are as far apart."""
+    """Choose the step that a share's ratio is for: 10 points, or 1 if nine in ten patients are closer than that."""
     # Shares may be stored in single precision.
     if np.allclose(shares.sum(axis=1), 1, atol=1e-4):
         raise ValueError(
             f"The shares of {quoted(shares.columns)} add up to 1, so any one follows from the others (collinearity). "
             "Leave a common type out of `covariates`: each ratio is then for more of its type in place of that one."
         )
-    return {name: 10 if np.ptp(values) >= 0.1 else 1 for name, values in shares.items()}
+    return {name: 10 if np.ptp(values.quantile([0.05, 0.95])) >= 0.1 else 1 for name, values in shares.items()}
 
 
 def _covariate(adata: AnnData, data: GroupedSurvival, key: str, shares: Mapping[str, pd.Series]) -> pd.Series:

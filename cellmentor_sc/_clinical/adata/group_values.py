@@ -18,39 +18,36 @@ from ..._data.matrix.blocks import Block, map_blocks
 from ..._data.matrix.source import Source, resolve_source
 from ..._data.samples import BALANCED, KIND, SHARE, SPARE, are_samples
 from ..._data.variables import Keys, key_list
-from ..._messages import counted, quoted, warn
+from ..._messages import counted, quoted
 from ..._numbers import LEVEL
 from ..._tree.adata.first_cohort import is_first_cohort
 from ..table import GroupedValues, describe
-from .columns import groups_to_test, known_values, outside_note, variable_to_test
+from .columns import groups_to_test, known_values, outside_note, read_shares, report, share_tables, variable_to_test
 from .patients import ONE_ROW_EACH, Patients, look_like_cells, read_patients
 from .samples import UNSURE
-from .shares import read_shares, share_tables
 from .survival_columns import MOST_GROUPS
 
 MOST_KEYS = 2000
 MOST_VALUES = 10**8
 _LARGEST_SCORE = 10
-# A model is too sure of cells in a state that it has not seen: under interferon, by up to three times.
+# A model is too sure of cells in a state new to it: interferon moves up to three times as many as it expects.
 _ERRORS_FOR_EACH_EXPECTED = 4
 
 
 @dataclass(frozen=True)
 class Description:
-    """The values, their table and what each measures, what may be wrong with them, and what is merely worth knowing."""
+    """The values, their table and what each measures, and what a reader must be told."""
 
     data: GroupedValues
     table: pd.DataFrame
     quantities: dict[str, str]
-    cautions: list[str]
-    remarks: list[str]
+    notes: list[str]
 
 
 def describe_keys(
     adata: AnnData,
     groupby: str,
     keys: Keys,
-    *,
     patient_key: str | None,
     layer: str | None,
     use_raw: bool | None,
@@ -94,16 +91,15 @@ def describe_keys(
         )
     if (features or shares) and (is_first_cohort(adata, groupby) or slots.application(groupby) in adata.uns):
         remarks.append("Leaves differ by design in the features that split them: those p-values prove nothing.")
-    for caution in cautions:
-        warn(caution)
-    return Description(data, found, _quantities(adata, data, features, shares), cautions, remarks)
+    report(cautions, remarks)
+    return Description(data, found, _quantities(adata, data, features, shares), cautions + remarks)
 
 
 def _quantities(adata: AnnData, data: GroupedValues, features: list[str], shares: Iterable[str]) -> dict[str, str]:
     """Say what the values of each key are, for an axis."""
     kinds = dict(table(adata.var).get(KIND, {})) if are_samples(adata) else {}
     kinds = {name: kinds.get(name) for name in features} | dict.fromkeys(shares, SHARE)
-    words = {SHARE: "Share of cells", None: "Expression"}
+    words = {SHARE: "Share of cells", None: "Value" if are_samples(adata) else "Expression"}
     of_columns = {key: key if kind.kind == "f" else "Share of the group" for key, kind in data.values.dtypes.items()}
     return of_columns | {name: words.get(kind, "Mean usage") for name, kind in kinds.items()}
 

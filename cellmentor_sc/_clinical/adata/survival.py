@@ -10,13 +10,12 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._data.variables import Keys
-from ..._messages import inform, warn
 from ..._numbers import number_text
 from ..survival import wording
 from ..survival.cox import RATIO_COLUMNS
 from ..survival.curves import kaplan_meier, median_follow_up
 from ..survival.log_rank import log_rank, pairwise_log_rank
-from .columns import outside_note
+from .columns import outside_note, report
 from .covariates import Reference, adjusted_model
 from .survival_columns import GroupedSurvival
 
@@ -103,13 +102,10 @@ def analyse_survival(
 ) -> SurvivalResult:
     """Test and describe the patients that were read from `adata`, and warn of those who are left out."""
     groupby, follow_up = str(data.groups.name), median_follow_up(data.follow_up)
-    groups, survival_at, unsure = _describe_curves(data, _checked_times(times))
+    groups, survival_at = _describe_curves(data, _checked_times(times))
     model, incomplete = adjusted_model(adata, data, covariates, reference)
     broken = data.broken_curves()
-    for message in data.losses() + broken + incomplete:
-        warn(message)
-    for message in outside_note(data.n_outside):
-        inform(message)
+    report(data.losses() + broken + incomplete, outside_note(data.n_outside))
 
     statistic, p_value = log_rank(data.follow_up, data.codes)
     pairwise = pairwise_log_rank(data.follow_up, data.codes)
@@ -141,7 +137,7 @@ def analyse_survival(
             *wording.validation(model, follow_up),
             *data.notes(),
             *broken,
-            *wording.median_cautions(unsure),
+            *wording.median_cautions(groups["median"], data.by_group()),
             *incomplete,
             *wording.cox_cautions(model),
         ],
@@ -155,14 +151,13 @@ def _checked_times(times: float | Sequence[float] | None) -> np.ndarray:
     return given.astype(float)
 
 
-def _describe_curves(data: GroupedSurvival, times: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """Return each group's median, its survival at some times, and the groups whose medians rest on few patients."""
-    groups, medians, points, unsure = data.by_group(), [], [], []
+def _describe_curves(data: GroupedSurvival, times: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return each group's median, and its survival at some times."""
+    groups, medians, points = data.by_group(), [], []
     for name, group in groups.items():
         curve = kaplan_meier(group)
         medians.append((len(group.times), group.events.sum(), *curve.median()))
         values = dict(zip(["survival", "lower", "upper"], curve.at(times), strict=True))
         points.append(pd.DataFrame({"group": name, "time": times, "at_risk": group.n_at_risk(times), **values}))
-        unsure += [name] * wording.is_unsure(curve.median()[0], group)
     table = pd.DataFrame(medians, list(groups), ["size", "events", "median", "median_lower", "median_upper"])
-    return table.rename_axis(data.groups.name), pd.concat(points, ignore_index=True), unsure
+    return table.rename_axis(data.groups.name), pd.concat(points, ignore_index=True)

@@ -94,12 +94,7 @@ class GroupedSurvival:
 
 
 def read_survival(
-    adata: AnnData,
-    time_key: str,
-    event_key: str,
-    *,
-    event_value: EventValue | None = None,
-    patient_key: str | None = None,
+    adata: AnnData, time_key: str, event_key: str, event_value: EventValue | None = None, patient_key: str | None = None
 ) -> SurvivalColumns:
     """Code the survival columns, or refuse them."""
     if time_key is None or event_key is None:
@@ -130,7 +125,6 @@ def read_survival(
 def read_grouped_survival(
     adata: AnnData,
     groupby: str,
-    *,
     time_key: str | None = None,
     event_key: str | None = None,
     event_value: EventValue | None = None,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from ..._messages import counted, quoted
@@ -13,6 +15,7 @@ EXPLORATORY = "Exploratory: confirm these groups in a second cohort."
 _EVENTS_A_RATIO = 10
 # With fewer at risk, one event takes a curve down by a quarter or more, and so decides the median.
 _FEWEST_AT_RISK = 5
+_UNSURE = "unsure"
 
 
 def headline(p_value: float, n_groups: int, n_events: int, n_patients: int, *, stratified: bool) -> str:
@@ -61,18 +64,18 @@ def cox_cautions(model: CoxModel) -> list[str]:
     return cautions
 
 
-def is_unsure(median: float, group: FollowUp) -> bool:
-    """Tell whether a median rests on a handful of patients."""
-    return not np.isnan(median) and int(group.n_at_risk(np.array([median]))[0]) < _FEWEST_AT_RISK
-
-
 def median_text(median: float, group: FollowUp) -> str:
     """Write a median time, or why there is none to quote."""
-    return "not reached" if np.isnan(median) else "unsure" if is_unsure(median, group) else number_text(median)
+    if np.isnan(median):
+        return "not reached"
+    return _UNSURE if group.n_at_risk(np.array([median]))[0] < _FEWEST_AT_RISK else number_text(median)
 
 
-def median_cautions(unsure: list[str]) -> list[str]:
+def median_cautions(medians: Iterable[float], groups: Mapping[str, FollowUp]) -> list[str]:
     """Name the groups whose medians should not be quoted."""
+    unsure = [
+        name for name, median in zip(groups, medians, strict=True) if median_text(median, groups[name]) == _UNSURE
+    ]
     note = f"Median unsure for {quoted(unsure, 3)}: fewer than {_FEWEST_AT_RISK} patients are then at risk."
     return [note] * bool(unsure)
 
