@@ -11,7 +11,7 @@ from ..._data.access import in_memory, obs_column
 from ..._data.classes import Classes
 from ..._data.obs import MOST_TYPES, as_groups
 from ..._messages import counted, inform, quoted
-from ..._transfer.adata.results import factor_keys, read_projection
+from ..._transfer.adata.results import read_projection
 from .columns import groups_to_test, outside_note
 
 
@@ -52,7 +52,7 @@ def _read_types(adata: AnnData, label_key: str) -> pd.Categorical:
 
 def _projection_key(adata: AnnData, label_key: str) -> str | None:
     """Find the projection that wrote these labels, even if they were copied to another column."""
-    for key in factor_keys(adata):
+    for key in (str(name).removesuffix(slots.best_match("")) for name in adata.obs.columns):
         if {slots.label(key), slots.best_match(key), slots.reason(key)} <= set(adata.obs.columns):
             own, given = (obs_column(adata, name, "label_key").astype(object) for name in (slots.label(key), label_key))
             if label_key in (slots.best_match(key), slots.cluster_label(key)) or own.equals(given):

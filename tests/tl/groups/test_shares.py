@@ -55,6 +55,7 @@ def test_unsure_cells_count_for_their_likeliest_type_and_novel_ones_do_not(tmp_p
             samples = shares_of(same, label_key=label_key)
             assert samples.to_df().iloc[0].to_dict() == pytest.approx(expected)
             assert samples.to_df("unsure").iloc[0][TYPES].tolist() == pytest.approx([0.08, 0.08, 0.07])
+    assert shares_of(ad.AnnData(obs=cells.obs)).to_df().iloc[0].to_dict() == pytest.approx(expected)
     coarse = shares_of(cells, level="coarse").to_df().iloc[0].to_dict()
     assert coarse == pytest.approx({"Monocyte": 0.65, "B": 0.3, "Unknown": 0.05})
     with pytest.raises(ValueError, match="'coarse', 'fine'"):
