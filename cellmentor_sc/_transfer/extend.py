@@ -19,8 +19,8 @@ from .train import Types, fit_types
 # With fewer, most of the study's effect would be left in a new type.
 FEWEST_IN_A_BRIDGE = 20
 
-# A gene that the model lacks is taken up if so many cells of a new type show it, and hardly any of an old one.
-_SHOWN, _SILENT = 0.2, 0.05
+# A gene that the model lacks is taken up if this share of a new type shows it, and other cells this much less often.
+_SHOWN = 0.2
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,8 @@ def _extended(
     learned = fit_types(reference, GeneChoice.any_of(len(measured)), pool, reweigh=reweigh)
 
     new, is_old = learned.profiles, types < n_old
-    kept = (new.detection[~is_old].max(axis=0, initial=0) > _SHOWN) & (new.detection[is_old].max(axis=0) < _SILENT)
+    shown = new.detection[~is_old].max(axis=0, initial=0)
+    kept = (shown > _SHOWN) & (np.average(new.detection[is_old], axis=0, weights=new.sizes[is_old]) < _SHOWN * shown)
     kept[:n_genes] = True
     # The model's own guesses may at most match its cells, or a type that it lacks would replace one that it has.
     guessed = np.bincount(classes.codes, learned.fitter.reference.weights * ~study.is_given, len(types))

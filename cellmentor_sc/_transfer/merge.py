@@ -17,10 +17,10 @@ def merged(old: Profiles, new: Profiles, types: np.ndarray, measured: np.ndarray
     n_old = len(old.sizes)
     table = np.zeros((max(n_old, types.max() + 1), 2))
     table[:n_old, 0], table[types, 1] = old.sizes, new.sizes
-    sizes, present = table.sum(axis=1), np.array([np.ones_like(measured), measured])
+    sizes, present = table.sum(axis=1), np.array([old.is_expressed, measured])
     tables = np.zeros((2, 4, len(table), len(measured)))
     tables[0, :, :n_old], tables[1][:, types] = old.tables, np.array(new.tables) * measured
-    differences = (tables[1, 0] - tables[0, 0]) * measured
+    own_means = tables[:, 0].copy()
     tables[:, 1] += tables[:, 0] ** 2
     sums = tables * table.T[:, None, :, None]
     logs, squares, detection, shares = sums.sum(axis=0) / np.maximum(table @ present, 1e-30)
@@ -37,11 +37,11 @@ def merged(old: Profiles, new: Profiles, types: np.ndarray, measured: np.ndarray
     tables = tables.astype(np.float32)
     priority = genes.priority(tables, sizes)
 
-    # Genes vary together as they do in each study, and as each type differs between the two.
+    # Genes vary together as they do in each study, and as each study's types lie off the merged ones.
     weights, parts = np.sqrt(sizes) / np.sqrt(sizes).sum(), table / sizes[:, None]
     within = np.sqrt(weights @ parts)
-    between = differences.T * np.sqrt(weights * parts.prod(axis=1))
-    axes = np.hstack([within[0] * old.covariation, within[1] * new.covariation * measured[:, None], between])
+    between = (own_means - means) * present[:, None] * np.sqrt(weights * parts.T)[:, :, None]
+    axes = np.hstack([within[0] * old.covariation, within[1] * new.covariation * measured[:, None], *between.swapaxes(1, 2)])
     whitened = axes[priority >= 1] / noise_levels(weights @ tables[1][:, priority >= 1])[:, None]
     covariation = axes @ linalg.svd(whitened, full_matrices=False)[2][:MOST_AXES_WITH_BATCHES].T
 

@@ -1,10 +1,15 @@
 """A model is made to be shared, so no cell's values may be read from it."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
+
+# Written by release 0.2.0 from `few_cells`, with `n_factors=8`. It must never be written again.
+FORMAT_2 = Path(__file__).with_name("model_format_2_small_types.h5")
 
 
 def rows_over_genes(entry):
@@ -42,3 +47,71 @@ def test_a_type_of_one_cell_does_not_give_that_cell_away(seed):
         own = counts[row.index]
         assert not row.corr(np.log1p(own)) > 0.9
         assert np.mean((row > 0) == (own > 0)) < 0.95
+
+
+@pytest.fixture(scope="module")
+def few_cells():
+    cells = cms.datasets.pancreas()[0]
+    sizes = (
+        cells.obs["cell_type"]
+        .astype(str)
+        .map({"alpha": 60, "ductal": 60, "endothelial": 60, "t_cell": 2, "schwann": 4})
+    )
+    return cells[cells.obs.groupby("cell_type", observed=True).cumcount() < sizes].copy()[:, ::8].copy()
+
+
+def logs_of(cells):
+    counts = cells.to_df()
+    return np.log1p(counts.div(counts.sum(axis=1), axis=0) * 1e4)
+
+
+def leaks(entry, cells):
+    """Return the ways in which an entry gives some cells away."""
+    logs, found = logs_of(cells), set()
+    mean = logs.mean()
+    for row in rows_over_genes(entry):
+        own = mean[row.index]
+        if any(
+            np.isclose(row, exact, rtol=0.01, atol=0)[own > 0].mean() > 0.5
+            for exact in (own, np.expm1(logs).mean()[row.index] / 1e4)
+        ):
+            found.add("exact mean")
+        if np.mean((row > 0) == (own > 0)) > 0.95:
+            found.add("genes shown")
+        if row.std() and row.corr(own) > 0.9:
+            found.add("close to the mean")
+    residuals = (logs - mean)[entry["profile_genes"]].to_numpy()
+    within_axes = np.linalg.norm(residuals @ np.linalg.qr(entry["profiles"]["covariation"])[0], axis=1)
+    if (within_axes > 0.7 * np.linalg.norm(residuals, axis=1)).any():
+        found.add("a cell is an axis")
+    return found
+
+
+@pytest.mark.parametrize("name", ["t_cell", "schwann"])
+def test_a_small_type_is_not_in_a_fit_nor_in_an_old_file_that_was_written_again(few_cells, name, tmp_path):
+    small, old = few_cells[few_cells.obs["cell_type"] == name], cms.read_model(FORMAT_2)
+    assert leaks(old.content, small) >= {"exact mean", "genes shown", "close to the mean"}
+    cms.write_model(old, tmp_path / "model.h5")
+    for entry in (
+        cms.read_model(tmp_path / "model.h5").content,
+        cms.tl.cellmentor(few_cells, "cell_type", n_factors=8, copy=True).uns["cellmentor"],
+    ):
+        assert not leaks(entry, small)
+        labels = cms.tl.project(small, cms.StoredModel("cellmentor", "cellmentor", entry), copy=True).obs
+        assert (labels["cellmentor_best_match"] == name).all()
+
+
+def test_a_gene_that_one_cell_of_a_type_shows_does_not_tell_which(few_cells):
+    entry = cms.tl.cellmentor(few_cells, "cell_type", n_iter=1, copy=True).uns["cellmentor"]
+    counts = few_cells[few_cells.obs["cell_type"] == "alpha", entry["profile_genes"]].to_df()
+    shares = entry["profiles"]["shares"][list(entry["classes"]).index("alpha"), (counts > 0).sum() == 1]
+    assert len(shares) > 20
+    np.testing.assert_allclose(shares, shares.mean(), rtol=1e-5)
+
+
+def test_the_difference_of_two_models_does_not_give_a_few_added_cells_away(islet_model, islet_query):
+    types = islet_query.obs["cell_type"].astype(str)
+    study = islet_query[(types != "delta") | (types.groupby(types).cumcount() < 2)].copy()
+    other = islet_query[(types != "delta") | (types.groupby(types).cumcount(ascending=False) < 2)].copy()
+    first, second = (cms.tl.extend_model(islet_model, cells, "cell_type").content for cells in (study, other))
+    np.testing.assert_allclose(first["profiles"]["means"], second["profiles"]["means"], atol=1e-5)

@@ -26,6 +26,7 @@ from ..._runtime import threads
 from ..model import BlockProjector, Model
 from ..profiles import GeneChoice
 from ..reference import unbridged_types
+from ..synonyms import likely_synonyms
 from ..train import fit_model
 from .format import MODEL_FORMAT, NamedModel, factor_names, identified, rank_entry
 from .query import Query, predict_query, project_block
@@ -168,7 +169,7 @@ def own_prediction(
 
 
 def _check_batches(training: Training, batch_key: str | None) -> None:
-    """Refuse types that would be learned with their batch's effect."""
+    """Refuse types that would be learned with their batch's effect, and warn of one type under two names."""
     reference, names = training.reference, training.names
     if reference.batches.count == 1:
         return
@@ -179,6 +180,15 @@ def _check_batches(training: Training, batch_key: str | None) -> None:
             "If the studies name the same types differently, run `cms.tl.harmonize_labels`. To add new types, pass "
             "their whole study, unlabelled cells included, to `cms.tl.extend_model`. If the batches are sorted "
             "samples of one experiment, leave `batch_key=` out."
+        )
+    with threads(1):
+        synonyms = likely_synonyms(reference.linear, reference.classes, reference.batches)
+    if synonyms:
+        pairs = "; ".join(f"{names[first]!r} and {names[second]!r}" for first, second in synonyms)
+        warn(
+            f"These labels never meet in a batch, and look like two names for one type: {pairs}. A query would get the "
+            "name of the study that it is most like. Give each pair one name, or see `cms.get.label_links` and "
+            "`cms.tl.harmonize_labels`."
         )
 
 
