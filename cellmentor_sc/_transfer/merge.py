@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from .._nmf.normalisation import batch_gains
-from .profiles import MOST_AXES_WITH_BATCHES, GeneChoice, Profiles, noise_levels
+from .profiles import MOST_AXES_WITH_BATCHES, GeneChoice, Profiles, levelled, noise_levels
 
 
 def merged(old: Profiles, new: Profiles, types: np.ndarray, measured: np.ndarray, genes: GeneChoice) -> Profiles:
@@ -25,10 +25,12 @@ def merged(old: Profiles, new: Profiles, types: np.ndarray, measured: np.ndarray
     sums = tables * table.T[:, None, :, None]
     logs, squares, detection, shares = sums.sum(axis=0) / np.maximum(table @ present, 1e-30)
     variances = np.maximum(squares - logs**2, 0)
-    means, shares = (
-        own.sum(axis=0) / np.maximum(table @ batch_gains(own.sum(axis=0), own.sum(axis=1), table, present), 1e-30)
-        for own in (sums[:, 0], sums[:, 3])
-    )
+
+    def corrected(found: np.ndarray, own: np.ndarray) -> np.ndarray:
+        gains = batch_gains(own.sum(axis=0), own.sum(axis=1), table, present)
+        return levelled(found, own.sum(axis=0) / np.maximum(table @ gains, 1e-30), table.all(axis=1))
+
+    means, shares = corrected(logs, sums[:, 0]), corrected(shares, sums[:, 3])
     tables = np.array([means, variances, detection, shares])
     for row in range(n_old, len(table)) if not measured.all() else ():
         # On the genes that its study lacks, a new type is the mix of old types that it is on the others.
@@ -41,7 +43,9 @@ def merged(old: Profiles, new: Profiles, types: np.ndarray, measured: np.ndarray
     weights, parts = np.sqrt(sizes) / np.sqrt(sizes).sum(), table / sizes[:, None]
     within = np.sqrt(weights @ parts)
     between = (own_means - means) * present[:, None] * np.sqrt(weights * parts.T)[:, :, None]
-    axes = np.hstack([within[0] * old.covariation, within[1] * new.covariation * measured[:, None], *between.swapaxes(1, 2)])
+    axes = np.hstack(
+        [within[0] * old.covariation, within[1] * new.covariation * measured[:, None], *between.swapaxes(1, 2)]
+    )
     whitened = axes[priority >= 1] / noise_levels(weights @ tables[1][:, priority >= 1])[:, None]
     covariation = axes @ linalg.svd(whitened, full_matrices=False)[2][:MOST_AXES_WITH_BATCHES].T
 

@@ -24,8 +24,6 @@ _MOST_AXES = 20
 MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES = 60, 1.3
 _CELLS_PER_AXIS = 20
 _MOST_CELLS_FOR_AXES = 8000
-_MOST_WEIGHT_AS_OF = 100
-_FEW_CELLS = 2000
 # Of the mean variance. Without it, a gene that is hardly ever seen would rule any cell that has it.
 _VARIANCE_FLOOR = 2.0
 
@@ -120,6 +118,15 @@ def noise_levels(variances: np.ndarray) -> np.ndarray:
     return np.sqrt(variances + _VARIANCE_FLOOR * variances.mean() + 1e-12)
 
 
+def levelled(found: np.ndarray, corrected: np.ndarray, is_bridge: np.ndarray) -> np.ndarray:
+    """Correct types x genes for batches, but only up to the level that a type of several batches reaches.
+
+    Above it, a gene's gain was measured on ambient RNA, and says nothing of the type whose marker it is.
+    """
+    reach = corrected[is_bridge].max(axis=0, initial=0) / np.maximum(corrected, 1e-30)
+    return found + (corrected - found) * np.minimum(reach, 1)
+
+
 class ProfileFitter:
     """Sums over a reference, from which its profiles follow, with or without some of its cells."""
 
@@ -153,11 +160,8 @@ class ProfileFitter:
         classes, batches, weights = self.reference.classes, self.reference.batches, self.reference.weights
         table = self._table - classes.subset(cells).table(batches.subset(cells), weights[cells])
         tables = self._tables(self._sums - self._sum(classes, cells), table)
-        profiles = self._profiles(tables, table.sum(axis=1), self.profiles.covariation, is_stored=False)
-        # In a large reference, no cell has much of a say in how genes vary together.
-        if len(weights) > _FEW_CELLS:
-            return profiles
-        return replace(profiles, covariation=self._covariation(profiles, np.setdiff1d(np.arange(len(weights)), cells)))
+        # No one cell has much of a say in how genes vary together.
+        return self._profiles(tables, table.sum(axis=1), self.profiles.covariation, is_stored=False)
 
     def _normalise(self, totals: np.ndarray) -> None:
         self._totals, self.logs = totals, log_normalise(self.reference.linear, totals=totals)
@@ -179,8 +183,9 @@ class ProfileFitter:
         logs, squares, detection, shares = map(average, sums)
         means, variances = logs, np.maximum(squares - logs**2, 0)
         if len(self._gains) > 1:
-            means = average(sums[VALUES], table @ self._gains)
-            shares = average(sums[SHARES], table @ self._share_gains)
+            is_bridge = np.count_nonzero(table > 1e-6, axis=1) > 1
+            means = levelled(means, average(sums[VALUES], table @ self._gains), is_bridge)
+            shares = levelled(shares, average(sums[SHARES], table @ self._share_gains), is_bridge)
         return np.array([means, variances, detection, shares])
 
     def _profiles(self, tables: np.ndarray, sizes: np.ndarray, covariation: np.ndarray, *, is_stored: bool) -> Profiles:
@@ -200,8 +205,7 @@ class ProfileFitter:
         if not n_axes:
             return profiles.covariation
         logs = self.logs if len(cells) == len(self._totals) else self.logs[cells]
-        # With more weight, one cell of a rare type would be an axis of its own.
-        weights = self.reference.weights[cells] / np.sqrt(np.maximum(classes.sizes, _MOST_WEIGHT_AS_OF)[classes.codes])
+        weights = self.reference.weights[cells]
         roots = np.sqrt(weights / weights.sum()).astype(np.float32)[:, None]
         residuals = take_genes(logs, markers).toarray()
         residuals -= profiles.means[:, markers][classes.codes]
