@@ -122,7 +122,9 @@ def _rows(links: pd.DataFrame) -> list[tuple[Any, tuple[Any, Any], str, tuple[An
         raise KeyError(f"`links` lacks the columns {quoted(missing)}. Start from `cms.get.label_links`.")
     rows = []
     for index, *values in links[COLUMNS].itertuples():
-        study, label, relation, other_study, other_label = names = [*map(group_name, values)]
+        study, label, relation, other_study, other_label = names = [
+            None if pd.isna(v) else group_name(v) for v in values
+        ]
         if empty := [column for column, name in zip(COLUMNS, names, strict=True) if name is None]:
             raise ValueError(f"Row {index!r} of `links` has no {quoted(empty)}. Fill it in, or drop the row.")
         if relation not in _RELATIONS:
@@ -163,6 +165,19 @@ def follow_links(links: pd.DataFrame, types: StudyTypes) -> Nesting:
     return nesting
 
 
+def _group_names(types: StudyTypes, nesting: Nesting, paths: list[list[int]]) -> dict[int, str]:
+    """Name each group as its earliest study does, or after all its widest types if they are not the same."""
+    widest: dict[int, list[int]] = {}
+    for at, path in enumerate(paths):
+        others = widest.setdefault(path[-1], [])
+        if not any(nesting.holds(other, at) for other in others):
+            others[:] = [*(other for other in others if not nesting.holds(at, other)), at]
+    names = {group: " / ".join(types.names[at][1] for at in own) for group, own in widest.items()}
+    if twins := [name for name, uses in Counter(names.values()).items() if uses > 1]:
+        inform(f"These names stand for types that are not linked, and get their study added: {quoted(twins, 10)}.")
+    return {group: f"{name} ({types.names[group][0]})" if name in twins else name for group, name in names.items()}
+
+
 def harmonize(
     adata: AnnData,
     label_key: str,
@@ -179,12 +194,9 @@ def harmonize(
     check_writable(adata, copy=copy)
     check_free(adata, key, None, obs=[f"{key}_1"], uns=[key])
     types = read_study_types(adata, label_key, study_key)
-    paths = follow_links(find_links(adata, types, matrix, n_jobs, rng) if links is None else links, types).paths()
-    groups, wide = {path[-1] for path in paths}, {group for path in paths for group in path[:-1]}
-    uses = Counter(types.names[group][1] for group in groups)
-    names = [label if uses[label] == 1 else f"{label} ({study})" for study, label in types.names]
-    if twins := [label for label, n_uses in uses.items() if n_uses > 1]:
-        inform(f"These names stand for different types in different studies, and get their study: {quoted(twins, 10)}.")
+    nesting = follow_links(find_links(adata, types, matrix, n_jobs, rng) if links is None else links, types)
+    paths = nesting.paths()
+    names, wide = _group_names(types, nesting, paths), {group for path in paths for group in path[:-1]}
 
     earlier = takewhile(lambda name: name in adata.obs.columns, (f"{key}_{level}" for level in count(1)))
     obs: dict[str, Any] = dict.fromkeys(earlier)
@@ -200,7 +212,7 @@ def harmonize(
     uns = dict.fromkeys(map(slots.colors, obs)) | {key: record}
     result = commit_ours(adata, copy=copy, obs=obs, uns=uns)
     inform(
-        f"The {len(paths):,} labels make {counted(len(groups - wide), 'type')}. "
+        f"The {len(paths):,} labels make {counted(len(names) - len(wide), 'type')}. "
         f"Fit them by `cms.tl.cellmentor(adata, {columns!r}, batch_key={study_key!r})`."
     )
     return result
