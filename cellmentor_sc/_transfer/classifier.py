@@ -24,10 +24,10 @@ _OWN_NOISE = 2.0
 _COMMON_SPREAD = 0.15
 _STRENGTH_PRECISION = 100.0
 # The share of the average type that is mixed into each, for ambient RNA.
-_AMBIENT = 0.3
-_MIXING_BELOW, _MIXING_SLOPE, _MAX_MIXING_WEIGHT = 0.95, 5.0, 0.5
-# Of the temperature within the reference, this much is noise. Where no cell is ever wrong, it cannot be measured.
-_NOISE_SHARE, _TEMPERATURES = 0.6, (0.8, 2.0)
+_AMBIENT = 0.15
+# The multinomial's say grows this much with each step down in similarity, until it is the discriminant's equal.
+_MIXING_SLOPE = 3.0
+_TEMPERATURE, _MOST_HEAT = 0.6, 2.0
 # In another study, a cell strays by a share of the distance between types, however many genes tell them apart.
 _STRAY = 0.01
 
@@ -42,7 +42,7 @@ class ProbabilityCalibration:
 
 @dataclass(frozen=True)
 class Match:
-    """For each cell, both classifiers' raw scores and the number of markers that it shows.
+    """For each cell, both classifiers' raw scores, the discriminant's best type, and how many markers it shows.
 
     `similarity` is how much it has of the best type's whole profile, and `specificity` how much more it has of that
     type's own genes than of the others'. Both are 1 for a typical cell.
@@ -50,6 +50,7 @@ class Match:
 
     products: np.ndarray
     multinomial: np.ndarray
+    best: np.ndarray
     similarity: np.ndarray
     specificity: np.ndarray
     n_markers: np.ndarray
@@ -65,8 +66,8 @@ class Classifier:
         # The genes that a query lacks take their share of the total with them.
         total = TOTAL * float(profiles.shares.sum(axis=1).mean())
         self._normalise = Normalisation(total, np.ones(len(markers.priority)), 1.0)
-        self.typical_markers = np.maximum(markers.detection.sum(axis=1), 1)
 
+        self._typical_markers = np.maximum(markers.detection.sum(axis=1), 1)
         means, weights = _discriminant(markers)
         lengths = np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-6)
         self.diversity = max(1 - float(np.square((means / lengths).mean(axis=0)).sum()), 1e-3)
@@ -76,23 +77,22 @@ class Classifier:
         self.calibrate(calibration)
 
     def calibrate(self, calibration: ProbabilityCalibration) -> None:
-        """Set the temperature, and allow for the noise that a profile has from its own cells, which no other has."""
-        temperature = _NOISE_SHARE * float(np.clip(1 / calibration.inverse_temperature, *_TEMPERATURES))
+        """Allow for the noise that a profile has from its own cells, which no other cell has."""
         self.gram = self.fitted_gram - np.diag((1 - calibration.reliability) * signature_sizes(self.fitted_gram))
         own = self.gram.diagonal()
-        distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
-        self.mean_distances = distances.mean(axis=1)
-        self._temperatures = temperature + _STRAY * (distances + distances.mean())
+        self.distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
+        self.mean_distances = self.distances.mean(axis=1)
+        temperature = _TEMPERATURE * np.clip(1 / calibration.inverse_temperature, 1, _MOST_HEAT)
+        self._temperatures = temperature + _STRAY * (self.distances + self.distances.mean())
 
-    def match(self, linear: sparse.csr_matrix, on_markers: sparse.csr_matrix | None = None) -> Match:
-        """Compare some cells with every type. `on_markers` are their columns `genes`, if the caller has taken those."""
-        on_markers = take_genes(linear, self.genes) if on_markers is None else on_markers
-        cells = self._normalise(on_markers, row_totals(linear))
+    def match(self, linear: sparse.csr_matrix) -> Match:
+        """Compare some cells with every type."""
+        cells = self._normalise(take_genes(linear, self.genes), row_totals(linear))
         products, multinomial = np.hsplit(times(cells, self._weights), 2)
         multinomial = multinomial / np.maximum(row_totals(cells), 1).astype(np.float32)[:, None]
         best = self.log_likelihoods(products).argmax(axis=1)
         similarity, specificity = _along_own(cells.indptr, cells.indices, cells.data, self._directions, best)
-        return Match(products.copy(), multinomial, similarity, specificity, np.diff(cells.indptr))
+        return Match(products.copy(), multinomial, best, similarity, specificity, np.diff(cells.indptr))
 
     def log_likelihoods(self, products: np.ndarray, growth: np.ndarray | float = 0.0) -> np.ndarray:
         """Return the discriminant's cells x types, with each cell at the strength that suits the type best.
@@ -113,10 +113,11 @@ class Classifier:
         `gains` are what a batch's shift adds to the log-likelihoods.
         """
         log_likelihoods = self.log_likelihoods(match.products) + gains
-        depths = np.minimum(match.n_markers / self.typical_markers[log_likelihoods.argmax(axis=1)], 1)
+        depths = np.minimum(match.n_markers / self._typical_markers[match.best], 1)
         second = match.multinomial * (depths * self.mean_distances.mean() / 2)[:, None] + gains
-        weight = np.clip(_MIXING_SLOPE * (_MIXING_BELOW - match.similarity), 0, _MAX_MIXING_WEIGHT)[:, None]
-        return (1 - weight) * self._tempered(log_likelihoods * (depths > 0)[:, None]) + weight * self._tempered(second)
+        weight = np.clip(_MIXING_SLOPE * (1 - match.similarity), 0, 0.5)[:, None]
+        mixed = (1 - weight) * self._tempered(log_likelihoods) + weight * self._tempered(second)
+        return np.where(match.n_markers[:, None] > 0, mixed, 1 / mixed.shape[1])
 
     def _tempered(self, scores: np.ndarray) -> np.ndarray:
         temperatures = self._temperatures[scores.argmax(axis=1)]

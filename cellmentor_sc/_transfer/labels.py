@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.classes import Classes
 from .label_tree import LabelTree
+from .novelty import UNKNOWN_ABOVE
 
 REASONS = ("novel", "ambiguous", "shallow")
 MIN_CONFIDENCE = 0.25
@@ -16,21 +17,25 @@ LEVEL_CONFIDENCE = 0.75
 _SHALLOW_SHARE, _SHALLOW_GENES = 0.25, (4, 100)
 
 
+# Named arrays, each with a row for each cell.
+PerCell = dict[str, np.ndarray]
+
+
 @dataclass(frozen=True)
-class Assignment:
-    """For each cell: its likeliest type, the level of its label, its confidence, and any reason to withhold it.
+class Limits:
+    """What a cell must meet to get a label."""
 
-    `best` is -1 for a cell with no markers. `reasons` are positions in `REASONS`, or -1 for a cell with a label.
-    """
+    novelty_threshold: float = UNKNOWN_ABOVE
+    min_confidence: float = MIN_CONFIDENCE
+    level_confidence: float = LEVEL_CONFIDENCE
 
-    best: np.ndarray
-    levels: np.ndarray
-    confidence: np.ndarray
-    reasons: np.ndarray
-
-    @property
-    def is_known(self) -> np.ndarray:
-        return self.reasons < 0
+    def __post_init__(self) -> None:
+        for name, limit in vars(self).items():
+            is_number = isinstance(limit, int | float | np.number) and not np.isnan(limit)
+            if name == "novelty_threshold" and not is_number:
+                raise ValueError(f"`{name}={limit!r}` is no limit. Pass a number, or `np.inf` for none.")
+            if name != "novelty_threshold" and not (is_number and 0 <= limit <= 1):
+                raise ValueError(f"`{name}={limit!r}` must be a number from 0 to 1.")
 
 
 def are_shallow(n_genes: np.ndarray, typical_genes: float) -> np.ndarray:
@@ -43,7 +48,7 @@ def trusted_levels(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Go down the likeliest type's labels while their probability holds, and return that level and probability."""
     best = probabilities.argmax(axis=1)
-    levels, confidence = np.zeros(len(best), dtype=np.int64), np.empty(len(best), dtype=np.float32)
+    levels, confidence = np.zeros(len(best), dtype=np.int16), np.empty(len(best), dtype=np.float32)
     for level, labels in enumerate(label_tree.paths.T):
         names, groups = np.unique(labels, return_inverse=True)
         sums = probabilities if len(names) == len(labels) else Classes(groups, len(names)).sums(probabilities.T).T
@@ -53,24 +58,22 @@ def trusted_levels(
     return levels, confidence
 
 
-def assign(
-    probabilities: np.ndarray,
-    label_tree: LabelTree,
-    *,
-    is_empty: np.ndarray,
-    is_shallow: np.ndarray,
-    is_novel: np.ndarray,
-    min_confidence: float,
-    level_confidence: float,
-) -> Assignment:
-    """Give each cell its likeliest type, and decide how much of that may be its label."""
-    levels, confidence = trusted_levels(probabilities, label_tree, level_confidence)
+def assign(label_tree: LabelTree, limits: Limits, cells: PerCell, *, keep_probabilities: bool) -> PerCell:
+    """Add each cell's likeliest type, the level of its label, its confidence, and any reason to withhold the label.
+
+    `best` is -1 for a cell with no markers. `reasons` are positions in `REASONS`, or -1 for a cell with a label.
+    """
+    probabilities = cells["probabilities"] if keep_probabilities else cells.pop("probabilities")
+    is_empty, is_shallow, is_vetoed = cells["is_empty"], cells["is_shallow"], cells.pop("is_vetoed")
+    is_novel = (cells["novelty"] > limits.novelty_threshold) | (is_vetoed & (limits.novelty_threshold < np.inf))
+    levels, confidence = trusted_levels(probabilities, label_tree, limits.level_confidence)
     confidence[is_empty] = 0
     # The confidence of a nearly empty cell rests on a count or two.
-    least = np.where(is_shallow, np.sqrt(min_confidence), min_confidence)
+    least = np.where(is_shallow, np.sqrt(limits.min_confidence), limits.min_confidence)
     # Who gives several levels would rather have no label than a wrong one.
-    is_unknown = is_empty | is_novel | (confidence < np.maximum(least, level_confidence * (label_tree.n_levels > 1)))
+    least = np.maximum(least, limits.level_confidence * (label_tree.n_levels > 1))
     # A nearly empty cell looks both new and ambiguous, and neither is why it has no label.
-    causes = [~is_unknown, is_empty | is_shallow, is_novel]
+    causes = [~(is_empty | is_novel | (confidence < least)), is_empty | is_shallow, is_novel]
     reasons = np.select(causes, [-1, REASONS.index("shallow"), REASONS.index("novel")], REASONS.index("ambiguous"))
-    return Assignment(np.where(is_empty, -1, probabilities.argmax(axis=1)), levels, confidence, reasons)
+    best = np.where(is_empty, -1, probabilities.argmax(axis=1)).astype(np.int32)
+    return cells | {"best": best, "levels": levels, "confidence": confidence, "reasons": reasons.astype(np.int8)}

@@ -8,7 +8,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from .._nmf.normalisation import TOTAL, row_totals, take_genes
+from .._nmf.normalisation import TOTAL, row_totals
+from .._runtime import kernel
 
 _MARKERS = {
     "T or NK": "CD3D CD3E CD3G CD2 TRAC TRBC2 CD247 LCK CD7 IL7R NKG7 GZMA CCL5 KLRD1 PRF1 CTSW GNLY SKAP1 CD96",
@@ -27,6 +28,8 @@ _MARKERS = {
     "oligodendrocyte": "PLP1 MBP MOG MAG MOBP CLDN11 SOX10 OLIG1 OLIG2 CNP ERMN UGT8 Ugt8a OPALIN",
     "striated muscle": "TTN ACTN2 TNNT2 TNNI3 MYH6 MYH7 MYL2 ACTC1 ACTA1 CKM TNNT3 MYH1 NEB TNNC1 MYBPC3",
     "melanocyte": "PMEL MLANA TYR TYRP1 DCT SLC45A2 SLC24A5 GPR143",
+    # Also myeloid, and called so. Its own score tells whole blood from PBMCs.
+    "granulocyte": "FCGR3B CXCR2 CXCR1 TNFRSF10C PROK2 KCNJ15 CMTM2 ADGRG3 MMP25 Ly6g Retnlg",
 }
 LINEAGES = tuple(_MARKERS)
 _TABLE = [(gene, lineage) for lineage, genes in enumerate(_MARKERS.values()) for gene in genes.split()]
@@ -36,8 +39,10 @@ MARKER_NAMES = np.array(list(_ROWS), dtype=object)
 
 # One marker may be ambient RNA, and two leave no way to tell.
 _FEWEST_MARKERS = 3
-# In logs of counts per 10,000: the score from which a lineage is there, and the share of it that a rival may have.
-_PRESENT, _RIVAL = 0.5, 0.5
+# In logs of counts per 10,000: the score from which a lineage may be there, and that at which it is beyond doubt.
+_TRACE, _STRONG = 0.25, 2.0
+# Shares of the leading score: what a rival may have for a call, and what counts as none.
+_RIVAL, _ABSENT = 0.5, 0.2
 
 
 class LineageScorer:
@@ -45,42 +50,83 @@ class LineageScorer:
 
     def __init__(self, positions: np.ndarray) -> None:
         self.genes = positions >= 0
-        lineages = np.array([_TABLE[_ROWS[name]][1] for name in MARKER_NAMES[positions[self.genes]]], dtype=int)
-        self._columns = [np.flatnonzero(lineages == lineage) for lineage in range(len(LINEAGES))]
-        self.is_measured = np.array([len(columns) >= _FEWEST_MARKERS for columns in self._columns])
+        self._lineages = np.array([_TABLE[row][1] for row in _ROWS.values()] + [-1], dtype=np.int8)[positions]
+        self._sizes = np.bincount(self._lineages[self.genes], minlength=len(LINEAGES))
+        self.is_measured = self._sizes >= _FEWEST_MARKERS
 
     def of_cells(self, linear: sparse.csr_matrix) -> np.ndarray:
         """Return cells x lineages, from linear values on all the genes."""
-        scales = TOTAL / np.maximum(row_totals(linear), 1e-30)
-        return self._scores(np.log1p(take_genes(linear, self.genes).toarray() * scales[:, None]))
+        return self._scores(linear, TOTAL / np.maximum(row_totals(linear), 1e-30))
 
     def of_types(self, means: np.ndarray) -> np.ndarray:
         """Return types x lineages, from the mean logs of counts per 10,000 on all the genes."""
-        return self._scores(means[:, self.genes])
+        linear = sparse.csr_matrix(np.expm1(means[:, self.genes]), dtype=np.float32)
+        linear = sparse.csr_matrix(
+            (linear.data, np.flatnonzero(self.genes)[linear.indices], linear.indptr), means.shape
+        )
+        return self._scores(linear, np.ones(len(means)))
 
-    def _scores(self, logs: np.ndarray) -> np.ndarray:
+    def _scores(self, linear: sparse.csr_matrix, scales: np.ndarray) -> np.ndarray:
         """Average the higher half of each lineage's markers, without the highest. An unmeasured lineage scores 0."""
-        scores = np.zeros((len(logs), len(LINEAGES)), dtype=np.float32)
-        for lineage in np.flatnonzero(self.is_measured):
-            ordered = np.sort(logs[:, self._columns[lineage]], axis=1)
-            scores[:, lineage] = ordered[:, (ordered.shape[1] - 1) // 2 : -1].mean(axis=1)
-        return scores
+        n_used = self._sizes // 2 * self.is_measured
+        highest = np.zeros((len(LINEAGES), n_used.max() + 2), dtype=np.float32)
+        return _mean_logs(linear.indptr, linear.indices, linear.data, scales, self._lineages, n_used, highest)
+
+
+@kernel
+def _mean_logs(
+    pointers: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    scales: np.ndarray,
+    lineages: np.ndarray,
+    n_used: np.ndarray,
+    highest: np.ndarray,
+) -> np.ndarray:
+    scores = np.zeros((len(scales), len(n_used)), dtype=np.float32)
+    for row in range(len(scales)):
+        highest[:] = 0
+        for at in range(np.uint64(pointers[row]), np.uint64(pointers[row + 1])):
+            lineage = lineages[np.uint32(columns[at])]
+            if lineage >= 0:
+                ordered, value = highest[lineage], values[at]
+                for rank in range(n_used[lineage] + 1):
+                    ordered[rank], value = max(ordered[rank], value), min(ordered[rank], value)
+        for column in range(len(n_used)):
+            product = 1.0
+            for rank in range(1, n_used[column] + 1):
+                product *= 1 + highest[column, rank] * scales[row]
+            if product > 1:
+                scores[row, column] = np.log(product) / n_used[column]
+    return scores
 
 
 def lineage_calls(scores: np.ndarray) -> np.ndarray:
-    """Return each row's position in `LINEAGES`, or -1 if none is there beyond doubt."""
+    """Return each row's position in `LINEAGES`, or -1 if none leads clearly."""
+    scores = _broad(scores)
     second, first = np.sort(scores, axis=1)[:, -2:].T
-    return np.where((first >= _PRESENT) & (second <= _RIVAL * first), scores.argmax(axis=1), -1)
+    return np.where((first >= _TRACE) & (second <= _RIVAL * first), scores.argmax(axis=1), -1)
+
+
+def vetoes(cells: np.ndarray, types: np.ndarray, is_measured: np.ndarray) -> np.ndarray:
+    """Mark the cells that may not have their type, by the scores of both and the lineages that are measured."""
+    is_sure = (lineage_calls(types) >= 0) | (types.max(axis=1) >= _STRONG)
+    can_tell = (lineage_calls(cells) >= 0) | is_measured[_broad(types).argmax(axis=1)]
+    return np.asarray(is_sure & can_tell & are_of_other_lineages(cells, types))
 
 
 def are_of_other_lineages(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Mark the pairs of rows in which each leads in a lineage that the other lacks. The two may broadcast."""
-    return _leads_alone(scores, others) & _leads_alone(others, scores)
+    scores, others = np.broadcast_arrays(_broad(scores), _broad(others))
+    weaker = np.minimum(scores.max(axis=-1), others.max(axis=-1))
+    crossed = [
+        np.take_along_axis(a, b.argmax(axis=-1)[..., None], -1)[..., 0] for a, b in ((scores, others), (others, scores))
+    ]
+    return np.asarray((weaker >= _TRACE) & (np.maximum(*crossed) <= _ABSENT * weaker))
 
 
-def _leads_alone(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    scores, others = np.broadcast_arrays(scores, others)
-    theirs = np.take_along_axis(others, scores.argmax(axis=-1)[..., None], axis=-1)[..., 0]
-    return np.asarray(
-        (scores.max(axis=-1) >= _PRESENT) & (theirs <= _RIVAL * np.minimum(others.max(axis=-1), _PRESENT))
-    )
+def _broad(scores: np.ndarray) -> np.ndarray:
+    """Count granulocytes as myeloid."""
+    broad, myeloid = scores[..., :-1].copy(), LINEAGES.index("myeloid")
+    broad[..., myeloid] = np.maximum(scores[..., myeloid], scores[..., -1])
+    return broad

@@ -1,19 +1,16 @@
-"""A fitted model, and what it makes of a block of cells on the genes that they have."""
+"""A fitted model, and the usage of its factors by cells that may lack some of its genes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from .._data.classes import Classes
 from .._nmf.nnls import Projector
 from .._nmf.normalisation import Normalisation, take_genes
-from .classifier import Classifier, Match, ProbabilityCalibration
+from .classifier import ProbabilityCalibration
 from .embedding import LdaEmbedding
-from .novelty import ForeignGenes
 from .profiles import Profiles
 
 
@@ -30,40 +27,11 @@ class Model:
     embedding: LdaEmbedding
 
 
-@dataclass(frozen=True)
-class Projected(Match):
-    """For each cell, also its usage, the genes detected, and the share of those that is foreign."""
-
-    factors: np.ndarray
-    n_genes: np.ndarray
-    foreign: np.ndarray
-
-    @classmethod
-    def joined(cls, parts: Iterable[Projected]) -> Projected:
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-    def subset(self, cells: np.ndarray | slice) -> Projected:
-        return Projected(*(values[cells] for values in vars(self).values()))
-
-    def assign(self, cells: np.ndarray, other: Projected) -> None:
-        for values, new in zip(vars(self).values(), vars(other).values(), strict=True):
-            values[cells] = new
-
-    def even_sample(self, cells: np.ndarray, batches: Classes, most: int) -> np.ndarray:
-        """Return every nth position in `cells` that has any marker, in an order that depends on the cells alone."""
-        order = np.lexsort((self.similarity[cells], self.n_markers[cells], self.n_genes[cells], batches.codes))
-        order = order[self.n_markers[cells[order]] > 0]
-        return order[:: len(order) // most + 1]
-
-
-class BlockProjector:
-    """A model on the `measured` genes, as a function of a block of their linear values."""
+class FactorProjector:
+    """The factors on the `measured` genes of a model, as a function of a block of their linear values."""
 
     def __init__(self, model: Model, measured: np.ndarray) -> None:
-        self.measured, profiles = measured, model.profiles.on_genes(measured)
-        self.classifier = Classifier(profiles, model.profiles.n_markers, model.calibration)
-        self.typical_genes = float(np.median(profiles.detection.sum(axis=1)))
-        self._foreign, self._in_basis = ForeignGenes(profiles), model.in_basis[measured]
+        self._in_basis = model.in_basis[measured]
         rows = measured[model.in_basis]
         self.coverage = float(rows.mean())
         self._normalise, self._project = _on_genes(model, rows), Projector(model.basis[rows])
@@ -71,20 +39,9 @@ class BlockProjector:
         kept = np.sqrt(self._project.gram.diagonal() / np.maximum((model.basis**2).sum(axis=0, dtype=float), 1e-30))
         self._damping = 1.0 if rows.all() else np.minimum(kept / max(np.median(kept), 1e-30), 1)
 
-    def normalise(self, linear: sparse.csr_matrix) -> sparse.csr_matrix:
-        """Return the values that W is fitted to."""
-        return self._normalise(take_genes(linear, self._in_basis))
-
-    def __call__(self, linear: sparse.csr_matrix) -> Projected:
-        on_basis = take_genes(linear, self._in_basis)
-        usage = self._project(self._normalise(on_basis)) * self._damping
-        match = self.classifier.match(linear, on_basis if (self._in_basis == self.classifier.genes).all() else None)
-        return Projected(
-            **vars(match),
-            factors=usage.astype(np.float32),
-            n_genes=np.diff(linear.indptr),
-            foreign=self._foreign(linear),
-        )
+    def __call__(self, linear: sparse.csr_matrix) -> np.ndarray:
+        usage = self._project(self._normalise(take_genes(linear, self._in_basis)))
+        return np.asarray(usage * self._damping, dtype=np.float32)
 
 
 def _on_genes(model: Model, rows: np.ndarray) -> Normalisation:

@@ -20,11 +20,11 @@ from .profiles import Profiles
 UNKNOWN_ABOVE = 1.0
 
 # What is allowed of each sign, and how much more for each step down in similarity.
-_ALLOWED = np.array([[0.68], [0.22], [0.5]])
-_ALLOWED_IF_UNLIKE = np.array([[0.08], [0.47], [0.3]])
+_ALLOWED = np.array([[0.68], [0.22], [0.55]])
+_ALLOWED_IF_UNLIKE = np.array([[0.08], [0.47], [0.4]])
 _SPECIFICITY_WEIGHT = 0.7
-# Types may differ less than platforms do. A cell that is clearly of one is then allowed what a platform would bring.
-_PLATFORM_DIVERSITY, _CLEAR_LEADS, _CLEARLY_SPECIFIC = 0.1, (5.0, 12.0), 0.8
+# Types may differ less than platforms do. A cell with its type's own genes is then allowed what a platform brings.
+_PLATFORM_DIVERSITY = 0.1
 
 # A gene is foreign as far as its count is unlikely at this many times the share that it has in any type.
 _FOLD = 4.0
@@ -50,17 +50,19 @@ class ForeignGenes:
         return _foreign_shares(*rows, row_totals(linear), lowest, self._limits, suspects)
 
 
-def novelty(classifier: Classifier, match: Match, foreign: np.ndarray, best: np.ndarray) -> np.ndarray:
-    """Return about 0 for a typical cell of the type `best`, and above 1 for a stranger."""
+def novelty(classifier: Classifier, match: Match, foreign: np.ndarray) -> np.ndarray:
+    """Return about 0 for a typical cell of its best type, and above 1 for a stranger."""
+    best = match.best
     own, gram = match.products[np.arange(len(best)), best], classifier.gram.diagonal()
     strength = own / np.maximum(gram[best], 1e-9)
     lead = own - match.products.mean(axis=1) - strength * (gram[best] - gram.mean()) / 2
-    clarity = np.interp(lead, _CLEAR_LEADS, (0, 1)) * np.clip(match.specificity / _CLEARLY_SPECIFIC, 0, 1) ** 2
     lead /= np.maximum(classifier.mean_distances[best] / 2, 1e-9)
     signs = (
         1 - _SPECIFICITY_WEIGHT * match.specificity - (1 - _SPECIFICITY_WEIGHT) * lead,
         match.similarity - strength,
-        np.sqrt(foreign / np.maximum(classifier.diversity, _PLATFORM_DIVERSITY * clarity)),
+        np.sqrt(
+            foreign / np.maximum(classifier.diversity, _PLATFORM_DIVERSITY * np.clip(match.specificity, 0, 1) ** 2)
+        ),
     )
     allowed = _ALLOWED + _ALLOWED_IF_UNLIKE * np.maximum(1 - match.similarity, 0)
     # Nearly the worst of the three, but two middling signs count for more than one.

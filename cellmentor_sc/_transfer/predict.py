@@ -1,89 +1,176 @@
-"""From projected cells to their embedding, probabilities and novelty."""
+"""From a block of cells to their labels: each cell alone, or by what a sample of its query has taught."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from .._data.classes import Classes
-from .._runtime import Threads, row_slices
-from .batch_correction import MOST_VOTERS, BatchCorrection, Moves, Placed
+from .._nmf.normalisation import take_genes
+from .classifier import Classifier, Match
 from .embedding import Coordinates
-from .model import BlockProjector, Model, Projected
-from .novelty import UNKNOWN_ABOVE, novelty
-from .residual_pcs import N_RESIDUAL_PCS
+from .labels import PerCell, are_shallow
+from .lineage import LineageScorer, lineage_calls, vetoes
+from .model import FactorProjector, Model
+from .neighbours import Neighbours, QueryDiscriminant, QuerySpace, neighbour_count
+from .novelty import UNKNOWN_ABOVE, ForeignGenes, novelty
+from .residual_pcs import N_RESIDUAL_PCS, EmbeddingCorrection
+from .shift import Shift
 
-_BLOCK_ROWS = 2048
+# The say of a cell's neighbours in its probabilities, and in its novelty and its lineage, which are noisier.
+_NEIGHBOURS_ON_TYPES, _NEIGHBOURS_ON_NOVELTY = 0.55, 0.7
+_DISCRIMINANT_SAY = 0.35
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """One row for each cell. The embedding ends in zeros, where a query's residual PCs may go, so that all line up."""
+class Adaptation:
+    """What was learned of a query. `signs` and `probabilities` are those of the anchors, each by itself."""
 
-    embedding: np.ndarray
+    shift: Shift
+    space: QuerySpace
+    neighbours: Neighbours
+    signs: np.ndarray
     probabilities: np.ndarray
-    novelty: np.ndarray
-
-    @classmethod
-    def empty(cls, model: Model, n_cells: int) -> Prediction:
-        n_types, n_axes = model.embedding.positions.shape
-        return cls(
-            np.zeros((n_cells, n_axes + len(model.embedding.offset) + N_RESIDUAL_PCS), dtype=np.float32),
-            np.empty((n_cells, n_types), dtype=np.float32),
-            np.empty(n_cells, dtype=np.float32),
-        )
+    discriminant: QueryDiscriminant | None = None
+    correction: EmbeddingCorrection | None = None
+    embedding: np.ndarray | None = None
 
 
 class Predictor:
-    """Fills in the rows of a prediction for the cells that one projector has projected."""
+    """A model on the `measured` genes of its profiles, as a function of a block of linear values and their batches.
 
-    def __init__(self, model: Model, projector: BlockProjector, query: Projected, result: Prediction) -> None:
-        self._embedding, self._classifier, self._query, self._result = (
-            model.embedding,
-            projector.classifier,
-            query,
-            result,
-        )
-        self._coordinates = Coordinates(projector.classifier)
+    A block's columns are the profiles' genes and then any others. `type_lineages` are the scores of the types.
+    """
+
+    def __init__(
+        self, model: Model, measured: np.ndarray, scorer: LineageScorer, type_lineages: np.ndarray, *, factors: bool
+    ) -> None:
+        profiles, self._scorer, self._type_lineages = model.profiles.on_genes(measured), scorer, type_lineages
+        self._columns = np.pad(measured, (0, len(scorer.genes) - len(measured)))
+        self._classifier = Classifier(profiles, model.profiles.n_markers, model.calibration)
+        self._foreign = ForeignGenes(profiles)
+        self._typical_genes = float(np.median(profiles.detection.sum(axis=1)))
+        self._projector = FactorProjector(model, measured) if factors else None
+        self._embedding, self._principal_centres = model.embedding, model.embedding(model.typical_usage)
+        self._coordinates = Coordinates(self._classifier)
         self._rotation, self._offset = self._coordinates.map_to(model.embedding.positions)
-        self._principal_centres = model.embedding(model.typical_usage)
-        self._usage_weight = np.sqrt(projector.coverage)
+        self._adaptation: Adaptation | None = None
 
-    def fill(self, rows: np.ndarray, batches: Classes | None, pool: Threads) -> None:
-        """Classify each cell by itself or, given the batch of each of `rows`, by types moved with its batch."""
-        if batches is None:
-            pool.map(self._fill, (rows[part] for part in row_slices(len(rows), _BLOCK_ROWS)))
+    def judge(self, linear: sparse.csr_matrix) -> tuple[sparse.csr_matrix, Match, np.ndarray]:
+        """Return some cells on the model's genes, how each matches by itself, and its novelty."""
+        own = take_genes(linear, self._columns)
+        match = self._classifier.match(own)
+        return own, match, novelty(self._classifier, match, self._foreign(own))
+
+    def adapt(self, linear: sparse.csr_matrix, batches: np.ndarray, weights: np.ndarray, anchors: np.ndarray) -> None:
+        """Learn from a sample, whose rows stand for `weights` cells. Its first rows have the weights `anchors`."""
+        if not neighbour_count(len(anchors)):
             return
-        sample = self._query.even_sample(rows, batches, MOST_VOTERS)
-        centres = np.hstack([self._coordinates.types, self._principal_centres])
-        correction = BatchCorrection(self._classifier, centres, self._place(self._query.subset(rows[sample]))[0])
+        first, (own, match, novelties) = slice(len(anchors)), self.judge(linear)
+        space = QuerySpace(linear if len(anchors) == len(weights) else linear[first])
+        places, signs = space(linear), np.column_stack([novelties, self._scorer.of_cells(linear)])
+        neighbours = Neighbours(places[first], anchors)
+        shares = sparse.vstack([neighbours.of_anchors, neighbours(places[len(anchors) :])], format="csr")
+        pooled_signs = _pooled(signs, shares, signs[first], _NEIGHBOURS_ON_NOVELTY)
+        novelties = self._vetoed(pooled_signs, match.best)[0]
+        is_known = novelties <= UNKNOWN_ABOVE
 
-        def fill_batch(job: tuple[np.ndarray, np.ndarray]) -> None:
-            own, voters = rows[job[0]], self._query.subset(rows[sample[job[1]]])
-            moves = correction.of_batch(self._place(voters)[0]) if batches.count > 1 else correction.common
-            for part in row_slices(len(own), _BLOCK_ROWS):
-                self._fill(own[part], (correction, moves))
+        shift = Shift(self._classifier, match.products[is_known], batches[is_known], weights[is_known])
+        alone = self._classifier.probabilities(match, shift.gains(match.products, batches))
+        found = Adaptation(shift, space, neighbours, signs[first], alone[first])
+        if is_known.sum() > 2 * places.shape[1]:
+            given = _sharpened(_pooled(alone, shares, alone[first], _NEIGHBOURS_ON_TYPES)[is_known], 3)
+            found = replace(found, discriminant=QueryDiscriminant(places[is_known], given, weights[is_known]))
+        if self._projector is not None:
+            joined, probabilities = (
+                np.hstack([self._embedded(own, match)[1], places]),
+                _with_query(found, alone, shares, places),
+            )
+            centres = np.hstack([self._coordinates.types @ self._rotation + self._offset, self._principal_centres])
+            correction = EmbeddingCorrection(centres, joined, probabilities, batches, weights, is_known)
+            embedding = correction(joined, probabilities, batches, novelties)[first]
+            found = replace(found, correction=correction, embedding=embedding)
+        self._adaptation = found
 
-        pool.map(fill_batch, zip(batches.members(), batches.subset(sample).members(), strict=True))
+    def __call__(self, linear: sparse.csr_matrix, batches: np.ndarray) -> PerCell:
+        """Return a row for each cell in each of some arrays. Only with `factors` are those and the embedding there."""
+        (own, match, novelties), found = self.judge(linear), self._adaptation
+        signs, is_empty = np.column_stack([novelties, self._scorer.of_cells(linear)]), match.n_markers == 0
+        if found is None:
+            probabilities = self._classifier.probabilities(match)
+        else:
+            places = found.space(linear)
+            shares = sparse.diags(1.0 - is_empty) @ found.neighbours(places)
+            signs = _pooled(signs, shares, found.signs, _NEIGHBOURS_ON_NOVELTY)
+            alone = self._classifier.probabilities(match, found.shift.gains(match.products, batches))
+            probabilities = _with_query(found, alone, shares, places)
+        probabilities, n_genes = probabilities.astype(np.float32), np.diff(own.indptr)
+        novelties, is_vetoed = self._vetoed(signs, probabilities.argmax(axis=1))
+        result = {
+            "probabilities": probabilities,
+            "novelty": novelties.astype(np.float32),
+            "lineage": lineage_calls(signs[:, 1:]).astype(np.int8),
+            "n_genes": n_genes,
+            "is_empty": is_empty,
+            "is_shallow": are_shallow(n_genes, self._typical_genes),
+            "is_vetoed": is_vetoed,
+        }
+        if self._projector is not None:
+            result["factors"], embedding = self._embedded(own, match)
+            if found is None or found.correction is None:
+                embedding = np.pad(embedding, [(0, 0), (0, N_RESIDUAL_PCS)])
+            else:
+                embedding = found.correction(np.hstack([embedding, places]), probabilities, batches, novelties)
+                embedding = _pooled(embedding, shares, found.embedding, _NEIGHBOURS_ON_EMBEDDING)
+            result["embedding"] = embedding.astype(np.float32)
+        return result
 
-    def _place(self, cells: Projected) -> tuple[Placed, np.ndarray]:
-        """Return cells as they stand before any batch correction, and their novelty, which none changes."""
-        log_likelihoods = self._classifier.log_likelihoods(cells.products)
-        best = log_likelihoods.argmax(axis=1)
-        strengths, centres = self._classifier.strengths(cells.products, best), self._principal_centres[best]
+    def _vetoed(self, signs: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the novelty, raised past the limit for a cell of another lineage than its type's, and mark those."""
+        is_vetoed = vetoes(signs[:, 1:], self._type_lineages[types], self._scorer.is_measured)
+        return signs[:, 0] + UNKNOWN_ABOVE * is_vetoed, is_vetoed
+
+    def _embedded(self, own: sparse.csr_matrix, match: Match) -> tuple[np.ndarray, np.ndarray]:
+        """Return the factors, and the embedding without the query's own axes."""
+        assert self._projector is not None
+        factors, centres = self._projector(own), self._principal_centres[match.best]
         # Usage from a few of the factors' genes says little beyond the cell's type.
-        principal = centres + self._usage_weight * (self._embedding(cells.factors) - centres)
-        places = np.hstack([self._coordinates(cells.products) / strengths[:, None], principal])
-        novelties = novelty(self._classifier, cells, cells.foreign, best)
-        is_known = (novelties <= UNKNOWN_ABOVE) & (cells.n_markers > 0)
-        return Placed(cells.products, log_likelihoods, places, strengths, cells.similarity, is_known), novelties
+        principal = centres + np.sqrt(self._projector.coverage) * (self._embedding(factors) - centres)
+        places = self._coordinates(match.products) / self._classifier.strengths(match.products, match.best)[:, None]
+        return factors, np.hstack([places @ self._rotation + self._offset, principal])
 
-    def _fill(self, rows: np.ndarray, moved: tuple[BatchCorrection, Moves] | None = None) -> None:
-        cells, n_types = self._query.subset(rows), len(self._principal_centres)
-        placed, self._result.novelty[rows] = self._place(cells)
-        gains = 0.0 if moved is None else moved[0].gains(placed, moved[1])
-        self._result.probabilities[rows] = probabilities = self._classifier.probabilities(cells, gains)
-        places = placed.places if moved is None else placed.places - moved[0].shifts(probabilities, moved[1])
-        discriminant = places[:, :n_types] @ self._rotation + self._offset
-        self._result.embedding[rows, :-N_RESIDUAL_PCS] = np.hstack([discriminant, places[:, n_types:]])
+
+_NEIGHBOURS_ON_EMBEDDING = 0.5
+
+
+def _pooled(values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, say: float) -> np.ndarray:
+    return np.asarray(values + say * (shares @ of_anchors - np.asarray(shares.sum(axis=1)) * values))
+
+
+def _with_query(found: Adaptation, alone: np.ndarray, shares: sparse.csr_matrix, places: np.ndarray) -> np.ndarray:
+    """Return the probabilities of some cells with their neighbours and the query's discriminant."""
+    support = np.asarray(shares.sum(axis=1))
+    probabilities = _pooled(alone, shares, found.probabilities, _NEIGHBOURS_ON_TYPES)
+    if found.discriminant is not None:
+        probabilities += _DISCRIMINANT_SAY * support * (found.discriminant(places) - probabilities)
+    # An average of opinions is right more often than it claims.
+    return _sharpened(probabilities, 1 + _NEIGHBOURS_ON_TYPES * support)
+
+
+def _sharpened(probabilities: np.ndarray, power: np.ndarray | float) -> np.ndarray:
+    raised = np.maximum(probabilities, 0) ** power
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+def joined(parts: Iterable[PerCell], n_cells: int) -> PerCell:
+    """Join the results of consecutive blocks, without holding them all."""
+    whole: PerCell = {}
+    start = 0
+    for part in parts:
+        whole = whole or {name: np.empty((n_cells, *values.shape[1:]), values.dtype) for name, values in part.items()}
+        for name, values in part.items():
+            whole[name][start : start + len(values)] = values
+        start += len(values)
+    return whole

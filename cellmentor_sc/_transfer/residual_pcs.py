@@ -1,4 +1,4 @@
-"""The principal axes of what neither the reference's types nor a query's batches explain.
+"""What a query changes in its embedding: its batches are taken out, and axes of its own are added.
 
 The factors cannot show a difference that the reference never had, such as that of a new type from its relatives.
 """
@@ -6,46 +6,64 @@ The factors cannot show a difference that the reference never had, such as that 
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
+from scipy import linalg
 
-from .._data.classes import Classes
+from .shift import Moves, times_own, type_moves
 
 N_RESIDUAL_PCS = 10
-MOST_CELLS = 5000
 
-_NOISE_AXIS = 30
 _WEIGHT = 0.8
-_BATCH_PRIOR_CELLS = 2
-_TYPE_PRIOR_CELLS = 10
 
 
-def fit_residual_pcs(normalised: sparse.csr_matrix, probabilities: np.ndarray, batches: Classes) -> np.ndarray:
-    """Return genes x `N_RESIDUAL_PCS`, each axis weighted by how far it stands above the noise."""
-    axes = np.zeros((normalised.shape[1], N_RESIDUAL_PCS), dtype=np.float32)
-    if min(normalised.shape) >= 2 * _NOISE_AXIS:
-        rest = unexplained(normalised.toarray(), probabilities, batches)
-        _, values, vectors = randomized_svd(rest, _NOISE_AXIS, transpose=False, random_state=0)
+class EmbeddingCorrection:
+    """Fitted to a sample. `places` are its embedding, in which the types lie at `centres`, and then its own components.
+
+    Only the cells that are known say where the types lie, or a new type would pass for a batch's effect.
+    """
+
+    def __init__(
+        self,
+        centres: np.ndarray,
+        places: np.ndarray,
+        probabilities: np.ndarray,
+        batches: np.ndarray,
+        weights: np.ndarray,
+        is_known: np.ndarray,
+    ) -> None:
+        self._n_axes = centres.shape[1]
+        start = np.pad(centres, [(0, 0), (0, places.shape[1] - self._n_axes)])
+        shares, known, their_weights = probabilities[is_known], places[is_known], weights[is_known]
+
+        def fit(rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
+            residuals = known[rows] - shares[rows] @ prior
+            return np.asarray(prior + type_moves(shares[rows], their_weights[rows], residuals, np.zeros_like(prior)))
+
+        self._moves = Moves.fit(batches[is_known], start, fit)
+        # To move each type all the way to the reference would bend clusters, and mix the batches no better.
+        common = self._moves.tables[0, :, : self._n_axes]
+        mean_move = weights @ probabilities @ (common - centres) / weights.sum()
+        self._moves.tables[:, :, : self._n_axes] -= common - mean_move
+        self._axes = _principal_axes(self._moved(places, probabilities, batches)[:, self._n_axes :])
+
+    def __call__(
+        self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray, novelty: np.ndarray
+    ) -> np.ndarray:
+        embedding, residuals = np.hsplit(self._moved(places, probabilities, batches), [self._n_axes])
+        # Cells that fit their type would only be parted into states that nobody asked for.
+        return np.hstack([embedding, residuals @ self._axes * np.minimum(novelty[:, None], 1) ** 2])
+
+    def _moved(self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray) -> np.ndarray:
+        return np.asarray(places - times_own(probabilities, self._moves.tables, self._moves.positions(batches)))
+
+
+def _principal_axes(residuals: np.ndarray) -> np.ndarray:
+    """Return components x `N_RESIDUAL_PCS`, each axis weighted by how far it stands above the noise."""
+    axes = np.zeros((residuals.shape[1], N_RESIDUAL_PCS))
+    if min(residuals.shape) > 2 * N_RESIDUAL_PCS:
+        variances, vectors = linalg.eigh(np.cov(residuals.T))
+        variances, vectors = variances[::-1][:N_RESIDUAL_PCS], vectors[:, ::-1][:, :N_RESIDUAL_PCS]
         # The floor is for cells that repeat each other, and so have no noise.
-        spreads = np.maximum(values / np.sqrt(len(rest)), 0.1)
-        signal = np.sqrt(1 - (spreads[-1] / spreads[:N_RESIDUAL_PCS]) ** 2)
-        axes[:] = vectors[:N_RESIDUAL_PCS].T * signal * _WEIGHT / spreads[-1]
+        noise = max(np.median(residuals.var(axis=0)), 1e-5)
+        signs = np.sign(((residuals @ vectors) ** 3).sum(axis=0))
+        axes[:] = vectors * signs * np.sqrt(1 - noise / np.maximum(variances, noise)) * _WEIGHT / np.sqrt(noise)
     return axes
-
-
-def unexplained(values: np.ndarray, probabilities: np.ndarray, batches: Classes) -> np.ndarray:
-    """Take out each type's mean and then, as far as a batch has the cells to show them, its own and its types'."""
-    rest = _without_types(values - values.mean(axis=0), probabilities, 1)
-    for cells in batches.members():
-        centred = rest[cells] - rest[cells].sum(axis=0) / (len(cells) + _BATCH_PRIOR_CELLS)
-        rest[cells] = _without_types(centred, probabilities[cells], _TYPE_PRIOR_CELLS)
-    return rest
-
-
-def _without_types(values: np.ndarray, probabilities: np.ndarray, prior_cells: float) -> np.ndarray:
-    """Return the residuals of a ridge regression, solved over the cells or over the types, whichever are fewer."""
-    shares, (n_cells, n_types) = probabilities.astype(np.float64), probabilities.shape
-    if n_cells < n_types:
-        return np.linalg.solve(shares @ shares.T / prior_cells + np.eye(n_cells), values).astype(values.dtype)
-    means = np.linalg.solve(shares.T @ shares + prior_cells * np.eye(n_types), probabilities.T @ values)
-    return values - probabilities @ means.astype(values.dtype)

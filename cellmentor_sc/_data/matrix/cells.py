@@ -30,10 +30,6 @@ class Cells(Columns):
 
     scale: Scale
 
-    def on_block(self, function: Callable[[sparse.csr_matrix], R]) -> Callable[[Block], R]:
-        """Turn a function of linear rows into one of stored rows, which holds no reference to the matrix."""
-        return partial(_on_linear, function, self.positions, len(self.genes), self.scale.values)
-
     def map(
         self,
         function: Callable[..., R],
@@ -65,27 +61,31 @@ class Cells(Columns):
 def read_cells(
     adata: AnnData,
     columns: Columns,
-    function: Callable[[sparse.csr_matrix], R],
-    *,
+    function: Callable[..., R],
+    *per_row: np.ndarray,
     values: Values | None,
     batches: Labels | None = None,
+    checked: np.ndarray | None = None,
     n_jobs: int | None,
     description: str,
 ) -> tuple[Cells, list[R]]:
     """Check every row and apply `function` to every block, in one pass unless the first block was misleading.
 
-    Rows on different scales are refused, unless each of `batches` is on one.
+    Rows on different scales are refused, unless each of `batches` is on one. Given a mask of `checked` genes, only
+    those have a say in that, and a value of another gene counts as zero unless it is finite.
     """
-    guess = first_guess(adata, columns) if values is None else one_of("values", values, LOG_SCALES)
-    work = partial(_describe_and_apply, function, columns.positions, len(columns.genes), guess)
-    parts, results = zip(*map_blocks(columns.source.rows, work, n_jobs=n_jobs, description=description), strict=True)
+    own = columns if checked is None else columns.on_genes(checked)
+    guess = first_guess(adata, own) if values is None else one_of("values", values, LOG_SCALES)
+    work = partial(_describe_and_apply, function, columns.positions, own.positions >= 0, len(columns.genes), guess)
+    blocks = map_blocks(columns.source.rows, work, *per_row, n_jobs=n_jobs, description=description)
+    parts, results = zip(*blocks, strict=True)
     statistics = RowStatistics.joined(parts)
     del parts
-    scale = linear_scale(adata, columns, statistics, values, batches)
+    scale = linear_scale(adata, own, statistics, values, batches)
     cells = Cells(columns.source, columns.genes, columns.positions, scale)
-    report(cells, scale)
+    report(own, scale)
     if scale.values != guess or scale.by_row is not None:
-        return cells, list(cells.map(function, n_jobs=n_jobs, description=description))
+        return cells, list(cells.map(function, *per_row, n_jobs=n_jobs, description=description))
     return cells, list(results)
 
 
@@ -98,19 +98,16 @@ def as_before(params: Mapping[str, Any], **given: Any) -> dict[str, Any]:
 
 
 def _describe_and_apply(
-    function: Callable[[sparse.csr_matrix], R], positions: np.ndarray, n_genes: int, values: AnyValues, block: Block
+    function: Callable[..., R],
+    positions: np.ndarray,
+    is_checked: np.ndarray,
+    n_genes: int,
+    values: AnyValues,
+    block: Block,
+    *per_row: np.ndarray,
 ) -> tuple[RowStatistics, R]:
-    statistics = RowStatistics.of(positions >= 0, block)
-    if statistics.n_missing.any() or statistics.n_infinite.any():
-        # The pass goes on, to count such rows, and its results will not be used.
-        positions = np.full_like(positions, -1)
-    return statistics, _on_linear(function, positions, n_genes, values, block)
-
-
-def _on_linear(
-    function: Callable[[sparse.csr_matrix], R], positions: np.ndarray, n_genes: int, values: AnyValues, block: Block
-) -> R:
-    return function(_linear(positions, n_genes, block, np.full(block.shape[0], LOG_SCALES.get(values, 0.0))))
+    linear = _linear(positions, n_genes, block, np.full(block.shape[0], LOG_SCALES.get(values, 0.0)))
+    return RowStatistics.of(is_checked, block), function(linear, *per_row)
 
 
 def _on_wanted(
@@ -127,6 +124,8 @@ def _on_wanted(
 
 def _linear(positions: np.ndarray, n_genes: int, block: Block, log_scales: np.ndarray) -> sparse.csr_matrix:
     rows = gather(block, positions, n_genes, np.float32)
+    if not np.isfinite(rows.data.max(initial=0)):
+        rows.data[~np.isfinite(rows.data)] = 0
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(log_scales)) + 1), len(log_scales)]):
         undo_log(rows.data[rows.indptr[start] : rows.indptr[stop]], log_scales[start])
     if not rows.data.all():

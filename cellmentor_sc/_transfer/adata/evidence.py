@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,24 @@ from scipy import sparse
 
 from ..._arguments import whole_number
 from ..._data import entries, slots
-from ..._data.access import check_adata, in_memory, obs_column
+from ..._data.access import check_adata, in_memory
+from ..._data.classes import Classes
 from ..._data.entries import StoredModel
-from ..._data.matrix.blocks import Block, map_blocks
 from ..._data.matrix.cells import Cells, read_cells
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
 from ..._data.matrix.scale import Values
-from ..._data.obs import MOST_TYPES, as_groups, check_has_groups, group_name
+from ..._data.obs import MOST_TYPES, Labels, check_has_groups, group_name, read_batches
 from ..._messages import quoted
-from ..._nmf.normalisation import TOTAL, log_normalise, row_totals
+from ..._nmf.normalisation import row_totals
 from ..._runtime import threads
 from ..evidence import KINDS, Expression, gene_scores
+from ..gene_sums import DETECTED, SHARES, VALUES, gene_sums
 from ..profiles import Profiles
 from ..unmeasured import padding_groups
 from .clusters import Clusters, read_clusters
 from .format import MODEL_FORMAT, NamedModel
+from .query import shown_genes
 from .results import read_projection
 from .suitability import measured_genes
 
@@ -78,10 +79,13 @@ def read_evidence(
     names, found = clusters.groups.categories, clusters.consensus
     chosen = _positions(groups, names, groupby)
 
-    cells, n_detected = _read_again(query, model, named, record, matrix, n_jobs)
+    batch_key = record["params"].get("batch_key")
+    batches = read_batches(query, batch_key) if batch_key in query.obs.columns else None
+    cells, n_detected = _read_again(query, named, record, matrix, batches, n_jobs)
     profiles = named.model.profiles.on_genes(pd.Index(named.profile_genes).isin(cells.genes))
-    batches = _batches(query, record["params"].get("batch_key"), clusters)
-    observed = _expression(cells, n_detected, profiles, clusters, batches, n_jobs)
+    # Without batches, a group may lack genes of its own, since joined studies tend to cluster apart.
+    studies = Classes.of(clusters.groups.codes) if batches is None else batches.classes
+    observed = _expression(cells, n_detected, profiles, clusters, studies, n_jobs)
     matches, rivals = clusters.matches, clusters.rivals()
     with threads(1):
         own, rival = (Expression.of_mixtures(profiles, clusters.votes_within(labels)) for labels in (matches, rivals))
@@ -136,10 +140,10 @@ def _strongest(scores: np.ndarray, n_genes: int | None) -> tuple[np.ndarray, np.
 
 def _read_again(
     query: AnnData,
-    model: AnnData | StoredModel,
     named: NamedModel,
     record: Mapping[str, Any],
     matrix: Matrix,
+    batches: Labels | None,
     n_jobs: int | None,
 ) -> tuple[Cells, np.ndarray]:
     """Check the cells on every gene that the reference measured, and count the genes that each one shows."""
@@ -153,12 +157,13 @@ def _read_again(
     symbols = params.get("gene_symbols") if matrix.gene_symbols is None else matrix.gene_symbols
     source = choose_source(query, had, layer=layer, use_raw=use_raw, gene_symbols=symbols)
     source.check_names(had)
-    measured_genes(query, source, named, model)
     is_as_stated = params.get("values_stated") and source.slot == params["matrix"]
     values = matrix.values or (params["values"] if is_as_stated else None)
     columns = Columns.named(source, named.profile_genes)
+    measured_genes(query, source, named, None)
+    columns = columns.on_genes(columns.copies > 0)
     cells, parts = read_cells(
-        query, columns.on_genes(columns.copies > 0), _n_detected, values=values, n_jobs=n_jobs, description="Checking"
+        query, columns, _n_detected, values=values, batches=batches, n_jobs=n_jobs, description="Checking"
     )
     return cells, np.concatenate(parts)
 
@@ -167,59 +172,34 @@ def _n_detected(linear: sparse.csr_matrix) -> np.ndarray:
     return np.diff(linear.indptr)
 
 
-def _batches(query: AnnData, batch_key: str | None, clusters: Clusters) -> np.ndarray:
-    """Return the sets of cells that may lack genes of their own. Joined studies tend to cluster apart."""
-    has_batches = batch_key is not None and batch_key in query.obs.columns
-    batches = as_groups(obs_column(query, str(batch_key), "batch_key")) if has_batches else clusters.groups
-    return np.unique(batches.codes, return_inverse=True)[1]
-
-
 def _expression(
     cells: Cells,
     n_detected: np.ndarray,
     profiles: Profiles,
     clusters: Clusters,
-    batches: np.ndarray,
+    batches: Classes,
     n_jobs: int | None,
 ) -> Expression:
     """Average each gene over the cells of each group in which it was measured, on the reference's scale."""
-    read = partial(map_blocks, cells.source.rows, n_jobs=n_jobs, description="Reading cells")
-    linear, is_seen = cells.on_block(sparse.csr_matrix), np.zeros((batches.max() + 1, len(cells.genes)), dtype=bool)
-    for shown in read(partial(_shown, linear), batches):
-        is_seen[shown] = True
+    is_seen = np.zeros((batches.count, len(cells.genes)), dtype=bool)
+    for present, bits in cells.map(shown_genes, batches.codes, n_jobs=n_jobs, description="Reading cells"):
+        is_seen[present] |= np.unpackbits(bits, axis=1, count=len(cells.genes)).view(bool)
 
     codes = np.where(n_detected > 0, clusters.groups.codes, -1).astype(np.int64)
     sizes, coverage = np.zeros((len(clusters.groups.categories), len(cells.genes)), np.float32), np.ones(len(codes))
-    for members, is_padding in padding_groups(profiles.detection, is_seen, np.bincount(batches, n_detected)):
-        rows = np.isin(batches, members) & (codes >= 0)
+    for members, is_padding in padding_groups(profiles.detection, is_seen, np.bincount(batches.codes, n_detected)):
+        rows = np.isin(batches.codes, members) & (codes >= 0)
         sizes += np.outer(np.bincount(codes[rows], minlength=len(sizes)), ~is_padding)
         # The genes that a query lacks take their share of the total with them.
         coverage[rows] = max(profiles.shares[:, ~is_padding].sum(axis=1).mean(), 1e-6)
 
     sums = np.zeros((3, *sizes.shape), dtype=np.float32)
-    for parts in read(partial(_sums, linear), codes, coverage, wanted=codes >= 0):
-        for total, part in zip(sums, parts, strict=True):
-            total[part.row, part.col] += part.data
+    for present, part in cells.map(_sums, codes, coverage, wanted=codes >= 0, n_jobs=n_jobs, description="Summing"):
+        sums[:, present] += part
     means, detection, shares = sums / np.maximum(sizes, 1)
     return Expression(sizes, means, detection, shares)
 
 
-def _by_group(codes: np.ndarray, values: sparse.csr_matrix) -> sparse.coo_matrix:
-    rows = np.flatnonzero(codes >= 0)
-    members = sparse.csr_matrix((np.ones(len(rows)), (codes[rows], rows)), (max(codes.max() + 1, 1), len(codes)))
-    return (members @ values).tocoo()
-
-
-def _shown(read: Callable[[Block], sparse.csr_matrix], block: Block, batches: np.ndarray) -> tuple[np.ndarray, ...]:
-    sums = _by_group(batches, read(block))
-    return sums.row, sums.col
-
-
-def _sums(
-    read: Callable[[Block], sparse.csr_matrix], block: Block, codes: np.ndarray, coverage: np.ndarray
-) -> list[sparse.coo_matrix]:
-    linear = read(block)
-    totals = np.maximum(row_totals(linear), 1e-30) / coverage
-    shown = sparse.csr_matrix((np.ones_like(linear.data), linear.indices, linear.indptr), linear.shape)
-    shares = sparse.diags(1 / totals) @ linear
-    return [_by_group(codes, values) for values in (log_normalise(linear, TOTAL, totals), shown, shares)]
+def _sums(linear: sparse.csr_matrix, codes: np.ndarray, coverage: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sums = gene_sums(linear, Classes.of(codes), totals=row_totals(linear) / coverage)
+    return np.unique(codes), sums[[VALUES, DETECTED, SHARES]].astype(np.float32)

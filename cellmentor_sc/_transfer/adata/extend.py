@@ -27,9 +27,10 @@ from ..novelty import UNKNOWN_ABOVE
 from ..profiles import GeneChoice, Reference
 from ..reference import merged_batches
 from ..train import fit_model
-from .fit import Fitted, fit_records, own_prediction
+from .fit import Fitted, fit_records
 from .format import MODEL_FORMAT, NamedModel, factor_names, gene_choice, identified, model_summary
 from .hierarchy import Hierarchy, read_hierarchy
+from .query import predict_cells
 from .suitability import measured_genes
 
 _KEPT_PARAMS = ("flavor", "mask_var", "include", "alpha", "beta", "gamma", "delta", "weights", "init", "n_iter")
@@ -145,12 +146,11 @@ def _types_of_cells(
     A cell with several `candidates` gets the likeliest old one, unless the model finds it novel or is unsure.
     """
     n_genes, measured = len(old.profile_genes), sample.cells.copies > 0
-    cells = sample.cells.on_genes(np.arange(len(measured)) < n_genes)
     usable = measured[:n_genes] & (old.model.profiles.is_expressed | old.model.in_basis)
-    query = own_prediction(old.model, cells, usable, batches, n_jobs)
-    measured[:n_genes] &= query.measured | ~usable
-    probabilities = query.prediction.probabilities * candidates[:, : len(old.classes)]
-    is_sure = (probabilities.max(axis=1) > 0.5) & (query.prediction.novelty <= UNKNOWN_ABOVE) & ~query.is_shallow
+    found, everywhere = predict_cells(old, sample.cells, usable, batches, adapt=True, n_jobs=n_jobs)
+    measured[:n_genes] &= everywhere | ~usable
+    probabilities = found["probabilities"] * candidates[:, : len(old.classes)]
+    is_sure = (probabilities.max(axis=1) > 0.5) & (found["novelty"] <= UNKNOWN_ABOVE) & ~found["is_shallow"]
     is_given = candidates.sum(axis=1) == 1
     codes = np.select([is_given, is_sure], [candidates.argmax(axis=1), probabilities.argmax(axis=1)], -1)
     return codes, is_given, measured

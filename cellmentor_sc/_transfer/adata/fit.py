@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,18 @@ from numpy.typing import ArrayLike
 from ..._data import entries, slots
 from ..._data.access import check_writable, recorded
 from ..._data.colors import stored_colors
-from ..._data.matrix.cells import Cells
 from ..._data.matrix.sample import Sample, Seed, masked_genes, named_genes, shuffled_cells
-from ..._data.obs import Labels
 from ..._data.ownership import check_free, check_ours, commit_ours, is_ours
 from ..._messages import inform, quoted, warn
 from ..._nmf.fit import Factorisation
 from ..._nmf.settings import Flavor, Settings, resolve_settings
 from ..._runtime import threads
-from ..model import BlockProjector, Model
 from ..profiles import GeneChoice
 from ..reference import unbridged_types
 from ..synonyms import likely_synonyms
 from ..train import fit_model
 from .format import MODEL_FORMAT, NamedModel, factor_names, identified, rank_entry
-from .query import Query, predict_query, project_block
+from .query import predict_cells
 from .results import factor_slots
 from .training import Training, check_markers, learn_types, marker_mask, read_reference_columns, read_training
 
@@ -140,8 +136,9 @@ def fit_reference(
     _report(named, len(training.rows), has_batches=training.reference.batches.count > 1)
     del training  # The cells in memory.
 
-    result = own_prediction(model, sample.cells, model.profiles.is_expressed | model.in_basis, columns.batches, n_jobs)
-    if n_empty := int((~result.projected.factors.any(axis=1)).sum()):
+    measured, batches = model.profiles.is_expressed | model.in_basis, columns.batches
+    result, _ = predict_cells(named, sample.cells, measured, batches, adapt=batches is not None, n_jobs=n_jobs)
+    if n_empty := int((~result["factors"].any(axis=1)).sum()):
         warn(f"Cells with no counts on the model's genes, kept with zero factors: {n_empty:,}.")
     written = factor_slots(adata, key, named, result, matrix["gene_symbols"])
     written["uns"][key] = fitted.entry(
@@ -155,17 +152,6 @@ def fit_reference(
         rng=rng,
     )
     return commit_ours(adata, copy=copy, **written)
-
-
-def own_prediction(
-    model: Model, cells: Cells, measured: np.ndarray, batches: Labels | None, n_jobs: int | None
-) -> Query:
-    """Project cells that are on a model's genes, and have been checked."""
-    with threads(1):
-        projector = BlockProjector(model, measured)
-    cells = cells.on_genes(measured)
-    parts = list(cells.map(partial(project_block, projector), n_jobs=n_jobs, description="Projecting"))
-    return predict_query(model, projector, cells, parts, batches, n_jobs)
 
 
 def _check_batches(training: Training, batch_key: str | None) -> None:

@@ -1,130 +1,177 @@
-"""From the cells of a query to their usage, their probabilities and their embedding."""
+"""Reading a query: what is learned of it as a whole, and then the result of each block of its cells."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..._data.classes import Classes
 from ..._data.matrix.cells import Cells
+from ..._data.matrix.gene_names import positions_among
 from ..._data.matrix.sample import Sample
 from ..._data.obs import Labels
 from ..._messages import counted, inform
-from ..._nmf.products import times
 from ..._runtime import kernel, threads
-from ..labels import are_shallow
-from ..model import BlockProjector, Model, Projected
-from ..predict import Prediction, Predictor
-from ..residual_pcs import MOST_CELLS, N_RESIDUAL_PCS, fit_residual_pcs, unexplained
+from ..labels import PerCell
+from ..lineage import MARKER_NAMES, LineageScorer
+from ..novelty import UNKNOWN_ABOVE
+from ..predict import Predictor, joined
+from ..sampling import lots, priority_sample
 from ..unmeasured import padding_groups
+from .format import NamedModel
+
+# Applies a function to each block of linear values and their batches, and also returns the cells that it read.
+FirstPass = Callable[[Callable], tuple[Cells, list]]
 
 
 @dataclass(frozen=True)
-class Query:
-    """All cells as a model sees them. `measured` marks those of its profiles' genes that every cell has."""
+class Labeller:
+    """A function of a block and its batches. `finish` makes the results that are kept.
 
-    projected: Projected
-    prediction: Prediction
-    is_shallow: np.ndarray
+    Batches that lack the same genes share a predictor. The last of `groups` is for a batch that was not seen.
+    `measured` marks those of the profiles' genes that every cell has.
+    """
+
+    predictors: list[Predictor]
+    groups: np.ndarray
     measured: np.ndarray
+    finish: Callable[[PerCell], PerCell]
 
-
-def project_block(projector: BlockProjector, linear: sparse.csr_matrix) -> tuple[Projected, np.ndarray]:
-    """Project a block, and note in bits which genes it shows."""
-    return projector(linear), np.packbits(_shown(linear))
+    def __call__(self, linear: sparse.csr_matrix, batches: np.ndarray) -> PerCell:
+        if len(self.predictors) == 1:
+            return self.finish(self.predictors[0](linear, batches))
+        members = Classes(self.groups[batches], len(self.predictors)).members()
+        parts = (
+            own(linear[rows], batches[rows]) for own, rows in zip(self.predictors, members, strict=True) if len(rows)
+        )
+        order = np.argsort(np.concatenate(members))
+        return self.finish({name: values[order] for name, values in joined(parts, len(order)).items()})
 
 
 def predict_query(
-    model: Model,
-    projector: BlockProjector,
-    cells: Cells,
-    parts: list[tuple[Projected, np.ndarray]],
-    batches: Labels | None,
+    named: NamedModel,
+    genes: np.ndarray,
+    measured: np.ndarray,
+    first_pass: FirstPass,
+    batches: np.ndarray,
+    *,
+    adapt: bool,
+    factors: bool = True,
+    finish: Callable[[PerCell], PerCell] = dict,
     n_jobs: int | None,
-) -> Query:
-    """Finish what `project_block` has begun, and begin again for cells in which some genes prove to be unmeasured."""
-    projected = Projected.joined(part for part, _ in parts)
-    n_cells, shown = len(projected.n_genes), np.unpackbits(np.bitwise_or.reduce([bits for _, bits in parts]))
-    parts.clear()  # As large as the factors themselves.
-    by_batch = Classes(np.zeros(n_cells, dtype=np.int64), 1) if batches is None else batches.classes
-    is_seen = shown[None, : len(cells.genes)] > 0 if by_batch.count == 1 else _shown_by_batch(cells, by_batch, n_jobs)
-    n_detected = np.bincount(by_batch.codes, projected.n_genes, by_batch.count)
-    groups = padding_groups(model.profiles.detection[:, projector.measured], is_seen, n_detected)
+) -> tuple[PerCell, Labeller, Cells]:
+    """Predict every cell. `genes` name the columns: those of the profiles, some of them `measured`, and then others.
 
-    result = Query(
-        projected, Prediction.empty(model, n_cells), np.empty(n_cells, dtype=bool), projector.measured.copy()
-    )
-    for members, is_padding in groups:
-        rows, own = np.flatnonzero(np.isin(by_batch.codes, members)), projector
-        if is_padding.any():
-            where = (
-                "every cell" if len(rows) == n_cells else f"all {len(rows):,} cells of {counted(len(members), 'batch')}"
-            )
-            inform(f"{is_padding.sum():,} genes are zero in {where}, too many to be silent, and count as unmeasured.")
-            measured = projector.measured.copy()
-            measured[measured] = ~is_padding
-            own = BlockProjector(model, measured)
-            result.measured[~measured] = False
-            for part, places in Sample(cells.on_genes(~is_padding), rows).map(own, n_jobs):
-                projected.assign(rows[places], part)
-        result.is_shallow[rows] = are_shallow(projected.n_genes[rows], own.typical_genes)
-        own_batches = Classes(np.searchsorted(members, by_batch.codes[rows]), len(members))
-        with threads(n_jobs) as pool:
-            Predictor(model, own, projected, result.prediction).fill(
-                rows, None if batches is None else own_batches, pool
-            )
-    return result
-
-
-def fill_residual_pcs(model: Model, query: Query, cells: Cells, batches: Labels, n_jobs: int | None) -> None:
-    """Find the axes on a sample, and write every cell's place on them in the last columns of the embedding.
-
-    `cells` are on the genes that `query` has measured.
+    Without `adapt`, the first pass is the only one, unless some genes prove to be padding.
     """
-    groups, seen, prediction = batches.classes, np.flatnonzero(query.projected.n_markers), query.prediction
-    if not len(seen):
-        return
-    rows = query.projected.even_sample(np.arange(len(groups.codes)), groups, MOST_CELLS)
-    projector = BlockProjector(model, query.measured)
-    sample = Sample(cells, rows).read(np.ones(len(cells.genes), dtype=bool), n_jobs)
-    with threads(1):
-        axes = fit_residual_pcs(projector.normalise(sample), prediction.probabilities[rows], groups.subset(rows))
-    places = np.concatenate(
-        list(cells.map(partial(_along, projector, axes), n_jobs=n_jobs, description="Placing cells"))
-    )
-    with threads(1):
-        residuals = unexplained(places[seen], prediction.probabilities[seen], groups.subset(seen))
-    # Cells that fit their type would only be parted into states that nobody asked for.
-    prediction.embedding[seen, -N_RESIDUAL_PCS:] = residuals * np.minimum(prediction.novelty[seen, None], 1) ** 2
+    markers = positions_among(genes, MARKER_NAMES)
+    types = LineageScorer(markers[: len(measured)]).of_types(named.model.profiles.means)
+
+    def predictor(is_measured: np.ndarray) -> Predictor:
+        scorer = LineageScorer(
+            np.where(np.pad(is_measured, (0, len(genes) - len(measured)), constant_values=True), markers, -1)
+        )
+        with threads(1):
+            return Predictor(named.model, is_measured, scorer, types, factors=factors)
+
+    labeller = Labeller([predictor(measured)], np.zeros(batches.max() + 2, dtype=int), measured, finish)
+    tickets = (pd.util.hash_array(genes, categorize=False) >> np.uint64(32)).astype(np.uint32) if adapt else None
+    cells, parts = first_pass(partial(_first_look, labeller, tickets))
+    is_seen = np.zeros((batches.max() + 1, len(measured)), dtype=bool)
+    found = joined(_taken(parts, is_seen), len(batches))
+
+    n_detected = np.bincount(batches, found["n_genes"])
+    groups = padding_groups(named.model.profiles.detection[:, measured], is_seen[:, measured], n_detected)
+    if is_padded := any(is_padding.any() for _, is_padding in groups):
+        labeller = _without_padding(labeller, groups, np.bincount(batches), predictor)
+    for group, own in enumerate(labeller.predictors if adapt else []):
+        if len(rows := np.flatnonzero((labeller.groups[batches] == group) & ~found["is_empty"])):
+            drawn = (found[name][rows] for name in ("lots", "novelty", "kinds", "n_values"))
+            taken, weights, anchors = priority_sample(*drawn, batches[rows])
+            sample = Sample(cells, rows[taken]).read(np.ones(len(genes), dtype=bool), n_jobs)
+            with threads(1):
+                own.adapt(sample, batches[rows[taken]], weights, anchors)
+            del sample
+    if adapt or is_padded:
+        del found
+        found = joined(cells.map(labeller, batches, n_jobs=n_jobs, description="Labelling"), len(batches))
+    return found, labeller, cells
 
 
-def _along(projector: BlockProjector, axes: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
-    return times(projector.normalise(linear), axes)
+def predict_cells(
+    named: NamedModel, cells: Cells, measured: np.ndarray, batches: Labels | None, *, adapt: bool, n_jobs: int | None
+) -> tuple[PerCell, np.ndarray]:
+    """Predict cells that have been checked, and whose first genes are the profiles'. Also mark those that all have."""
+    codes = np.zeros(cells.source.matrix.shape[0], dtype=np.int8) if batches is None else batches.codes
+
+    def first_pass(function: Callable) -> tuple[Cells, list]:
+        return cells, list(cells.map(function, codes, n_jobs=n_jobs, description="Projecting"))
+
+    found, labeller, _ = predict_query(named, cells.genes, measured, first_pass, codes, adapt=adapt, n_jobs=n_jobs)
+    return found, labeller.measured
 
 
-def _shown(linear: sparse.csr_matrix) -> np.ndarray:
-    is_shown = np.zeros(linear.shape[1], dtype=bool)
-    _mark(linear.indices, is_shown)
-    return is_shown
+def _first_look(
+    labeller: Labeller, tickets: np.ndarray | None, linear: sparse.csr_matrix, batches: np.ndarray
+) -> tuple[PerCell, np.ndarray, np.ndarray]:
+    """Return a block's results or, given `tickets`, what a sample is drawn by; and the genes of its batches."""
+    if tickets is None:
+        found = labeller(linear, batches)
+    else:
+        own, match, novelty = labeller.predictors[0].judge(linear)
+        found = {
+            "lots": lots(linear, tickets),
+            "novelty": novelty.astype(np.float32),
+            "kinds": (2 * match.best + (novelty > UNKNOWN_ABOVE)).astype(np.int32),
+            "n_values": np.diff(linear.indptr),
+            "n_genes": np.diff(own.indptr),
+            "is_empty": match.n_markers == 0,
+        }
+    return found, *shown_genes(linear, batches)
+
+
+def shown_genes(linear: sparse.csr_matrix, batches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the batches that a block has, and in bits the genes that each one shows."""
+    present, codes = np.unique(batches, return_inverse=True)
+    is_shown = np.zeros((len(present), linear.shape[1]), dtype=bool)
+    _mark(linear.indptr, linear.indices, codes, is_shown)
+    return present, np.packbits(is_shown, axis=1)
 
 
 @kernel
-def _mark(positions: np.ndarray, mask: np.ndarray) -> None:
-    for at in positions:
-        mask[np.uint32(at)] = True
+def _mark(pointers: np.ndarray, columns: np.ndarray, codes: np.ndarray, is_shown: np.ndarray) -> None:
+    for row in range(len(codes)):
+        own = is_shown[codes[row]]
+        for gene in columns[pointers[row] : pointers[row + 1]]:
+            own[np.uint32(gene)] = True
 
 
-def _shown_by_batch(cells: Cells, batches: Classes, n_jobs: int | None) -> np.ndarray:
-    is_shown = np.zeros((batches.count, len(cells.genes)), dtype=bool)
-    blocks: Iterable = Sample(cells, np.arange(len(batches.codes))).map(_pattern, n_jobs)
-    for (pointers, genes), rows in blocks:
-        is_shown[np.repeat(batches.codes[rows], np.diff(pointers)), genes] = True
-    return is_shown
+def _taken(parts: list, is_seen: np.ndarray) -> Iterator[PerCell]:
+    """Empty the results of the first pass, and mark batches x genes by what they show."""
+    parts.reverse()
+    while parts:
+        found, present, bits = parts.pop()
+        is_seen[present] |= np.unpackbits(bits, axis=1, count=is_seen.shape[1]).view(bool)
+        yield found
 
 
-def _pattern(linear: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
-    return linear.indptr, linear.indices
+def _without_padding(
+    labeller: Labeller, groups: list[tuple[np.ndarray, np.ndarray]], sizes: np.ndarray, predictor: Callable
+) -> Labeller:
+    predictors, codes, everywhere = [], labeller.groups.copy(), labeller.measured.copy()
+    for group, (members, is_padding) in enumerate(groups):
+        if is_padding.any():
+            where = f"all {sizes[members].sum():,} cells of {counted(len(members), 'batch')}"
+            where = "every cell" if len(groups) == 1 else where
+            inform(f"{is_padding.sum():,} genes are zero in {where}, too many to be silent, and count as unmeasured.")
+        measured = labeller.measured.copy()
+        measured[measured] = ~is_padding
+        predictors.append(predictor(measured))
+        codes[members], everywhere = group, everywhere & measured
+    codes[-1] = codes[sizes.argmax()]
+    return replace(labeller, predictors=predictors, groups=codes, measured=everywhere)

@@ -17,10 +17,11 @@ from ..._data.colors import default_colors
 from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerprints
 from ..._data.matrix.blocks import Block, map_blocks
 from ..._data.matrix.source import var_positions
+from ..._messages import Transcript
 from ..label_tree import LabelTree
-from ..labels import LEVEL_CONFIDENCE, REASONS, Assignment
+from ..labels import LEVEL_CONFIDENCE, REASONS, PerCell
+from ..lineage import LINEAGES
 from .format import NamedModel
-from .query import Query
 
 
 def factor_keys(adata: AnnData) -> list[str]:
@@ -37,6 +38,8 @@ def factors_key(adata: AnnData, key: str | None) -> str:
     """Return `key` if it has factors, or else the default or the only key that has."""
     keys = factor_keys(adata)
     if not keys:
+        if any(name.endswith(slots.best_match("")) for name in map(str, adata.obs.columns)):
+            raise KeyError("There are labels but no factors. Run `cms.tl.project` without `labels_only=True`.")
         raise KeyError("There are no CellMentor factors in `obsm`. Run `cms.tl.project` or `cms.tl.cellmentor` first.")
     key = chosen_key(key, keys, slots.MODEL, "set of CellMentor factors")
     check_fingerprint(adata, key, entries.factors_id(adata, key))
@@ -94,17 +97,18 @@ def checked_probabilities(adata: AnnData, projection: Projection) -> np.ndarray:
 
 
 def factor_slots(
-    adata: AnnData, key: str, model: NamedModel, query: Query, gene_symbols: str | None
+    adata: AnnData, key: str, model: NamedModel, found: PerCell, gene_symbols: str | None
 ) -> dict[str, dict[str, Any]]:
     """Return what a fit and a projection both write, with every other slot of an earlier projection removed."""
-    basis = model.model.basis
-    loadings = np.vstack([basis, np.zeros_like(basis[:1])])[var_positions(adata, model.genes, gene_symbols)]
+    basis, loadings = model.model.basis, None
+    if "factors" in found:
+        loadings = np.vstack([basis, np.zeros_like(basis[:1])])[var_positions(adata, model.genes, gene_symbols)]
     columns = slots.projection_columns(key)
     return {
         "obs": dict.fromkeys(columns) | fingerprint_column(key, "model", model.id, adata.n_obs),
         "obsm": {
-            slots.factors(key): query.projected.factors,
-            slots.discriminant(key): query.prediction.embedding if model.writes_embedding else None,
+            slots.factors(key): found.get("factors"),
+            slots.discriminant(key): found.get("embedding") if model.writes_embedding else None,
             slots.probabilities(key): None,
             **dict.fromkeys(_stale_layouts(adata, key, model.id)),
         },
@@ -121,31 +125,33 @@ def _stale_layouts(adata: AnnData, key: str, model_id: str) -> list[str]:
     return [*copies, *(name.removeprefix(slots.placed(key, "")) for name in copies)]
 
 
-def add_projection_slots(
-    written: dict[str, dict[str, Any]],
-    key: str,
-    model: NamedModel,
-    query: Query,
-    assignment: Assignment,
-    params: dict[str, Any],
-) -> None:
-    """Add what only a projection writes."""
-    labels = labels_or_unknown(model.label_tree, assignment.best, assignment.levels, assignment.is_known)
-    levels = pd.Categorical.from_codes(np.where(assignment.is_known, assignment.levels, -1), model.levels, ordered=True)
-    written["obsm"][slots.probabilities(key)] = query.prediction.probabilities
-    written["obs"] |= {
-        slots.best_match(key): pd.Categorical.from_codes(assignment.best, model.classes),
-        slots.label(key): labels,
-        slots.confidence(key): assignment.confidence,
-        slots.novelty(key): query.prediction.novelty,
-        slots.reason(key): pd.Categorical.from_codes(assignment.reasons, REASONS),
-        slots.level(key): levels if len(model.levels) > 1 else None,
+def label_columns(key: str, model: NamedModel, found: PerCell) -> dict[str, Any]:
+    """Return a projection's columns of `obs`."""
+    is_known = found["reasons"] < 0
+    columns = fingerprint_column(key, "model", model.id, len(is_known)) | {
+        slots.best_match(key): pd.Categorical.from_codes(found["best"], model.classes),
+        slots.label(key): labels_or_unknown(model.label_tree, found["best"], found["levels"], is_known),
+        slots.confidence(key): found["confidence"],
+        slots.novelty(key): found["novelty"],
+        slots.reason(key): pd.Categorical.from_codes(found["reasons"], REASONS),
+        slots.lineage(key): pd.Categorical.from_codes(found["lineage"], LINEAGES[:-1]),
     }
-    colors = default_colors(labels.categories, None if model.colors is None else dict(model.colors))
-    measured = query.measured[model.model.in_basis]
-    written["uns"] |= {
+    if len(model.levels) > 1:
+        levels = np.where(is_known, found["levels"], -1)
+        columns[slots.level(key)] = pd.Categorical.from_codes(levels, model.levels, ordered=True)
+    return columns
+
+
+def projection_record(
+    key: str, model: NamedModel, measured: np.ndarray, params: dict[str, Any], said: Transcript
+) -> dict[str, Any]:
+    """Return a projection's entries of `uns`."""
+    labels = labels_or_unknown(model.label_tree, *np.zeros((3, 0), dtype=int)).categories
+    colors = default_colors(labels, None if model.colors is None else dict(model.colors))
+    measured = measured[model.model.in_basis]
+    return {
         slots.colors(slots.label(key)): colors,
-        slots.colors(slots.best_match(key)): colors[labels.categories.get_indexer(model.classes)],
+        slots.colors(slots.best_match(key)): colors[labels.get_indexer(model.classes)],
         slots.projection(key): {
             "model_id": model.id,
             "classes": model.classes,
@@ -156,6 +162,8 @@ def add_projection_slots(
             "values": params["values"],
             "coverage": float(measured.mean()),
             "missing_genes": model.genes[~measured],
+            "notes": np.array(said.notes, dtype=object),
+            "warnings": np.array(said.warnings, dtype=object),
             "params": params,
         },
     }

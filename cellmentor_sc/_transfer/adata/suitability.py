@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from ..._data.entries import StoredModel
 from ..._data.matrix.source import Source
 from ..._messages import counted, inform, quoted, warn
-from ..labels import REASONS, Assignment
+from ..labels import REASONS, PerCell
 from .format import NamedModel
-from .query import Query
 
 FEWEST_GENES = 20
 
@@ -19,7 +18,7 @@ _NEARLY_ALL = 0.9
 _SLIVER = 0.02
 
 
-def measured_genes(query: AnnData, source: Source, model: NamedModel, reference: AnnData | StoredModel) -> np.ndarray:
+def measured_genes(query: AnnData, source: Source, model: NamedModel, reference: object) -> np.ndarray:
     """Mark the profiles' genes that the query has, unless so few match that the names must be of another kind."""
     profiles = model.model.profiles
     measured = np.isin(np.arange(len(model.profile_genes)), source.positions(model.profile_genes))
@@ -43,13 +42,13 @@ def measured_genes(query: AnnData, source: Source, model: NamedModel, reference:
     return measured
 
 
-def report_labels(query: Query, model: NamedModel, assignment: Assignment) -> None:
+def report_labels(query: AnnData, model: NamedModel, found: PerCell, measured: np.ndarray) -> None:
     """Sum up a projection in a line, and warn of empty or shallow cells and of a query that the model does not suit."""
-    is_known, has_counts = assignment.is_known, assignment.best >= 0
-    reasons = zip(np.bincount(assignment.reasons[~is_known], minlength=len(REASONS)), REASONS, strict=True)
+    is_known, has_counts = found["reasons"] < 0, found["best"] >= 0
+    reasons = zip(np.bincount(found["reasons"][~is_known], minlength=len(REASONS)), REASONS, strict=True)
     why = ", ".join(f"{count:,} {reason}" for count, reason in reasons if count)
-    n_types = len(np.unique(model.label_tree.paths[assignment.best[is_known], assignment.levels[is_known]]))
-    coverage = query.measured[model.model.in_basis].mean()
+    n_types = len(pd.unique(model.label_tree.paths[found["best"][is_known], found["levels"][is_known]]))
+    coverage = measured[model.model.in_basis].mean()
     inform(
         f"Labelled {is_known.sum():,} of {counted(len(is_known), 'cell')} with {counted(n_types, 'label')}"
         + (f"; Unknown: {why}" if why else "")
@@ -59,9 +58,9 @@ def report_labels(query: Query, model: NamedModel, assignment: Assignment) -> No
         warn(f"Cells with no counts on the model's genes, kept as Unknown with zero factors: {(~has_counts).sum():,}.")
     if not has_counts.any():
         return
-    if query.is_shallow[has_counts].mean() > 0.5:
+    if found["is_shallow"][has_counts].mean() > 0.5:
         warn(
-            f"The query's cells show a median of {np.median(query.projected.n_genes[has_counts]):,.0f} of the model's "
+            f"The query's cells show a median of {np.median(found['n_genes'][has_counts]):,.0f} of the model's "
             "genes. They are much shallower than the reference's, or from another tissue, so expect low confidence and "
             f"many Unknown labels ({1 - is_known.mean():.0%})."
         )
@@ -72,7 +71,7 @@ def report_labels(query: Query, model: NamedModel, assignment: Assignment) -> No
             f"{1 - is_known.mean():.0%} of the cells are Unknown. Is the reference from the same tissue and species, "
             "and does the query have enough of its genes?"
         )
-    elif len(rare := _rare_types_only(assignment.best[is_known], model.model.profiles.sizes)):
+    elif len(rare := _rare_types_only(found["best"][is_known], model.model.profiles.sizes)):
         warn(
             f"Nearly all labels are of types that are rare in the reference: {quoted(model.classes[rare])}. Unless the "
             "query was sorted for those, it is from another tissue, and they are only its nearest relatives."

@@ -2,37 +2,28 @@
 
 from __future__ import annotations
 
-from functools import partial
-
-import numpy as np
 from anndata import AnnData
 
 from ..._data import entries, slots
-from ..._data.access import check_writable, in_memory, recorded
-from ..._data.entries import StoredModel
-from ..._data.matrix.cells import read_cells
-from ..._data.matrix.columns import Columns
-from ..._data.matrix.reader import choose_source
+from ..._data.access import check_writable, in_memory
 from ..._data.matrix.scale import Values
-from ..._data.obs import read_batches
 from ..._data.ownership import check_free, commit_ours
 from ..._docs import shared_parameters
-from ..._runtime import threads
 from ..._transfer.adata.format import MODEL_FORMAT
-from ..._transfer.adata.query import fill_residual_pcs, predict_query, project_block
-from ..._transfer.adata.results import add_projection_slots, factor_slots
-from ..._transfer.adata.suitability import measured_genes, report_labels
-from ..._transfer.labels import LEVEL_CONFIDENCE, MIN_CONFIDENCE, assign
-from ..._transfer.model import BlockProjector
+from ..._transfer.adata.project import projection_slots
+from ..._transfer.labels import LEVEL_CONFIDENCE, MIN_CONFIDENCE, Limits
 from ..._transfer.novelty import UNKNOWN_ABOVE
+from ...datasets._lookup import AnyModel, find_model
 
 
 @shared_parameters
 def project(
     query: AnnData,
-    model: AnnData | StoredModel,
+    model: AnyModel,
     *,
+    adapt: bool = True,
     batch_key: str | None = None,
+    labels_only: bool = False,
     novelty_threshold: float = UNKNOWN_ABOVE,
     min_confidence: float = MIN_CONFIDENCE,
     level_confidence: float = LEVEL_CONFIDENCE,
@@ -48,20 +39,26 @@ def project(
     """Project cells on a model's factors, and label them.
 
     Genes are matched by name, and those that the query lacks count as unmeasured, not as zero. So do zeros that are
-    plainly padding, as after an outer `concat`. Beyond that, without `batch_key`, a cell's result depends on that cell
-    alone.
+    plainly padding, as after an outer `concat`. The order of the rows plays no part.
 
     Parameters
     ----------
     query
         The cells to label: in memory, backed, lazy or on Dask.
     model
-        The AnnData that :func:`cellmentor` ran on, or what :func:`~cellmentor_sc.read_model` returns.
+        The AnnData that :func:`cellmentor` ran on, what :func:`~cellmentor_sc.read_model` returns, the path of a
+        model file, or the name of a ready model: `"blood"` or `"pancreas"`.
+    adapt
+        Take out the query's shift from the reference, and weigh each cell with its neighbours in the query.
+        With `False`, a cell's result depends on that cell alone, which is faster and less accurate.
     batch_key
-        The column of `obs` with each cell's donor or protocol. Each batch's shift from the reference is then taken
-        out of the labels and of `X_cellmentor_lda`, which also gains the query's own axes of variation.
+        The column of `obs` with each cell's donor, protocol or condition. Each batch then has a shift of its own,
+        which is taken out of the labels and of `X_cellmentor_lda`. Batches may also lack different genes.
+    labels_only
+        Write only `obs` and `uns`, and never hold a table of cells x types: for very large queries.
     novelty_threshold
-        Cells with a higher novelty are labelled `"Unknown"`.
+        Cells with a higher novelty are labelled `"Unknown"`. So is a cell of another lineage than its best match,
+        unless this is `np.inf`.
     min_confidence
         So are cells with a lower confidence, whose type is a guess, as when few telling genes were measured.
         A nearly empty cell needs its square root.
@@ -83,7 +80,7 @@ def project(
         Each cell's non-negative usage of the factors.
     `obsm["X_cellmentor_lda"]` (cells x (types + 19))
         The embedding for neighbours and clustering. Its last ten columns are the query's own, and
-        zero without `batch_key`. Not with `flavor="paper"`.
+        zero with `adapt=False`. Not with `flavor="paper"`.
     `obsm["cellmentor_probabilities"]` (cells x types)
         In the order of `uns["cellmentor_projection"]["classes"]`.
     `obs["cellmentor_best_match"]` (cells)
@@ -96,6 +93,8 @@ def project(
         How poorly the cell fits that type: about 0 for a typical cell, and above 1 for a stranger.
     `obs["cellmentor_reason"]` (cells)
         Why a cell is Unknown: `"novel"`, `"ambiguous"` or `"shallow"`. Missing for the other cells.
+    `obs["cellmentor_lineage"]` (cells)
+        The broad lineage of a human or mouse cell, by well-known markers and whatever the model; missing if in doubt.
     `obs["cellmentor_level"]` (cells)
         Only with coarse and fine labels: the reference's column that the label is from.
     `obs["cellmentor_fingerprint"]` (cells)
@@ -104,60 +103,32 @@ def project(
         A copy of W, with zero rows for the genes that are not used.
     `uns["cellmentor_projection"]`
         `model_id`; the model's `classes`, `levels`, `lineages`, `factor_names` and `typical_usage`; the `values`
-        found; `coverage` (the share of W's genes that the query has), `missing_genes` and `params`.
+        found; `coverage` (the share of W's genes that the query has), `missing_genes`, `params`, and the call's
+        `notes` and `warnings`.
     `uns["cellmentor_label_colors"]`, `uns["cellmentor_best_match_colors"]` (categories)
         The reference's colour for each label, and grey for `"Unknown"`.
     """
     check_writable(query, copy=copy, argument="query")
     _check_order(query, model)
-    found = entries.find(model, entries.MODEL, key)
-    named = MODEL_FORMAT.decode(found.content)
-    key_added = slots.check_key(found.key if key_added is None else key_added)
+    found = find_model(model, key)
+    named, key_added = (
+        MODEL_FORMAT.decode(found.content),
+        slots.check_key(found.key if key_added is None else key_added),
+    )
     _check_slots_free(query, key_added, named.id)
-    check_free(query, key_added, entries.MODEL, obs=[slots.label(key_added)], obsm=[slots.factors(key_added)])
-    if not isinstance(novelty_threshold, int | float | np.number) or np.isnan(novelty_threshold):
-        raise ValueError(f"`novelty_threshold={novelty_threshold!r}` is no limit. Pass a number, or `np.inf` for none.")
-    limits = {"min_confidence": min_confidence, "level_confidence": level_confidence}
-    for name, limit in limits.items():
-        if not isinstance(limit, int | float | np.number) or not 0 <= limit <= 1:
-            raise ValueError(f"`{name}={limit!r}` must be a number from 0 to 1.")
-    batches = None if batch_key is None else read_batches(query, batch_key)
-
-    wanted = named.profile_genes[named.model.profiles.priority > 0]
-    source = choose_source(query, wanted, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
-    source.check_names(wanted)
-    with threads(1):
-        projector = BlockProjector(named.model, measured_genes(query, source, named, model))
-    columns, work = Columns.named(source, named.profile_genes[projector.measured]), partial(project_block, projector)
-    cells, parts = read_cells(query, columns, work, values=values, n_jobs=n_jobs, description="Projecting")
-    result = predict_query(named.model, projector, cells, parts, batches, n_jobs)
-    if batches is not None and named.writes_embedding:
-        fill_residual_pcs(named.model, result, cells.on_genes(result.measured[projector.measured]), batches, n_jobs)
-
-    assignment = assign(
-        result.prediction.probabilities,
-        named.label_tree,
-        is_empty=result.projected.n_markers == 0,
-        is_shallow=result.is_shallow,
-        is_novel=result.prediction.novelty > novelty_threshold,
-        **limits,
+    written, _ = projection_slots(
+        query,
+        named,
+        key_added,
+        adapt=adapt,
+        batch_key=batch_key,
+        labels_only=labels_only,
+        limits=Limits(novelty_threshold, min_confidence, level_confidence),
+        matrix={"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values},
+        reference=model,
+        n_jobs=n_jobs,
     )
-    report_labels(result, named, assignment)
-    params = recorded(
-        batch_key=batch_key, novelty_threshold=novelty_threshold, **limits, gene_symbols=gene_symbols, **cells.params()
-    )
-    written = factor_slots(query, key_added, named, result, gene_symbols)
-    add_projection_slots(written, key_added, named, result, assignment, params)
     return commit_ours(query, copy=copy, **written)
-
-
-def _check_order(query: AnnData, model: AnnData | StoredModel) -> None:
-    is_bare = isinstance(model, AnnData) and not entries.stored_keys(model, entries.MODEL)
-    if is_bare and entries.stored_keys(query, entries.MODEL):
-        raise KeyError(
-            "`query` holds a CellMentor model, and `model` holds none. The query comes first: "
-            "`cms.tl.project(query, reference)`."
-        )
 
 
 def _check_slots_free(query: AnnData, key: str, model_id: str) -> None:
@@ -165,4 +136,14 @@ def _check_slots_free(query: AnnData, key: str, model_id: str) -> None:
         raise ValueError(
             f"`query` has a model of its own in `uns[{key!r}]`, whose factors this projection would overwrite. "
             "Pass another `key_added=`."
+        )
+    check_free(query, key, entries.MODEL, obs=[slots.label(key)], obsm=[slots.factors(key)])
+
+
+def _check_order(query: AnnData, model: AnyModel) -> None:
+    is_bare = isinstance(model, AnnData) and not entries.stored_keys(model, entries.MODEL)
+    if is_bare and entries.stored_keys(query, entries.MODEL):
+        raise KeyError(
+            "`query` holds a CellMentor model, and `model` holds none. The query comes first: "
+            "`cms.tl.project(query, reference)`."
         )

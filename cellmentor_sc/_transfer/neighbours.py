@@ -1,0 +1,134 @@
+"""A query's own space, and a cell's neighbours there among a sample of the query.
+
+The space knows differences that the reference does not, and none of the reference's platform.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import linalg, ndimage, sparse, special
+
+from .._nmf.normalisation import TOTAL, Normalisation, log_normalise, row_totals, take_genes
+from .._nmf.products import times
+from .._runtime import kernel, row_slices
+
+_N_GENES, _N_COMPONENTS, _N_NEIGHBOURS = 2000, 40, 14
+# The discriminant is fitted to its own cells' labels, and would be far too sure.
+_TEMPERATURE = 3.0
+
+# These set the precision and the speed.
+_TREND_GENES, _POWER_STEPS, _SPARE_COMPONENTS = 101, 3, 8
+_ROWS_IN_CACHE, _RUN = 64, 32
+# Whole coordinates of this length have exact products in float32, so no neighbour depends on how rows were blocked.
+_LENGTH = 4000
+
+
+class QuerySpace:
+    """The principal components of a sample's most variable genes, with each cell's logs at length 1."""
+
+    def __init__(self, linear: sparse.csr_matrix) -> None:
+        self._genes = _variable_genes(linear)
+        self._normalise = Normalisation(TOTAL, np.ones(self._genes.sum()), 1.0)
+        cells = self._normalised(linear)
+        mean, by_gene = np.asarray(cells.mean(axis=0)).ravel(), cells.T.tocsr()
+        # The start comes from the cells, so that it does not depend on the order of the genes.
+        scores = np.random.default_rng(0).standard_normal((cells.shape[0], _N_COMPONENTS + _SPARE_COMPONENTS), "f")
+        for _ in range(_POWER_STEPS + 1):
+            axes = linalg.qr(times(by_gene, scores - scores.mean(axis=0)), mode="economic", check_finite=False)[0]
+            scores = times(cells, axes) - mean @ axes
+        rotation = linalg.eigh(np.dot(scores.T, scores.astype(float)))[1][:, ::-1][:, :_N_COMPONENTS]
+        self._axes = (axes @ rotation).astype(np.float32)
+        self._centre = mean @ self._axes
+
+    def __call__(self, linear: sparse.csr_matrix) -> np.ndarray:
+        return np.asarray(times(self._normalised(linear), self._axes) - self._centre)
+
+    def _normalised(self, linear: sparse.csr_matrix) -> sparse.csr_matrix:
+        return self._normalise(take_genes(linear, self._genes), row_totals(linear))
+
+
+def _variable_genes(linear: sparse.csr_matrix) -> np.ndarray:
+    """Mark the genes whose logs have the most variance beyond that of other genes of their mean."""
+    logs, (n_cells, n_genes) = log_normalise(linear), linear.shape
+    means, squares = (np.bincount(logs.indices, values, n_genes) / n_cells for values in (logs.data, logs.data**2))
+    shown = np.argsort(means, kind="stable")[np.count_nonzero(means == 0) :]
+    dispersions = squares[shown] / means[shown] - means[shown]
+    excess = means[shown] * (dispersions - ndimage.median_filter(dispersions, _TREND_GENES, mode="nearest"))
+    return np.isin(np.arange(n_genes), shown[np.argsort(-excess, kind="stable")[:_N_GENES]])
+
+
+def neighbour_count(n_cells: int) -> int:
+    """In a small query, the nearest cells are soon of other types."""
+    return min(_N_NEIGHBOURS, n_cells // _N_NEIGHBOURS)
+
+
+class Neighbours:
+    """Finds the nearest of some anchors by angle. `weights` are the numbers of cells that those stand for."""
+
+    def __init__(self, anchors: np.ndarray, weights: np.ndarray) -> None:
+        self._anchors, self._weights = _directions(anchors).T.copy(), weights
+        nearest, distances = self._search(anchors)
+        self._reaches = distances[:, -1]
+        self.of_anchors = self._shares(nearest, distances)
+
+    def __call__(self, places: np.ndarray) -> sparse.csr_matrix:
+        """Return cells x anchors: each neighbour's share. They add up to less than 1 for a cell that stands apart."""
+        return self._shares(*self._search(places))
+
+    def _shares(self, nearest: np.ndarray, distances: np.ndarray) -> sparse.csr_matrix:
+        # A cell of a rare type lies beyond the reach of its neighbours' own neighbours, and is not outvoted.
+        closeness = np.minimum((self._reaches[nearest] + 1e-9) / (distances + 1e-9), 1)
+        # The farther half fades out, so that nothing jumps when two neighbours change places.
+        gaps = distances[:, -1:] - distances + 1e-6
+        weights = self._weights[nearest] * np.minimum(gaps / gaps[:, [gaps.shape[1] // 2]], 1)
+        shares = closeness * weights / weights.sum(axis=1, keepdims=True)
+        pointers = np.arange(0, shares.size + 1, shares.shape[1])
+        return sparse.csr_matrix((shares.ravel(), nearest.ravel(), pointers), (len(shares), len(self._weights)))
+
+    def _search(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the nearest anchors, among them the cell itself if it is one, and their squared distances."""
+        directions, shape = _directions(places), (len(places), neighbour_count(len(self._weights)) + 1)
+        nearest, products = np.zeros(shape, dtype=np.int32), np.full(shape, -np.inf, dtype=np.float32)
+        for rows in row_slices(len(places), _ROWS_IN_CACHE):
+            _largest(directions[rows] @ self._anchors, nearest[rows], products[rows])
+        return nearest, np.maximum(1 - products / _LENGTH**2, 0)
+
+
+def _directions(places: np.ndarray) -> np.ndarray:
+    return np.rint(places * (_LENGTH / np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1e-6)))
+
+
+@kernel
+def _largest(table: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+    """Fill in each row's largest values, in order, and their columns."""
+    last = values.shape[1] - 1
+    for row in range(len(table)):
+        best, places = values[row], columns[row]
+        for start in range(0, table.shape[1], _RUN):
+            # Most runs hold no candidate, which a count tells without a branch.
+            run, least, n_above = table[row, start : start + _RUN], best[last], np.int32(0)
+            for at in range(len(run)):
+                n_above += np.int32(run[at] > least)
+            for at in range(len(run) if n_above else 0):
+                if run[at] > best[last]:
+                    rank = last
+                    while rank and run[at] > best[rank - 1]:
+                        best[rank], places[rank] = best[rank - 1], places[rank - 1]
+                        rank -= 1
+                    best[rank], places[rank] = run[at], start + at
+
+
+class QueryDiscriminant:
+    """A linear discriminant in the query's own space, from the types that its cells have been given so far."""
+
+    def __init__(self, places: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> None:
+        weighted = shares * weights[:, None]
+        sizes = weighted.sum(axis=0) + 1e-9
+        means = weighted.T @ places / sizes[:, None]
+        noise = ((places.T * weights) @ places - (means.T * sizes) @ means) / sizes.sum()
+        self._weights = linalg.pinvh(noise, rtol=1e-4) @ means.T / _TEMPERATURE
+        # A type that no cell has been given has no place here.
+        self._offsets = np.log(np.minimum(sizes, 1)) - (means * self._weights.T).sum(axis=1) / 2
+
+    def __call__(self, places: np.ndarray) -> np.ndarray:
+        return np.asarray(special.softmax(places @ self._weights + self._offsets, axis=1))

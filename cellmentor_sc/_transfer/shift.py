@@ -1,0 +1,104 @@
+"""How far each type has moved in a query, and in each of its batches, found without labels.
+
+Expectation-maximisation alternates between sharing cells out among the types and moving the types to their cells.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from .._data.classes import Classes
+from .._runtime import kernel
+from .classifier import Classifier
+from .embedding import Coordinates
+
+_STEPS = 6
+# With this many cells, a type makes half of its own move. A smaller batch keeps the moves of the whole query.
+_PRIOR_CELLS = 10
+# In a sample of fewer types, a shift cannot be told from a type's own spread, and the others would move in on it.
+_FEWEST_TYPES = 1.8
+# So would types that overlap: the squared distance to the nearest type, in units of noise, for a move in full.
+_SEPARATION = 25.0
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Tables of types x axes: the first for a whole query, and then one for each of `batches`, which are sorted."""
+
+    tables: np.ndarray
+    batches: np.ndarray
+
+    @classmethod
+    def fit(cls, batches: np.ndarray, start: np.ndarray, fit: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Moves:
+        """Call `fit(rows, prior moves)` for all rows, and from there for each batch that is large enough."""
+        common, (codes, inverse) = fit(np.arange(len(batches)), start), np.unique(batches, return_inverse=True)
+        members = Classes(inverse, len(codes)).members() if len(codes) > 1 else []
+        large = [at for at, rows in enumerate(members) if len(rows) >= _PRIOR_CELLS]
+        return cls(np.array([common, *(fit(members[at], common) for at in large)]), codes[large])
+
+    def positions(self, batches: np.ndarray) -> np.ndarray:
+        """Return the table of each cell, given its batch."""
+        return np.where(np.isin(batches, self.batches), np.searchsorted(self.batches, batches) + 1, 0)
+
+
+def type_moves(shares: np.ndarray, weights: np.ndarray, places: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return each type's move to its cells or, as far as it has few, the mean move of the others.
+
+    `shares` is cells x types, and `weights` are the numbers of cells that the rows stand for.
+    """
+    weighted = shares * weights[:, None]
+    totals = weighted.sum(axis=0)[:, None] + 1e-12
+    n_cells = totals**2 / (weights @ weighted + 1e-12)[:, None]
+    say = n_cells / (n_cells + _PRIOR_CELLS)
+    own = say * (weighted.T @ places / totals - centres)
+    return np.asarray(own + (1 - say) * own.sum(axis=0) / (say.sum() + 1))
+
+
+class Shift:
+    """The moves of the discriminant's types, from the `products` of a sample of cells that are not novel."""
+
+    def __init__(self, classifier: Classifier, products: np.ndarray, batches: np.ndarray, weights: np.ndarray) -> None:
+        self._classifier, self._coordinates = classifier, Coordinates(classifier)
+        types, best = self._coordinates.types, classifier.log_likelihoods(products).argmax(axis=1)
+        places, strengths = self._coordinates(products), classifier.strengths(products, best)[:, None]
+        separation = np.median(np.partition(classifier.distances, 1, axis=1)[:, 1])
+
+        def fit(rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
+            sizes, moves = np.bincount(best[rows], weights[rows]), prior
+            n_types = sizes.sum() ** 2 / max(sizes @ sizes, 1)
+            trust = np.clip(n_types - _FEWEST_TYPES, 0, 1) * min(separation / _SEPARATION, 1) ** 2
+            for _ in range(_STEPS if trust else 0):
+                scores = classifier.log_likelihoods(products[rows] + places[rows] @ moves.T, self._growth(moves))
+                shares = special.softmax(scores, axis=1)
+                moves = prior + trust * type_moves(shares, weights[rows], places[rows] / strengths[rows], types + prior)
+            return moves
+
+        self._moves = Moves.fit(batches, np.zeros_like(types), fit)
+        self._growths, self._transposed = self._growth(self._moves.tables), self._moves.tables.swapaxes(1, 2).copy()
+
+    def gains(self, products: np.ndarray, batches: np.ndarray) -> np.ndarray:
+        """Return what it adds to some cells' log-likelihoods that the types have moved."""
+        own, log_likelihoods = self._moves.positions(batches), self._classifier.log_likelihoods
+        moved = products + times_own(self._coordinates(products), self._transposed, own)
+        return np.asarray(log_likelihoods(moved, self._growths[own]) - log_likelihoods(products))
+
+    def _growth(self, moves: np.ndarray) -> np.ndarray:
+        """Return what moves add to the types' squared lengths."""
+        return np.asarray((moves * (2 * self._coordinates.types + moves)).sum(axis=-1))
+
+
+@kernel
+def times_own(rows: np.ndarray, tables: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Multiply each row by the table at its position."""
+    products = np.zeros((len(rows), tables.shape[2]))
+    for row in range(len(rows)):
+        table, product = tables[positions[row]], products[row]
+        for at in range(len(table)):
+            value = rows[row, at]
+            for column in range(len(product)):
+                product[column] += value * table[at, column]
+    return products
