@@ -10,7 +10,6 @@ from .._runtime import kernel
 
 _VARIANCE_FLOOR = 0.1
 _PRIOR_CELLS = 5
-_FEWEST_PER_PAIR = 10
 _TIE = 1 - 1e-5
 _LEAST_SCORE = np.float32(1e-3 / _TIE)
 
@@ -25,7 +24,7 @@ def marker_priority(means: np.ndarray, variances: np.ndarray, sizes: np.ndarray)
     pooled = np.average(variances, axis=0, weights=sizes)
     shrunk = (sizes[:, None] * variances + _PRIOR_CELLS * pooled) / (sizes[:, None] + _PRIOR_CELLS)
     # A panel's every gene would otherwise rank among the markers of every pair.
-    return _priority(means, shrunk, min(markers_per_pair(len(means)), max(means.shape[1] // 4, _FEWEST_PER_PAIR)))
+    return _priority(means, shrunk, min(markers_per_pair(len(means)), means.shape[1] // 4 + 1))
 
 
 def median_markers(logs: sparse.csr_matrix, classes: Classes) -> np.ndarray:

@@ -16,10 +16,10 @@ from .._runtime import Threads
 from .classifier import Classifier, Match, ProbabilityCalibration, signature_sizes
 from .profiles import ProfileFitter, Reference
 
+# A cell for each fold.
 FEWEST_TO_HOLD_OUT = 3
 NEVER_HELD_OUT = -1
 
-_N_FOLDS = 3
 _MOST_BATCH_FOLDS = 10
 # Across studies, rare types were called too often with the whole correction.
 _CORRECTION = 0.8
@@ -57,7 +57,7 @@ def cell_folds(reference: Reference) -> np.ndarray:
     """Deal each type's cells over the folds. A type that was only inferred cannot test anything."""
     given, folds = reference.classes.subset(reference.is_given), np.full(len(reference.weights), NEVER_HELD_OUT)
     can_spare = given.sizes[given.codes] >= FEWEST_TO_HOLD_OUT
-    folds[reference.is_given] = np.where(can_spare, given.ranks() % _N_FOLDS, NEVER_HELD_OUT)
+    folds[reference.is_given] = np.where(can_spare, given.ranks() % FEWEST_TO_HOLD_OUT, NEVER_HELD_OUT)
     return folds
 
 

@@ -20,12 +20,13 @@ from .library_sizes import library_sizes
 from .unmeasured import unmeasured_in_batches
 
 _MOST_AXES = 20
-# Batches differ in each type in its own way, and would crowd out the axes of biology. The next batch may differ more.
-MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES = 60, 1.3
+# Batches differ in each type in its own way, and would crowd out the axes of biology.
+MOST_AXES_WITH_BATCHES = 60
+# With fewer, an axis would be a single cell.
 _CELLS_PER_AXIS = 20
 _MOST_CELLS_FOR_AXES = 8000
 # Of the mean variance. Without it, a gene that is hardly ever seen would rule any cell that has it.
-_VARIANCE_FLOOR = 2.0
+_VARIANCE_FLOOR = 1.5
 
 
 @dataclass(frozen=True)
@@ -119,11 +120,11 @@ def noise_levels(variances: np.ndarray) -> np.ndarray:
 
 
 def levelled(found: np.ndarray, corrected: np.ndarray, is_bridge: np.ndarray) -> np.ndarray:
-    """Correct types x genes for batches, but only up to the level that a type of several batches reaches.
+    """Correct types x genes for batches, but only up to twice the level that a type of several batches reaches.
 
     Above it, a gene's gain was measured on ambient RNA, and says nothing of the type whose marker it is.
     """
-    reach = corrected[is_bridge].max(axis=0, initial=0) / np.maximum(corrected, 1e-30)
+    reach = 2 * corrected[is_bridge].max(axis=0, initial=0) / np.maximum(corrected, 1e-30)
     return found + (corrected - found) * np.minimum(reach, 1)
 
 
@@ -200,12 +201,13 @@ class ProfileFitter:
         cells = cells[~self.is_small[self.reference.classes.codes[cells]]]
         cells = cells[self.reference.classes.subset(cells).first(_MOST_CELLS_FOR_AXES)]
         classes, markers = self.reference.classes.subset(cells), profiles.priority >= 1
-        most, spread = (MOST_AXES_WITH_BATCHES, _SPREAD_WITH_BATCHES) if len(self._gains) > 1 else (_MOST_AXES, 1.0)
+        most = MOST_AXES_WITH_BATCHES if len(self._gains) > 1 else _MOST_AXES
         n_axes = min(most, len(cells) // _CELLS_PER_AXIS, int(markers.sum()) // 2)
         if not n_axes:
             return profiles.covariation
         logs = self.logs if len(cells) == len(self._totals) else self.logs[cells]
-        weights = self.reference.weights[cells]
+        # A rare type counts more than its cells, but not so much that one of them would be an axis.
+        weights = self.reference.weights[cells] / np.sqrt(classes.sizes + classes.sizes.mean())[classes.codes]
         roots = np.sqrt(weights / weights.sum()).astype(np.float32)[:, None]
         residuals = take_genes(logs, markers).toarray()
         residuals -= profiles.means[:, markers][classes.codes]
@@ -214,7 +216,7 @@ class ProfileFitter:
             residuals *= self._measured[:, markers][batches.codes]
         residuals *= roots
         residuals /= noise_levels(profiles.type_weights @ profiles.variances[:, markers]).astype(np.float32)
-        scores = randomized_svd(residuals, n_axes, n_iter=2, transpose=False, random_state=0)[0] * roots * spread
+        scores = randomized_svd(residuals, n_axes, n_iter=2, transpose=False, random_state=0)[0] * roots
         expected = profiles.means.T @ classes.sums(scores)
         for measured, own in zip(self._measured, batches.members(), strict=True) if is_padded else ():
             expected[~measured] -= profiles.means[:, ~measured].T @ classes.subset(own).sums(scores[own])

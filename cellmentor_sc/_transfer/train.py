@@ -19,9 +19,9 @@ from .model import Model
 from .profiles import GeneChoice, ProfileFitter, Profiles, Reference
 from .reference import with_made_up_cells
 
-_REFIT_ABOVE_NOISE = 0.05
+# Above this share of doubted labels, the fit is repeated until that share has settled.
+_REFIT_ABOVE_NOISE, _SETTLED_BELOW = 0.05, 0.01
 _MOST_REFITS = 3
-_SETTLED_BELOW = 0.01
 _CELLS_FOR_THE_EMBEDDING = 3000
 
 
