@@ -4,6 +4,18 @@ from . import datasets, get, pl, pp, tl
 from ._cbioportal.adata import read_cbioportal
 from ._data.entries import StoredModel
 from ._model_files import read_model, write_model
+from ._report.write import write_report
 
-__version__ = "0.2.0"
-__all__ = ["StoredModel", "datasets", "get", "pl", "pp", "read_cbioportal", "read_model", "tl", "write_model"]
+__version__ = "0.3.0"
+__all__ = [
+    "StoredModel",
+    "datasets",
+    "get",
+    "pl",
+    "pp",
+    "read_cbioportal",
+    "read_model",
+    "tl",
+    "write_model",
+    "write_report",
+]

@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import cellmentor_sc
-from cellmentor_sc.__main__ import main
+from cellmentor_sc._cli.main import main
 
 
 def test_the_demo_prints_its_accuracy_and_saves_a_figure(tmp_path):
@@ -26,8 +26,7 @@ def test_the_demo_prints_its_accuracy_and_saves_a_figure(tmp_path):
 
 @pytest.mark.parametrize("name", ["figure.txt", "figure", "missing/figure.png"])
 def test_a_bad_output_is_refused_before_the_work(name, tmp_path, capsys):
-    with pytest.raises(SystemExit):
-        main(["--output", str(tmp_path / name)])
+    assert main(["demo", "--output", str(tmp_path / name)]) == 1
     printed = capsys.readouterr()
     assert printed.out == ""
-    assert "cannot save" in printed.err
+    assert re.search("cannot be written|does not exist", printed.err)

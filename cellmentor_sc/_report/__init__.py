@@ -1,0 +1,1 @@
+"""One page that a biologist can judge a set of labels by."""
