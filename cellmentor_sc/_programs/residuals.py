@@ -21,7 +21,7 @@ _ABOVE_NOISE = 1.15
 _BLOCK_WIDTH = 48
 # Each step halves the error of a component that is just far enough above the noise.
 _LANCZOS_STEPS = 10
-_NOISE = 1e-3
+_JITTER = 1e-3
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Residuals:
             scales = np.sqrt(len(weights) / scatter)
             identity = span(means * scales)
             lengths = squares @ scales**2 - np.square(times(cells, identity * scales[:, None])).sum(axis=1)
-            # The floor is for a cell that has none of the genes, or is the only one of its type.
+            # The floor is for a cell that has none of the genes.
             weights = 1 / np.maximum(lengths, 0.05 * np.median(lengths[lengths > 1e-6 * lengths.max()]))
             weights *= len(scales) - identity.shape[1]
         return cls(scales, np.sqrt(weights), means * scales)
@@ -54,8 +54,7 @@ class Residuals:
         """
         (n_cells, n_genes), identity = cells.shape, span(self.profiles).astype(np.float32)
         scales, parts = self.gene_scales[:, None].astype(np.float32), tiles(cells, _BLOCK_WIDTH)
-        weights = self.cell_scales**2
-        sizes = self._sizes(cells, groups)
+        weights, sizes = self.cell_scales**2, self._sizes(cells, groups)
 
         def scatter_times(axes: np.ndarray) -> np.ndarray:
             """Multiply by the scatter of the whitened, centred cells, which stay sparse."""
@@ -106,7 +105,8 @@ def leading_eigenpairs(multiply: Callable[[np.ndarray], np.ndarray], size: int) 
         for _ in range(_LANCZOS_STEPS):
             # With few cells the basis soon holds all their directions. A little noise then gives new ones, where
             # rounding errors would repeat old ones, and with them their eigenvalues.
-            block += _NOISE * (block.std() or 1) * rng.standard_normal(block.shape, np.float32)
+            block += _JITTER * (block.std() or 1) * rng.standard_normal(block.shape, np.float32)
+            # Once is not enough in float32.
             for _ in range(2):
                 block = linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
             basis, block = np.hstack([basis, block]), multiply(block)

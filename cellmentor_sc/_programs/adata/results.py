@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,10 @@ from ..genes import per_total
 from ..scoring import Programs
 from .factors import programs_entry
 from .format import PROGRAMS_FORMAT, NamedPrograms, without_cells
-from .training import FEWEST_CELLS, Training, learn_programs
+from .training import FEWEST_CELLS, learn_programs
+
+# Each row's usage, and the share of the programs' genes that it shows.
+Scores: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 _MOST_STARTS = 200
 
@@ -64,18 +67,23 @@ def add_programs(
         generator = np.random.default_rng(rng)
         sample = shuffled_cells(adata, generator, **matrix, batches=batches, n_jobs=n_jobs)
         chosen = None if mask_var is None else masked_genes(adata, sample.cells, mask_var)
-        training = Training.of(sample, labels, batches, max_cells)
-        named = learn_programs(training, chosen, n_starts, generator, n_jobs)
+        named = learn_programs(
+            sample, labels, batches, chosen=chosen, max_cells=max_cells, n_starts=n_starts, rng=generator, n_jobs=n_jobs
+        )
         cells = sample.cells.on_genes(pd.Index(sample.cells.genes).isin(named.total_genes))
-        usage = list(cells.map(_scorer(named, cells), n_jobs=n_jobs, description="Scoring"))
-        params |= {"batch_key": batch_key, "n_starts": n_starts, "n_fitted_cells": len(training.sample.rows)}
+        parts = list(cells.map(_scorer(named, cells), n_jobs=n_jobs, description="Scoring"))
+        params |= {
+            "batch_key": batch_key,
+            "n_starts": n_starts,
+            "n_fitted_cells": int(np.asarray(named.type_sizes).sum()),
+        }
         params |= {"mask_var": mask_var, "max_cells": max_cells, "rng": rng}
     elif batch_key is not None or mask_var is not None:
         raise ValueError("With `reference=` nothing is learned, so leave `batch_key=` and `mask_var=` out.")
     else:
         # Of several sets, the one with the name that this one is to have.
         entry = programs_entry(reference, key if isinstance(reference, AnnData) and key in reference.uns else None)
-        cells, usage = _score_rows(adata, PROGRAMS_FORMAT.decode(entry), n_jobs, **matrix)
+        cells, parts = _score_rows(adata, PROGRAMS_FORMAT.decode(entry), n_jobs, **matrix)
         named = without_cells(entry)
 
     weights = np.vstack([named.programs.weights, np.zeros(len(named.names))]).astype(np.float32)
@@ -83,7 +91,7 @@ def add_programs(
         adata,
         copy=copy,
         obs=fingerprint_column(key, "programs", named.id, adata.n_obs),
-        obsm={slots.factors(key): np.concatenate(usage)},
+        obsm={slots.factors(key): np.concatenate([usage for usage, _ in parts])},
         varm={key: weights[var_positions(adata, named.genes, matrix["gene_symbols"])]},
         uns={key: {**PROGRAMS_FORMAT.encode(named), "params": recorded(**params, **cells.params())}},
     )
@@ -91,33 +99,24 @@ def add_programs(
 
 def _score_rows(
     adata: AnnData, named: NamedPrograms, n_jobs: int | None, values: Any, **slot: Any
-) -> tuple[Cells, list[np.ndarray]]:
+) -> tuple[Cells, list[Scores]]:
     """Score cells or samples that the programs were not learned on."""
     source = choose_source(adata, named.total_genes, **slot)
     source.check_names(named.total_genes)
     columns = Columns.named(source, named.total_genes)
-    score, is_used = _scorer(named, columns), np.isin(np.arange(len(columns.genes)), named.places)
-    work = partial(_with_detection, score, is_used.astype(np.float32))
-    cells, parts = read_cells(adata, columns, work, values=values, n_jobs=n_jobs, description="Scoring")
-    usage, detection = map(list, zip(*parts, strict=True))
-    share_seen = np.median(np.concatenate(detection)) / max(np.count_nonzero(columns.copies[is_used]), 1)
-    if are_bulk := share_seen > named.bulk_detection:
-        usage = list(cells.map(partial(score, are_bulk=True), n_jobs=n_jobs, description="Scoring"))
+    score = _scorer(named, columns)
+    cells, parts = read_cells(adata, columns, score, values=values, n_jobs=n_jobs, description="Scoring")
+    if are_bulk := np.median(np.concatenate([detection for _, detection in parts])) > named.bulk_detection:
+        parts = list(cells.map(partial(score, are_bulk=True), n_jobs=n_jobs, description="Scoring"))
     inform(
         f"Scored {counted(adata.n_obs, 'bulk sample' if are_bulk else 'cell')} on the reference's "
         f"{counted(len(named.names), 'program')}."
         + (" Compare the samples with each other: the platform shifts them all, also below 0." if are_bulk else "")
     )
-    return cells, usage
+    return cells, parts
 
 
-def _with_detection(
-    score: partial[np.ndarray], is_used: np.ndarray, linear: sparse.csr_matrix
-) -> tuple[np.ndarray, np.ndarray]:
-    return score(linear), linear.sign() @ is_used
-
-
-def _scorer(named: NamedPrograms, columns: Columns) -> partial[np.ndarray]:
+def _scorer(named: NamedPrograms, columns: Columns) -> partial[Scores]:
     """Return a function from linear values on `total_genes` to usage, unless the matrix has too few of those."""
     is_measured, places = columns.copies > 0, named.places
     is_kept = is_measured[places]
@@ -139,7 +138,8 @@ def _scorer(named: NamedPrograms, columns: Columns) -> partial[np.ndarray]:
 
 def _score(
     found: Programs, places: np.ndarray, share: float, linear: sparse.csr_matrix, *, are_bulk: bool = False
-) -> np.ndarray:
+) -> Scores:
     # The genes that are missing count towards the total with their usual share.
     totals = linear @ np.full(linear.shape[1], 1 / share)
-    return found.usage(per_total(linear[:, places].sorted_indices(), totals), are_bulk=are_bulk)
+    rows = per_total(linear[:, places].sorted_indices(), totals)
+    return found.usage(rows, are_bulk=are_bulk), rows.getnnz(axis=1) / len(places)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,45 +30,39 @@ _LEFT_OUT = {
 }
 
 
-@dataclass(frozen=True)
-class Training:
-    """The cells to learn from, their types, and their types within each batch."""
-
-    sample: Sample
-    types: np.ndarray
-    classes: Classes
-    groups: Classes
-    n_available: int
-
-    @classmethod
-    def of(cls, sample: Sample, labels: Labels, batches: Labels | None, max_cells: int | None) -> Training:
-        """Take the labelled cells, without the types that are so small that their profile would give cells away."""
-        sizes = np.bincount(labels.codes[sample.rows] + 1, minlength=len(labels.names) + 1)[1:]
-        is_small = sizes < FEWEST_OF_A_TYPE
-        large, n_available = labels.only(np.append(~is_small, False)[labels.codes]), int(sizes[~is_small].sum())
-        if n_available < FEWEST_CELLS:
-            raise ValueError(
-                f"There are {counted(n_available, 'cell')} with a type and any counts to learn from, and it takes "
-                f"{FEWEST_CELLS}, in types of {FEWEST_OF_A_TYPE} or more. Check `label_key`, or leave it out."
-            )
-        if max_cells is not None and max_cells < (fewest := FEWEST_OF_A_TYPE * len(large.names)):
-            raise ValueError(f"`max_cells={max_cells}` is too few for so many types. Pass at least {fewest}.")
-        if is_small.any():
-            inform(
-                f"Types of fewer than {FEWEST_OF_A_TYPE} cells are scored, but not learned from: "
-                f"{quoted(labels.names[is_small])}."
-            )
-        sample, classes = sample.by_label(large.codes, max_cells)
-        groups = classes if batches is None else Classes.of(batches.codes[sample.rows] * classes.count + classes.codes)
-        return cls(sample, large.names, classes, groups, n_available)
+def _large_types(sample: Sample, labels: Labels, max_cells: int | None) -> Labels:
+    """Take the labels off cells without counts, and off types so small that their profile would give cells away."""
+    labels = labels.only(np.isin(np.arange(len(labels.codes)), sample.rows))
+    is_small = np.bincount(labels.codes[labels.codes >= 0]) < FEWEST_OF_A_TYPE
+    large = labels.only(np.append(~is_small, False)[labels.codes])
+    if (n_cells := int((large.codes >= 0).sum())) < FEWEST_CELLS:
+        raise ValueError(
+            f"There are {counted(n_cells, 'cell')} with a type and any counts to learn from, and it takes "
+            f"{FEWEST_CELLS}, in types of {FEWEST_OF_A_TYPE} or more. Check `label_key`, or leave it out."
+        )
+    if max_cells is not None and max_cells < (fewest := FEWEST_OF_A_TYPE * len(large.names)):
+        raise ValueError(f"`max_cells={max_cells}` is too few for so many types. Pass at least {fewest}.")
+    if len(small := labels.names[is_small]):
+        inform(f"Types of fewer than {FEWEST_OF_A_TYPE} cells are scored, but not learned from: {quoted(small)}.")
+    return large
 
 
 def learn_programs(
-    training: Training, chosen: np.ndarray | None, n_starts: int, rng: np.random.Generator, n_jobs: int | None
+    sample: Sample,
+    labels: Labels,
+    batches: Labels | None,
+    *,
+    chosen: np.ndarray | None,
+    max_cells: int | None,
+    n_starts: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> NamedPrograms:
-    """Read the cells into memory, choose the genes unless they are `chosen`, and find the programs."""
-    classes, groups, all_genes = training.classes, training.groups, training.sample.cells.genes
-    cells = training.sample.read(np.ones(len(all_genes), dtype=bool), n_jobs)
+    """Read some labelled cells into memory, choose the genes unless they are `chosen`, and find the programs."""
+    labels, all_genes = _large_types(sample, labels, max_cells), sample.cells.genes
+    sample, classes = sample.by_label(labels.codes, max_cells)
+    groups = classes if batches is None else Classes.of(batches.codes[sample.rows] * classes.count + classes.codes)
+    cells = sample.read(np.ones(len(all_genes), dtype=bool), n_jobs)
     # Deeper cells are less noisy, and weigh more.
     cells, n_detected = per_total(cells, row_totals(cells)), np.diff(cells.indptr).astype(np.float64)
     sums, dispersions = cells.T @ n_detected, gene_dispersions(cells, classes, n_detected)
@@ -90,7 +83,7 @@ def learn_programs(
     weights = fit.programs.weights
     tops = np.argsort(-weights, axis=0, kind="stable")[:_GENES_IN_A_NAME].T
     names = np.array([" ".join([f"P{number}", *genes[top]]) for number, top in enumerate(tops, start=1)], dtype=object)
-    inform(_summary(names, training, fit.left_out))
+    inform(_summary(names, len(sample.rows), int((labels.codes >= 0).sum()), fit.left_out))
     return NamedPrograms(
         programs=fit.programs,
         id=hashlib.sha256("\0".join(genes).encode() + weights.astype("<f4").tobytes()).hexdigest()[:16],
@@ -100,15 +93,14 @@ def learn_programs(
         detection=round(float(np.quantile(cells.getnnz(axis=1), 0.99)) / len(genes), 2),
         total_genes=all_genes[sums > 0],
         total_shares=rounded_shares(sums[sums > 0]),
-        types=training.types,
+        types=labels.names,
         type_sizes=classes.sizes,
         type_usage=classes.means(usage),
         mean_usage=usage.mean(axis=0),
     )
 
 
-def _summary(names: np.ndarray, training: Training, left_out: dict[str, int]) -> str:
-    n_cells, n_available = len(training.sample.rows), training.n_available
+def _summary(names: np.ndarray, n_cells: int, n_available: int, left_out: dict[str, int]) -> str:
     cells = f"{n_cells:,}" if n_cells == n_available else f"a sample of {n_cells:,} of {n_available:,}"
     found = f"Found {counted(len(names), 'program')} in {cells} cells"
     found += f": {quoted(names, 3)}." if len(names) else "."
