@@ -1,11 +1,9 @@
 """Time whole calls: a projection beside CellTypist's, a fit beside scanpy's PCA, many types, threads, and compiling.
 
-Run as `python benchmarks/speed.py [--against CHECKOUT]`, with celltypist installed for its line.
+Install celltypist for its lines.
 """
 
-import argparse
 import os
-import sys
 import tempfile
 from functools import partial
 from importlib.util import find_spec
@@ -18,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import cellmentor_sc as cms
 
-MANY_TYPES = 150
+MANY_TYPES, MANY_CELLS = 150, 70_000
 
 
 def fit_and_project(reference: AnnData, query: AnnData) -> None:
@@ -54,12 +52,16 @@ def beside_celltypist(reference: AnnData, query: AnnData) -> None:
 
     # How long it has learned makes no difference to the time of `annotate`.
     model = celltypist.train(logs_of(reference), "cell_type", feature_selection=True, use_SGD=True, max_iter=20)
-    logs = logs_of(query)
+    large, project = resampled(query, MANY_CELLS), partial(cms.tl.project, model=reference, n_jobs=1)
+    print(f"On one core, from counts, beside CellTypist's annotate from logs with {len(model.features):,} genes:")
     with threadpool_limits(1):
-        works = partial(cms.tl.project, query, reference, n_jobs=1), partial(celltypist.annotate, logs, model)
-        ours, theirs = 1e6 * np.array(best_seconds(*works, repeats=9)) / query.n_obs
-    print(f"tl.project from counts, on one core: {ours:.1f} µs a cell, {theirs / ours:.2f} x as fast as")
-    print(f"  CellTypist's annotate from logs, with {len(model.features):,} selected genes: {theirs:.1f} µs")
+        for cells, adapt, repeats in ((query, False, 9), (large, True, 3)):
+            works = partial(project, cells, adapt=adapt), partial(celltypist.annotate, logs_of(cells), model)
+            ours, theirs = 1e6 * np.array(best_seconds(*works, repeats=repeats)) / cells.n_obs
+            print(f"  adapt={adapt}, {cells.n_obs:,} cells: {ours:.1f} against {theirs:.1f} µs, {theirs / ours:.2f} x")
+        celltypist.annotate(logs_of(large[:5000]), model, majority_voting=True)  # Compiles its neighbour search.
+        voting = 1e6 * seconds(partial(celltypist.annotate, logs_of(large), model, majority_voting=True)) / MANY_CELLS
+    print(f"  its majority voting: {voting:.0f} µs a cell, {voting / ours:.1f} x")
 
 
 def with_many_types() -> tuple[float, float]:
@@ -69,16 +71,6 @@ def with_many_types() -> tuple[float, float]:
     fit_and_project(reference[:500].copy(), query[:500].copy())  # Loads the kernels.
     fitting = seconds(partial(cms.tl.cellmentor, reference, "subtype"))
     return fitting, 1e6 * best_seconds(partial(cms.tl.project, query, reference, n_jobs=1))[0] / query.n_obs
-
-
-def beside_another_version(checkout: str | None) -> None:
-    fitting, ours = with_many_types()
-    print(f"{MANY_TYPES} types: a fit takes {fitting:.1f} s, and tl.project {ours:.0f} µs a cell on one core")
-    if checkout:
-        sys.path.insert(0, checkout)  # The new process imports from there.
-        (fitting, theirs), _ = in_new_process(with_many_types)
-        sys.path.remove(checkout)
-        print(f"  in {checkout}: {fitting:.1f} s and {theirs:.0f} µs, so this one is {theirs / ours:.2f} x as fast")
 
 
 def beside_pca(reference: AnnData) -> None:
@@ -109,9 +101,6 @@ def two_threads(reference: AnnData, query: AnnData) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", metavar="CHECKOUT", help="the folder of another version, for many types")
-    against = parser.parse_args().against
     data, labelled, unlabelled = studies()
     print(f"On {data}: {labelled.n_obs:,} cells to fit, and {unlabelled.n_obs:,} to project")
     beside_pca(labelled)
@@ -119,6 +108,6 @@ if __name__ == "__main__":
         beside_celltypist(labelled, unlabelled)
     else:
         print("CellTypist is not installed, and is left out.")
-    beside_another_version(against)
+    print("{} types: a fit takes {:.1f} s, and tl.project {:.0f} µs a cell".format(MANY_TYPES, *with_many_types()))
     two_threads(labelled, concat([unlabelled] * 10, index_unique="-", keys=range(10)))
     in_new_processes()
