@@ -30,7 +30,7 @@ from .survival_columns import MOST_GROUPS
 MOST_KEYS = 2000
 MOST_VALUES = 10**8
 _LARGEST_SCORE = 10
-# A model is too sure of cells in a state new to it: interferon moves up to three times as many as it expects.
+# A model is too sure of cells in a state new to it: with 3, shifts under interferon passed for abundance.
 _ERRORS_FOR_EACH_EXPECTED = 4
 
 

@@ -96,7 +96,7 @@ def _expected_errors(probabilities: np.ndarray, types: pd.Categorical, rows: Cla
     """Count, by the model's own probabilities, each sample's cells that are wrongly in a type or wrongly out of it."""
     # A column stands for the type that its cells have: this holds after renaming, merging and `concat`.
     votes = Classes(probabilities.argmax(axis=1), probabilities.shape[1]).table(kinds, 1.0 * (types != slots.UNKNOWN))
-    members = np.eye(kinds.count)[votes.argmax(axis=1)] * votes.any(axis=1)[:, None]
+    members = np.eye(kinds.count)[votes.argmax(axis=1)] * votes.any(axis=1, keepdims=True)
     own = np.zeros(len(types))
     for kind, cells in enumerate(kinds.members()):
         own[cells] = probabilities[cells] @ members[:, kind]
