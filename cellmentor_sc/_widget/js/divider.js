@@ -1,7 +1,7 @@
 // The line on the PCA plot: drawn by dragging, and moved by its ends or its middle, with the mouse or the arrow keys.
 
 class Divider {
-  static LABEL = { LINE_HEIGHT: 14, LEAST_ROOM: 80 };
+  static LABEL = { LINE_HEIGHT: 14, LEAST_ROOM: 100 };
 
   /** In the units of the PCs. @type {?Line} */
   line = null;
@@ -66,7 +66,7 @@ class Divider {
     const { along, first, last, length } = this.#chord(this.directed);
     const [[x1, y1], [x2, y2]] = [along(first - 4000 / length), along(last + 4000 / length)];
     [this.stroke, this.grip].forEach((line) => fill(line, { x1, y1, x2, y2 }));
-    const [left, top] = along(first + (last - first) * (this.isUpright ? 0.88 : 0.2));
+    const [left, top] = along(first + (last - first) * (this.isUpright ? 0.88 : 0.4));
     [1, -1].forEach((sign, side) => {
       // On a screen, y points down, so the left of (dx, dy) is (dy, -dx).
       const [outX, outY] = [sign * (y2 - y1), sign * (x1 - x2)];
@@ -80,11 +80,11 @@ class Divider {
   #label(element, name, [left, top], [outX, outY]) {
     const { LINE_HEIGHT, LEAST_ROOM } = Divider.LABEL;
     const { frame } = this;
-    const endsThere = this.isUpright && outX < 0;
+    const endsThere = outX < -1;
     const lines = wrapped(name, Math.max((endsThere ? left : frame.clientWidth - left) - 3, LEAST_ROOM), frame, 13.5);
     const [width, height] = [Math.max(...lines.map((line) => textWidth(line, frame, 13.5))), LINE_HEIGHT * (lines.length - 1)];
     const x = clamp(endsThere ? left - width : left, 3, frame.clientWidth - width - 3) + (endsThere ? width : 0);
-    const y = clamp(!this.isUpright && outY < 0 ? top - height : top, 9, frame.clientHeight - height - 9);
+    const y = clamp(outY < -Math.abs(outX) / 3 ? top - height : top, 9, frame.clientHeight - height - 9);
     element.style.textAnchor = endsThere ? "end" : "start";
     refill(element, lines.map((line, n) => svg("tspan", { x, y: y + n * LINE_HEIGHT }, line)));
   }

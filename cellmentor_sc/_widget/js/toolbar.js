@@ -34,6 +34,7 @@ function toolbarView(app) {
   function draw() {
     const { history } = app.get("overview");
     label(undo, "Undo", app.get("hasLine") ? "line" : history.undo, "Ctrl+Z");
+    undo.dataset.lock = app.get("hasLine") ? "plot" : "history";
     label(redo, "Redo", history.redo, "Ctrl+Shift+Z");
     code.textContent = app.get("code");
   }
