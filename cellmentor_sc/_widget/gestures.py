@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import tl
-from .._tree.adata.genes import known_names, own_values
+from .._tree.adata.genes import known_names
 from .._tree.adata.open import OpenTree
 from .._tree.tree import Node
 from .._views.pca import projection_view
@@ -89,7 +89,7 @@ def _look_around(screen: Screen, opened: OpenTree, message: dict[str, Any]) -> R
             opened.pca(_node(opened, seen["node"]), features)
             screen.look(opened, Focus(_seen_focus(opened, seen).lineage, features=features and tuple(features)))
         case {"action": "color", "column": column}:
-            screen.color_by(opened, column)
+            screen.paint(opened, column, screen.selection)
         case {"action": "select", "names": names}:
             screen.select(opened, [*screen.selection, *names])
         case {"action": "toggle", "name": name}:
@@ -106,8 +106,7 @@ def _look_around(screen: Screen, opened: OpenTree, message: dict[str, Any]) -> R
         case {"action": "zoom", "start": start, "stop": stop}:
             screen.zoom_heatmap(start, stop)
         case {"action": "inspect", "view": view, "start": start, "stop": stop, "features": features}:
-            rows = screen.rows_in(view, start, stop)
-            return payloads.reading(opened, rows, features, own_values(opened, rows, features))
+            return payloads.reading(opened, screen.rows_in(view, start, stop), features)
     return None
 
 

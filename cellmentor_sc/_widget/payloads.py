@@ -15,6 +15,7 @@ from .._data import slots
 from .._data.access import table
 from .._data.colors import palette
 from .._tree.adata.code import replay, variable_name
+from .._tree.adata.genes import own_values
 from .._tree.adata.open import OpenTree
 from .._tree.tree import Prune, Rename, Split, Step
 from .._views.heatmap import EXPRESSION_LIMIT, EXPRESSION_STOPS, HeatmapView
@@ -134,33 +135,22 @@ def plot(opened: OpenTree, focus: Focus) -> dict[str, Any]:
     }
 
 
-def leaves(opened: OpenTree, members: np.ndarray) -> dict[str, Any]:
-    """Return the colouring of the points by leaf."""
-    return _coloring(leaves_overlay(opened, members))
-
-
-def classes(opened: OpenTree, members: np.ndarray, column: str) -> dict[str, Any]:
-    """Return the colouring of the points by a column of `obs`, and the mix of its classes in each leaf."""
+def paint(opened: OpenTree, members: np.ndarray, column: str | None, selection: list[str]) -> dict[str, Any]:
+    """Colour the points by a `column` of `obs`; if that is `None` by the selection's mean; and otherwise by leaf."""
+    if column is None and selection:
+        return {"features": selection, "means": feature_mean(opened, members, selection).astype(np.float32)}
+    if not column:
+        return _coloring(leaves_overlay(opened, members))
     everyone = classes_overlay(opened.adata, column, np.arange(opened.adata.n_obs))
     mixes = {leaf.id: everyone.among(opened.members(leaf)) for leaf in opened.tree.root.leaves()}
     counted = {str(leaf): list(zip(mix.names, mix.colors, mix.sizes, strict=True)) for leaf, mix in mixes.items()}
     return {**_coloring(everyone.among(members)), "column": column, "mixes": counted}
 
 
-def means(opened: OpenTree, members: np.ndarray, features: list[str]) -> dict[str, Any]:
-    """Return the colouring of the points by their mean over the selected features."""
-    return {"features": features, "means": feature_mean(opened, members, features).astype(np.float32)}
-
-
-def selection(opened: OpenTree, names: list[str]) -> dict[str, Any]:
-    """Return the selected names, and those of them that are the tree's and so can make a PCA."""
-    return {"names": names, "inTree": [name for name in names if name in opened.feature_index]}
-
-
-def reading(opened: OpenTree, rows: np.ndarray, features: list[str], values: np.ndarray) -> dict[str, Any]:
-    """Return who some rows are, and the mean of each feature's known `values`, which are rows x `features`."""
+def reading(opened: OpenTree, rows: np.ndarray, features: list[str]) -> dict[str, Any]:
+    """Return who some rows are, and the mean of each feature's known values."""
     title = str(opened.adata.obs_names[rows[0]]) if len(rows) == 1 else f"Mean of {len(rows):,} rows"
-    frame = pd.DataFrame(values, dtype=float)
+    frame = pd.DataFrame(own_values(opened, rows, features), dtype=float)
     columns = zip(features, frame.mean().tolist(), frame.isna().sum().tolist(), strict=True)
     return {"title": title, "values": [(name, _plain(mean), n_missing) for name, mean, n_missing in columns]}
 

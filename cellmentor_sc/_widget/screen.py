@@ -19,7 +19,6 @@ from .focus import Focus
 class Screen:
     """The settings of the views. It keeps no reference to the AnnData, so each method is given the open tree.
 
-    The points are coloured by the `column` of `obs`; if that is `None` by the selection; and otherwise by leaf.
     `trail` has the stamps of the history along the latest run of undoing and redoing.
     """
 
@@ -73,12 +72,15 @@ class Screen:
     def look(self, opened: OpenTree, focus: Focus) -> None:
         """Show another node or plane."""
         plot, members = payloads.plot(opened, focus), opened.members(focus.node(opened))
-        self._paint(opened, members, self.column, self.selection)
+        self.paint(opened, self.column, self.selection, members)
         self.focus, self._members, self._unsent["plot"] = focus, members, plot
 
-    def color_by(self, opened: OpenTree, column: str | None) -> None:
-        """Colour the points in another way."""
-        self._paint(opened, self._members, column, self.selection)
+    def paint(self, opened: OpenTree, column: str | None, names: list[str], members: np.ndarray | None = None) -> None:
+        """Set the column and the selection by which the points are coloured, or the `members` that take their place."""
+        self._unsent["paint"] = payloads.paint(opened, self._members if members is None else members, column, names)
+        # Only the tree's own features can make a PCA.
+        self._unsent["selection"] = {"names": names, "inTree": [name for name in names if name in opened.feature_index]}
+        self.column, self.selection = column, names
 
     def select(self, opened: OpenTree, names: Sequence[str]) -> None:
         """Select these features, and colour the points by their mean unless some were only removed."""
@@ -87,7 +89,7 @@ class Screen:
             raise KeyError(f"The data has no feature {quoted(unknown)}.")
         self.catch_up(opened)
         column = self.column if set(names) < set(self.selection) else None
-        self._paint(opened, self._members, column, list(dict.fromkeys(names)))
+        self.paint(opened, column, list(dict.fromkeys(names)))
 
     def zoom_heatmap(self, start: int, stop: int) -> None:
         """Show the heatmap's rows from `start` up to `stop`."""
@@ -98,13 +100,3 @@ class Screen:
         """Return the positions in the AnnData of a run of the plot's points, or of the heatmap's rows."""
         assert self._heatmap is not None
         return (self._members if view == "plot" else self._heatmap.order)[start:stop]
-
-    def _paint(self, opened: OpenTree, members: np.ndarray, column: str | None, selection: list[str]) -> None:
-        if column:
-            paint = payloads.classes(opened, members, column)
-        elif column is None and selection:
-            paint = payloads.means(opened, members, selection)
-        else:
-            paint = payloads.leaves(opened, members)
-        self.column, self.selection = column, selection
-        self._unsent |= {"paint": paint, "selection": payloads.selection(opened, selection)}

@@ -170,8 +170,12 @@ class Widget:
     def __init__(self, page, root):
         self.page, self.root = page, root
         self.settle()
-        root.evaluate("(root) => root.scrollIntoView()")
+        self.scroll_to_top()
         self.settle()
+
+    def scroll_to_top(self):
+        """Firefox's driver scrolls to whatever it clicks, even if that is in view."""
+        self.root.evaluate("(root) => root.scrollIntoView()")
 
     def settle(self):
         self.root.and_(self.page.locator("[aria-busy=false]")).wait_for(state="attached")
@@ -195,6 +199,7 @@ class Widget:
 
     def place(self, selector, point):
         """The pixel at a share of an element's width and height."""
+        self.scroll_to_top()
         box = self.root.locator(selector).first.bounding_box()
         return box["x"] + point[0] * box["width"], box["y"] + point[1] * box["height"]
 
@@ -214,6 +219,11 @@ class Widget:
         tooltip = self.root.get_by_role("tooltip")
         tooltip.filter(has_not_text="…").wait_for()
         return tooltip.inner_text().replace("−", "-").splitlines()
+
+    def type_name(self, text):
+        """Type over the node's name with real keys, without which Firefox does not take the field for changed."""
+        self.root.get_by_label("Node name").press("ControlOrMeta+a")
+        self.page.keyboard.type(text)
 
     def find(self, text):
         field = self.root.get_by_label("Find a feature")

@@ -243,7 +243,7 @@ def test_a_name_typed_while_a_node_opens_renames_no_other(lab, start, expect):
     assert set(sizes(lab)) == {"luminal", "basal"}
 
     with lab.busy():
-        name.fill("TNBC")
+        widget.type_name("TNBC")
         name.press("Enter")
         name.press("Escape")
         name.blur()
@@ -308,30 +308,30 @@ def test_undo_drops_only_an_unconfirmed_line_and_says_what_it_takes_back(lab, st
 
 def test_renaming_spares_the_work_in_hand(lab, widget, expect):
     name, alert = widget.root.get_by_label("Node name"), widget.root.get_by_role("alert", include_hidden=True)
-    name.fill("everyone")
+    widget.type_name("everyone")
     widget.click("Suggest a line")
     widget.name_sides("high", "low")
     counts = widget.counts()
-    name.fill("all")
+    widget.type_name("all")
     name.press("Enter")
     widget.settle()
     assert (widget.names(), widget.counts()) == (["high", "low"], counts)
-    name.fill("patients")
+    widget.type_name("patients")
     widget.click("Split")
     assert sizes(lab) == dict(zip(["high", "low"], counts, strict=True))
     expect(alert).to_be_empty()
 
-    name.fill("high")
+    widget.type_name("high")
     name.press("Enter")
     expect(alert).to_contain_text("'high' would stand for two nodes")
     expect(name).to_have_value("patients")
-    name.fill("mistake")
+    widget.type_name("mistake")
     name.press("Escape")
     name.blur()
     widget.settle()
     expect(name).to_have_value("patients")
 
-    name.fill("whole")
+    widget.type_name("whole")
     widget.click("Prune")
     assert sizes(lab) == {"whole": 600}
     check_replay(lab, widget)
@@ -373,6 +373,7 @@ def test_the_plot_its_controls_and_a_message_fit_1280_by_720(lab, start, expect,
     widget.drag((0.02, 0.01), (0.3, 0.01))
     widget.click("Split")
     expect(widget.root.get_by_role("alert")).to_contain_text("on one side of the line")
+    widget.scroll_to_top()
     parts = ".cms-message, .cms-toolbar, .cms-hierarchy, .cms-pca > header, .cms-selection, .cms-split-bar, .cms-frame"
     for part in widget.root.locator(f"{parts}, .cms-frame .cms-title").all():
         expect(part).to_be_in_viewport(ratio=0.97)
