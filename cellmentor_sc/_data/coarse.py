@@ -18,8 +18,9 @@ FEWEST_UNROUNDED = 20
 
 # The coefficient of variation of a gene beyond counting, in one cell and in a bulk profile.
 _CELL_NOISE, _BULK_NOISE = 0.5, 0.1
-# A cell has under one molecule for each gene of its tissue. Where no cell says how many, it is taken to have this many.
-_MOLECULES_PER_GENE = 0.25
+# Molecules for each gene of the reference: in a cell, if none is there to tell, and the fewest in a bulk profile.
+# Single cells of 31 references had up to 6, and their sums by type mostly over 15.
+_MOLECULES_IN_A_CELL, _MOLECULES_IN_BULK = 0.25, 15
 _TOTAL = 1e4
 
 
@@ -33,7 +34,7 @@ def are_bulk(tables: np.ndarray, sizes: np.ndarray) -> bool:
     if np.median(sizes) >= 2 * FEWEST_POOLED:
         return False
     average = tables[3].mean(axis=0)
-    return bool(_depth(average, np.median(tables[2].sum(axis=1))) > np.count_nonzero(average) / _CELL_NOISE**2)
+    return bool(_depth(average, np.median(tables[2].sum(axis=1))) > _MOLECULES_IN_BULK * np.count_nonzero(average))
 
 
 def with_coarse_types(tables: np.ndarray, sizes: np.ndarray, is_small: np.ndarray, *, is_bulk: bool) -> np.ndarray:
@@ -47,7 +48,7 @@ def with_coarse_types(tables: np.ndarray, sizes: np.ndarray, is_small: np.ndarra
         # The average of a few rows would give them away too. A gene that any of them shows keeps a trace.
         depth, noise = sum(depths.values()), noises.min()
         common = _moved(np.zeros_like(average), depth * average, noise, least=0) / depth + 1e-3 * (average > 0) / depth
-        models = _as_cells(common, _MOLECULES_PER_GENE * np.count_nonzero(average))[:, None]
+        models = _as_cells(common, _MOLECULES_IN_A_CELL * np.count_nonzero(average))[:, None]
     tables, roots = tables.copy(), np.sqrt(models[3] / models[3].sum(axis=1, keepdims=True))
     for row, depth in depths.items():
         if sizes[row] < 0.5:
@@ -101,21 +102,16 @@ def _depth(shares: np.ndarray, n_detected: float) -> float:
     depth, wanted = 0.0, min(n_detected, len(shares) - 0.5)
     # Newton's steps rise to the root of a concave function, and never pass it.
     for _ in range(50):
-        missed = _missed(depth * shares)
-        step = (wanted - (1 - missed).sum()) / (shares @ (missed / (1 + depth * shares * _CELL_NOISE**2)) + 1e-300)
+        missed = 1 / (1 + depth * shares)
+        step = (wanted - (1 - missed).sum()) / (shares @ missed**2)
         depth += step
         if step < 1e-6 * depth:
             break
     return max(depth, 1.0)
 
 
-def _missed(counts: np.ndarray) -> np.ndarray:
-    """Return the chance that a cell shows none of the counts that it is expected to."""
-    return (1 + counts * _CELL_NOISE**2) ** -(_CELL_NOISE**-2)
-
-
 def _as_cells(shares: np.ndarray, depth: float) -> np.ndarray:
-    """Return the four tables of cells with `depth` molecules."""
-    detection = 1 - _missed(depth * shares)
+    """Return the four tables of cells with `depth` molecules, whose counts of a gene are geometric."""
+    detection = depth * shares / (1 + depth * shares)
     level = np.log1p(_TOTAL * shares / np.maximum(detection, 1e-30))
     return np.array([detection * level, detection * ((1 - detection) * level**2 + _CELL_NOISE**2), detection, shares])
