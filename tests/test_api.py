@@ -39,6 +39,7 @@ PROMISED = {
     "tl.harmonize_labels": ("adata label_key study_key", "links"),
     "get.label_links": ("adata label_key study_key", ""),
     "write_report": ("query model path", ""),
+    "tl.label_from_markers": ("adata markers", ""),
     "write_model": ("adata path", "key"),
     "read_model": ("path", ""),
     "tl.vis_split": ("adata", "mask_var n_top_genes batch_key use_rep time_key event_key event_value patient_key"),

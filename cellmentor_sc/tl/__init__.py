@@ -6,6 +6,7 @@ from ._cellmentor import (
     extend_model,
     harmonize_labels,
     label_clusters,
+    label_from_markers,
     project,
     project_embedding,
 )
@@ -51,6 +52,7 @@ __all__ = [
     "grow_tree",
     "harmonize_labels",
     "label_clusters",
+    "label_from_markers",
     "node_pca",
     "programs",
     "project",

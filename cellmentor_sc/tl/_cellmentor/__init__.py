@@ -5,7 +5,7 @@ from .clusters import label_clusters
 from .embedding import project_embedding
 from .extend import extend_model
 from .fit import cellmentor
-from .harmonize import harmonize_labels
+from .harmonize import harmonize_labels, label_from_markers
 from .project import project
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "extend_model",
     "harmonize_labels",
     "label_clusters",
+    "label_from_markers",
     "project",
     "project_embedding",
 ]
