@@ -36,7 +36,7 @@ def find_browser():
 
 def launch(playwright):
     if IS_FIREFOX:
-        # This channel drives a stock Firefox, by WebDriver BiDi.
+        # This channel drives a stock Firefox, by WebDriver BiDi. Firefox ESR 153 works with Playwright 1.62, not 1.66.
         return playwright.firefox.launch(executable_path=find_browser(), channel="moz-firefox")
     return playwright.chromium.launch(executable_path=find_browser(), args=QUIET_BROWSER)
 
@@ -102,6 +102,9 @@ def awaited_file(folder, pattern):
 
 class Lab:
     """The page, and a second connection to its kernel."""
+
+    # To Firefox, its driver's double click is two single ones.
+    can_double_click = not IS_FIREFOX
 
     def __init__(self, page, folder):
         self.page, self.folder = page, folder

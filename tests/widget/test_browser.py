@@ -457,6 +457,8 @@ def test_a_divider_moves_by_its_middle_its_ends_and_the_keys(lab, widget, expect
 
 
 def test_a_double_click_splits_once_however_soon_python_answers(lab, widget, expect):
+    if not lab.can_double_click:
+        pytest.skip("the driver cannot double-click in this browser")
     widget.drag(*ACROSS)
     with lab.busy():
         widget.root.get_by_role("button", name="Split", exact=True).dblclick()
@@ -532,7 +534,10 @@ def test_a_rare_class_in_a_crowd_is_seen_highlighted_and_zoomed_to(lab, start, e
 
     ticks = widget.root.locator(".cms-frame .cms-tick")
     whole = ticks.all_text_contents()
-    widget.page.mouse.dblclick(*widget.place(".cms-frame", (0.3, 0.7)))
+    if lab.can_double_click:
+        widget.page.mouse.dblclick(*widget.place(".cms-frame", (0.3, 0.7)))
+    else:
+        widget.root.get_by_role("button", name="Zoom into the plot").click()
     widget.settle()
     assert ticks.all_text_contents() != whole
     widget.drag(*UPRIGHT)

@@ -38,7 +38,8 @@ function stripView(app, axis) {
     };
     const label = (name, feature) => {
       const middle = (feature + 0.5) * slot;
-      const loading = svg("tspan", { class: "cms-loading", dx: 4 }, formatSigned(strip.loadings[feature]));
+      // The gap is a space, as Firefox hears a click only on a character.
+      const loading = svg("tspan", { class: "cms-loading" }, ` ${formatSigned(strip.loadings[feature])}`);
       const spot = axis === "x" ? { x: -5, y: middle } : { transform: `translate(${middle},-5) rotate(-90)` };
       return featureLabel(app, name, [fitted(name, axis === "x" ? element.offsetLeft - 38 : 56, picture, 10), loading], spot);
     };
