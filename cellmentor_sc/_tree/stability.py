@@ -12,6 +12,7 @@ from .divider import spread_within_sides
 from .suggest import GAP_SCORE, emptiest_place, gap_score
 
 _COMPONENTS_IN_VIEW = 4
+_CLOUDS = 10
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,7 @@ def resample_split(
     ranked, kept = np.argsort(margins), np.empty((count, len(scores)), dtype=bool)
     for number in range(count):
         drawn = rng.choice(ranked, len(ranked))
-        centred = scores[drawn] - scores[drawn].mean(axis=0)
-        axes = linalg.eigh(centred.T @ centred)[1][:, ::-1]
+        axes = _axes(scores[drawn] - scores[drawn].mean(axis=0))
         if score > GAP_SCORE:
             again = scores @ (axes[:, :in_view] @ (normal @ axes[:, :in_view])) - place
             cut = emptiest_place(again[drawn], spread) if np.ptp(again[drawn]) > 0 else 0
@@ -49,6 +49,24 @@ def resample_split(
             cut = np.quantile(again[drawn], 1 - first.mean())
         kept[number] = (again > cut) == first
     return Resampled(score, np.array([_adjusted_rand(first, first == same) for same in kept]), kept)
+
+
+def stability_of_one_cloud(
+    scores: np.ndarray, normal: np.ndarray, share: float, count: int, rng: np.random.Generator
+) -> float:
+    """Return the mean agreement of the same cut through Gaussian clouds that have the rows' number and covariance."""
+    agreements = []
+    for _ in range(_CLOUDS):
+        cloud = rng.normal(size=scores.shape) * scores.std(axis=0)
+        cloud -= cloud.mean(axis=0)
+        cloud = cloud @ _axes(cloud)
+        margins = cloud @ normal - np.quantile(cloud @ normal, 1 - share)
+        agreements.append(resample_split(cloud, normal, margins > 0, margins, count // _CLOUDS, rng).agreements)
+    return float(np.mean(agreements))
+
+
+def _axes(centred: np.ndarray) -> np.ndarray:
+    return np.asarray(linalg.eigh(centred.T @ centred)[1][:, ::-1])
 
 
 def _adjusted_rand(first: np.ndarray, again: np.ndarray) -> float:

@@ -14,11 +14,12 @@ from ..._runtime import threads
 from ..._tree.adata.open import FEWEST_ROWS, OpenTree
 from ..._tree.pca import principal_components
 from ..._tree.routing import below
-from ..._tree.stability import Resampled, resample_split
+from ..._tree.stability import Resampled, resample_split, stability_of_one_cloud
 from ..._tree.tree import Node, Split
 
 _COMPONENTS = 50
 _MOST_RESAMPLES = 1000
+_FIGURES = ("stability", "lower", "null", "gap_score")
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,9 @@ class TreeStability:
     splits
         A row for each split, by the name of its node. `size` is the number of rows. `stability` is the mean adjusted
         Rand index between the split and its versions in the resamples: 1 if it always comes back, and 0 for chance.
-        `lower` is the 5th percentile of that index. `gap_score` is above 0.1 if the line runs through a gap, and not
-        through a continuum.
+        `lower` is the 5th percentile of that index. `null` is the stability of the same cut through one Gaussian cloud
+        with the node's covariance: a split that is no more stable is no sign of subtypes. `gap_score` is above 0.1 if
+        the line runs through a gap, and not through a continuum.
     rows
         For each row of the data, the share of the resamples in which it reaches its own leaf.
     """
@@ -76,19 +78,20 @@ def tree_stability(
     kept, records = np.ones((n_resamples, adata.n_obs), dtype=bool), {}
     for (node, split), generator in zip(splits, np.random.default_rng(rng).spawn(len(splits)), strict=True):
         members = opened.members(node)
-        records[node.name] = {"size": len(members), "stability": np.nan, "lower": np.nan, "gap_score": np.nan}
-        if result := _resampled(opened, node, split, n_resamples, generator):
+        records[node.name] = {"size": len(members)} | dict.fromkeys(_FIGURES, np.nan)
+        if found := _resampled(opened, node, split, n_resamples, generator):
+            result, null = found
             kept[:, members] &= result.kept
-            stability, lower = result.agreements.mean(), np.quantile(result.agreements, 0.05)
-            records[node.name] |= {"stability": stability, "lower": lower, "gap_score": result.gap_score}
+            figures = result.agreements.mean(), np.quantile(result.agreements, 0.05), null, result.gap_score
+            records[node.name] |= zip(_FIGURES, figures, strict=True)
     table = pd.DataFrame(list(records.values()), index=pd.Index(list(records), name="node"))
     return TreeStability(table, pd.Series(kept.mean(axis=0), index=adata.obs_names, name="stability"))
 
 
 def _resampled(
     opened: OpenTree, node: Node, split: Split, n_resamples: int, rng: np.random.Generator
-) -> Resampled | None:
-    """Resample one split, unless so few of its rows are left in a subset that it has no two sides."""
+) -> tuple[Resampled, float] | None:
+    """Resample one split and its null, unless so few of its rows are left that it has no two sides."""
     members, divider = opened.members(node), split.divider
     first, margins = below(node.children[0], opened.leaves[members]), opened.margins(divider, members)
     if len(members) < FEWEST_ROWS or first.all() or not first.any() or not np.ptp(margins):
@@ -96,4 +99,6 @@ def _resampled(
     count, names = max(_COMPONENTS, int(divider.components.max())), opened.space.features[divider.features]
     with threads(1):
         pca = principal_components(opened.rows, members, divider.features, names, count)
-        return resample_split(pca.scores, divider.weights @ pca.loadings, first, margins, n_resamples, rng)
+        normal = divider.weights @ pca.loadings
+        result = resample_split(pca.scores, normal, first, margins, n_resamples, rng)
+        return result, stability_of_one_cloud(pca.scores, normal, first.mean(), n_resamples, rng)

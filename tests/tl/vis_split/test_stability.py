@@ -16,6 +16,7 @@ def test_planted_subtypes_are_stable_and_the_borderline_rows_are_near_a_line(gro
     assert list(result.splits.index) == list(cms.tl.tree_nodes(grown).query("not is_leaf").index)
     assert (result.splits["stability"] > 0.9).all()
     assert (result.splits["gap_score"] > 0.1).all()
+    assert (result.splits["stability"] > result.splits["null"]).all()
     assert result.rows.median() == 1
     assert grown.obs["vis_split_certainty"][result.rows.idxmin()] < grown.obs["vis_split_certainty"].quantile(0.05)
     pd.testing.assert_frame_equal(cms.tl.tree_stability(grown[::-1], rng=seed).splits, result.splits, atol=0.01)
@@ -26,6 +27,13 @@ def test_a_forced_split_of_noise_is_not(shape, seed):
     result = cms.tl.tree_stability(forced(np.random.default_rng(seed).normal(size=shape)), rng=seed)
     assert result.splits.loc["root", "stability"] < 0.6
     assert result.rows.mean() < 0.9
+
+
+def test_one_long_cloud_is_stable_but_no_more_than_its_null(seed):
+    values = np.random.default_rng(seed).normal(size=(600, 20)) * np.r_[4, np.ones(19)]
+    root = cms.tl.tree_stability(forced(values), rng=seed).splits.loc["root"]
+    assert root["stability"] > 0.8
+    assert root["stability"] == pytest.approx(root["null"], abs=0.07)
 
 
 def test_a_gap_is_found_again_when_the_plot_turns(seed):
