@@ -24,12 +24,17 @@ def ari(adata: ad.AnnData, labels: object, truth: str = "subtype") -> str:
     return f"ARI {adjusted_rand_score(adata.obs[truth], labels):.3f}"
 
 
-def case_study(tcga: ad.AnnData) -> ad.AnnData:
+def three_lines(tcga: ad.AnnData) -> ad.AnnData:
     tcga = cms.tl.vis_split(tcga, **SURVIVAL, copy=True)
-    print("PC2 is led by", *cms.tl.node_pca(tcga, "root").loadings["PC2"].abs().nlargest(3).index)
     cms.tl.split_node(tcga, "root", ((-5, 4.3), (15, 4.3)), names=("HER2", "rest"))
     cms.tl.split_node(tcga, "rest", ((-4, 4.5), (12, -2.5)), names=("basal", "luminal"))
     cms.tl.split_node(tcga, "luminal", ((1, 0), (1, 1)), names=("luminal A", "luminal B"))
+    return tcga
+
+
+def case_study(tcga: ad.AnnData) -> ad.AnnData:
+    tcga = three_lines(tcga)
+    print("PC2 is led by", *cms.tl.node_pca(tcga, "root").loadings["PC2"].abs().nlargest(3).index)
     important = cms.tl.tree_nodes(tcga).loc["root", "important_features"]
     print(f"the first line takes {(tcga.obs['vis_split'] == 'HER2').mean():.1%}; important:", *important)
     print("three lines:", ari(tcga, tcga.obs["vis_split"]), tcga.obs["vis_split"].value_counts().to_dict())
@@ -61,21 +66,11 @@ def parts(obs: pd.DataFrame, truth: str) -> dict[str, pd.Series]:
 
 
 def carried_over(name: str, tree: ad.AnnData, second: ad.AnnData, truth: str) -> None:
-    """Place a whole cohort, and then parts of it alone, which should get the same leaves or be refused."""
     placed = cms.tl.apply_tree(second, tree, copy=True)
     leaves, outside = placed.obs["vis_split"], placed.obs["vis_split_outside"]
     print(f"{name}: {ari(second, leaves, truth)}, {outside.sum()} of {second.n_obs} outside")
     if "HER2" in leaves.cat.categories:
         print(f"  Her2 patients in the HER2 leaf: {(leaves[second.obs[truth] == 'Her2'] == 'HER2').sum()}")
-    for part, rows in parts(second.obs, truth).items():
-        kept = []
-        for scaling in (None, "same_mix"):
-            try:
-                alone = cms.tl.apply_tree(second[rows], tree, scaling=scaling, copy=True)
-                kept.append(f"{np.mean(alone.obs['vis_split'] == leaves[rows]):.0%}")
-            except ValueError:
-                kept.append("refused")
-        print(f"  {part} ({rows.sum()}) keep their leaves: {kept[0]}; with scaling='same_mix' {kept[1]}")
 
 
 def simulated_shifts(name: str, adata: ad.AnnData, n_leaves: int, truth: str) -> None:

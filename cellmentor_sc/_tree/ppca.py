@@ -65,6 +65,9 @@ def fit_ppca(rows: Rows, root: Components) -> ProbabilisticPCA:
     noise = max((root.total_variance - variances.sum()) / (n_features - count), _LEAST_NOISE)
     ppca = ProbabilisticPCA(root.loadings[:, :count] * np.sqrt(np.maximum(variances - noise, 0)), float(noise))
     distances = ppca.distances(rows, np.ones(n_features, dtype=bool))
-    # New rows lie further out than those that the centre and the patterns were fitted to, most in a small cohort.
-    optimism = (n_rows + 1) / (n_rows - 1 - count)
-    return replace(ppca, nearest=float(distances.min()), farthest=float(distances.max() * optimism))
+    return replace(ppca, nearest=float(distances.min()), farthest=float(distances.max() * optimism(n_rows, count)))
+
+
+def optimism(n_rows: int, n_patterns: int) -> float:
+    """Return how much further out new rows lie than those that the centre and the patterns were fitted to."""
+    return (n_rows + 1) / (n_rows - 1 - n_patterns)

@@ -31,14 +31,14 @@ class Rows:
         return cls(stored, background[None], np.zeros(stored.shape[0], dtype=np.int32))
 
     @classmethod
-    def joined(cls, parts: Sequence[Rows], positions: Sequence[np.ndarray]) -> Rows:
-        """Put the rows of some batches, each of `of_one_batch`, at their positions."""
+    def joined(cls, parts: Sequence[Rows], positions: np.ndarray | None = None) -> Rows:
+        """Join the rows of some batches, each of `of_one_batch`, and put each row at its position."""
         if len(parts) == 1:
             return parts[0]
         batches = np.repeat(np.arange(len(parts)), [len(part.batches) for part in parts])
         stored = sparse.vstack([part.stored for part in parts], format="csr")
         whole = cls(stored, np.vstack([part.background for part in parts]), batches)
-        return whole.take(np.argsort(np.concatenate(positions)))
+        return whole if positions is None else whole.take(np.argsort(positions))
 
     @property
     def everyone(self) -> np.ndarray:

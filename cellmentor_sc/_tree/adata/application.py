@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,42 +19,14 @@ from ..._data.matrix.blocks import stack
 from ..._data.obs import read_batches
 from ..._runtime import threads
 from ..._store.codec import Array, Record
+from ..calibration.policy import Calibration
 from ..rows import Rows
 from ..scaling import LogChange, QuantileMap
 from .cache import Loaded
 from .columns import find_columns
-from .format import PARAMS, TREE_FORMAT, FeatureSpace, Params
+from .format import PARAMS, TREE_FORMAT, Params
 from .logs import ToLogs
 from .open import OpenTree
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """The way of one batch from its stored values to the tree's scale.
-
-    Without `quantiles`, it is scaled as the first cohort's `batch` was. `noisiness` widens the first cohort's range.
-    """
-
-    total: float | None
-    measured: np.ndarray
-    batch: int = -1
-    log_change: LogChange | None = None
-    quantiles: QuantileMap | None = None
-    noisiness: float = 1.0
-
-    def logs(self, block: sparse.csr_matrix, to_logs: ToLogs) -> sparse.csr_matrix:
-        """Convert a block of stored values, which is changed on the way."""
-        return replace(to_logs, total=self.total)(block)
-
-    def scaled(self, logs: sparse.csr_matrix, space: FeatureSpace) -> Rows:
-        """Bring logs onto the tree's scale."""
-        if self.quantiles is not None:
-            return self.quantiles(logs, self.measured)
-        scaling = space.scaling.of_batch(self.batch)
-        if self.log_change is not None:
-            return self.log_change.scaled(logs, self.measured, scaling)
-        return scaling(logs, self.measured)
-
 
 _CALIBRATION: dict[str, Any] = {
     "total": Array("total", least=0, optional=True),
@@ -91,11 +63,12 @@ class AppliedTree(OpenTree):
         content = TREE_FORMAT.decode(self._record["tree"])
         check_fingerprint(adata, key, content.fingerprint)
         super().__init__(adata, key, content)
+        self.params = PARAMS.decode(self._record["params"], "params", {})
 
     @cached_property
     def loaded(self) -> Loaded:
         """The scaled rows. A feature counts as measured if it is in every batch."""
-        space, params = self.space, PARAMS.decode(self._record["params"], "params", {})
+        space, params = self.space, self.params
         columns = find_columns(self.adata, space, params)
         to_logs = ToLogs(params.values, None, columns.copies, len(space.features))
         parts, places, measured = [], [], to_logs.measured
@@ -105,14 +78,14 @@ class AppliedTree(OpenTree):
             way = replace(way, measured=way.measured & to_logs.measured)
 
             def read(block: sparse.csr_matrix, chosen: np.ndarray, way: Calibration = way) -> sparse.csr_matrix:
-                return way.logs(block[chosen], to_logs)
+                return to_logs.at(way.total)(block[chosen])
 
             with threads(1):
                 logs = stack(list(columns.map_stored(read, is_member, n_jobs=1, description="Reading")))
-            parts.append(way.scaled(logs, space))
+            parts.append(way.scaled(logs, space.scaling))
             places.append(np.flatnonzero(is_member))
             measured = measured & way.measured
-        return Loaded(Rows.joined(parts, places), measured)
+        return Loaded(Rows.joined(parts, np.concatenate(places)), measured)
 
     def _batches(self, params: Params) -> dict[int, np.ndarray]:
         if params.batch_key is None:

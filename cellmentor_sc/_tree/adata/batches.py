@@ -14,8 +14,10 @@ from .format import FeatureSpace
 _MOST_CENTRES = 5_000_000
 
 
-def checked_batches(adata: AnnData, batch_key: str, n_features: int) -> Labels:
-    """Read batches, each of which will need a number for every feature."""
+def checked_batches(adata: AnnData, batch_key: str | None, n_features: int) -> Labels:
+    """Read batches, each of which will need a number for every feature. Without a key there is one, with no name."""
+    if batch_key is None:
+        return Labels(np.array([""], dtype=object), np.zeros(adata.n_obs, dtype=int))
     batches = read_batches(adata, batch_key)
     if len(batches.names) * n_features > _MOST_CENTRES:
         raise ValueError(

@@ -10,6 +10,7 @@ import numpy as np
 from anndata import AnnData
 
 from ..._data import slots
+from ..._programs.adata.factors import are_spare
 from ..scaling import LIMIT
 from ..tree import Prune, Rename, Split, Step
 from .format import N_COMPS
@@ -35,6 +36,7 @@ def _start_call(opened: OpenTree, variable: str) -> str:
     options: dict[str, Any] = {
         **{name: np.asarray(value).tolist() for name, value in sorted(opened.survival.items())},
         **{name: getattr(params, name) for name in ("use_rep", "layer", "use_raw", "gene_symbols", "normalize")},
+        "keep_spare": (params.use_rep is not None and bool(are_spare(space.features.tolist()).any())) or None,
         "batch_key": params.batch_key,
         "values": None if params.values == params.judged else params.values,
         "n_comps": None if params.n_comps == N_COMPS else params.n_comps,

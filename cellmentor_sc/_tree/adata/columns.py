@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,28 @@ from anndata import AnnData
 
 from ..._data import entries, slots
 from ..._data.access import in_memory
-from ..._data.fingerprints import check_fingerprint
+from ..._data.fingerprints import check_fingerprint, fingerprints
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
 from ..._data.matrix.source import Source
 from ..._data.samples import are_samples, model_of_samples
 from ..._messages import quoted
+from ..._programs.adata.factors import are_spare
 from ..._programs.adata.format import programs_keys, read_programs
 from ..._transfer.residual_pcs import N_RESIDUAL_PCS
 from .format import FeatureSpace, Params
 
 _ENOUGH_GENES = 50
+
+
+@dataclass(frozen=True)
+class Where:
+    """The arguments by which a user says where the values and the gene names are."""
+
+    layer: str | None
+    use_raw: bool | None
+    gene_symbols: str | None
+    use_rep: str | None
 
 
 def find_columns(adata: AnnData, space: FeatureSpace, params: Params, *, are_new: bool = False) -> Columns:
@@ -36,20 +47,16 @@ def find_columns(adata: AnnData, space: FeatureSpace, params: Params, *, are_new
     )
     if are_new:
         source.check_names(genes)
+    if params.normalize and space.size_factors is None:
+        genes = pd.unique(np.concatenate([genes, source.genes[(source.positions(genes) < 0) & (source.genes != "")]]))
     columns = Columns.named(source.with_other_features(), genes)
     _check_coverage(source, space.features, columns.copies[: len(space.features)] > 0)
     return columns
 
 
-def params_for(
-    adata: AnnData,
-    first: Params,
-    layer: str | None,
-    use_raw: bool | None,
-    gene_symbols: str | None,
-    use_rep: str | None,
-) -> Params:
+def params_for(adata: AnnData, first: Params, where: Where) -> Params:
     """Say where other data has its values: as stated, or else where the first cohort had them, if it has that slot."""
+    layer, use_raw, gene_symbols, use_rep = vars(where).values()
     if use_rep is not None and first.use_rep is None:
         raise ValueError(f"`use_rep={use_rep!r}`, but the tree was made on genes. Leave `use_rep=` out.")
     if layer is None and use_raw is None:
@@ -66,7 +73,7 @@ def representation(adata: AnnData, use_rep: str) -> tuple[Columns, str | None]:
     if use_rep not in adata.obsm:
         raise KeyError(
             f"`use_rep={use_rep!r}` is not in `obsm`, which holds {quoted(adata.obsm)}. "
-            "Factors are written by `cms.tl.cellmentor`, and for other cells by `cms.tl.project`."
+            "Factors are written by `cms.tl.cellmentor` and `cms.tl.project`, and shares by `cms.tl.deconvolve`."
         )
     matrix = adata.obsm[use_rep]
     key, names = use_rep.removeprefix(slots.factors("")), None
@@ -76,18 +83,30 @@ def representation(adata: AnnData, use_rep: str) -> tuple[Columns, str | None]:
     if len(matrix.shape) != 2 or not matrix.shape[1]:
         raise ValueError(f"`obsm[{use_rep!r}]` has the shape {matrix.shape}. Pass a matrix of rows x features.")
     width = matrix.shape[1]
-    if key in programs_keys(adata):
+    if model_id := shares_id(adata, use_rep):
+        key = use_rep.removesuffix(slots.merged(""))
+    elif key in programs_keys(adata):
         programs = read_programs(adata, key)
-        names = list(programs.names)
-        model_id: str | None = programs.id
+        names, model_id = list(programs.names), programs.id
     else:
         names = names or entries.factor_names(adata, key) or []
         model_id = entries.factors_id(adata, key) or entries.factors_id(adata, key.removesuffix("_lda"))
     check_fingerprint(adata, key.removesuffix("_lda"), model_id)
-    if len(set(names)) != width:
+    if names is None or len(set(names)) != width:
         names = [f"{key} {number + 1}" for number in range(width)]
     source = Source(matrix, np.array(names, dtype=object), pd.DataFrame(index=names), f"obsm[{use_rep!r}]")
     return Columns(source, source.genes, np.arange(width)), model_id
+
+
+def shares_id(adata: AnnData, use_rep: str) -> str | None:
+    """Return the id of the model behind a matrix of `obsm`, if that holds the shares of `deconvolve`."""
+    return dict(fingerprints(adata, use_rep.removesuffix(slots.merged("")))).get("shares")
+
+
+def without_spares(columns: Columns) -> Columns:
+    """Leave out the factors that are no type's own, and change with the seed, if two others are left."""
+    is_kept = ~are_spare(columns.genes.tolist())
+    return columns.on_genes(is_kept) if is_kept.sum() > 1 else columns
 
 
 def without_own_axes(columns: Columns, use_rep: str, model_id: str | None) -> Columns:
@@ -151,17 +170,17 @@ def _factor_columns(adata: AnnData, space: FeatureSpace, use_rep: str, *, are_ne
         return replace(columns, positions=shared.positions)
     names, slot = columns.genes, columns.source.slot
     if model_id != space.params.model_id:
+        remedy = "Project these cells with that model, or score them by `cms.tl.programs(..., reference=)`"
         raise ValueError(
             f"`{slot}` was not written by the CellMentor model or the programs that the tree splits, so its columns "
-            "mean something else. Project these cells with that model, or score them by "
-            "`cms.tl.programs(..., reference=)`. To keep both, give each its own `key_added=`; `cms.tl.apply_tree` "
-            "finds them by `use_rep=`."
+            f"mean something else. {'Deconvolve these rows with that model' if shares_id(adata, use_rep) else remedy}. "
+            "To keep both, give each its own `key_added=`; `cms.tl.apply_tree` finds them by `use_rep=`."
         )
-    if len(names) != len(space.features):
+    if np.isin(space.features, names).all():
+        return Columns.named(columns.source, space.features)
+    if len(names) != len(space.features) or shares_id(adata, use_rep):
         raise ValueError(
-            f"`{slot}` has {len(names)} columns, but the tree was made on {len(space.features)}. "
+            f"`{slot}` has {len(names)} columns, which are not the {len(space.features)} that the tree was made on. "
             "Compute it in the same way for both, or start a new tree with `cms.tl.vis_split`."
         )
-    if np.isin(names, space.features).all():
-        return Columns.named(columns.source, space.features)
     return columns

@@ -14,7 +14,8 @@ from ..._data import entries
 from ..._data.matrix.scale import AnyValues
 from ..._messages import listed
 from ..._store.codec import Array, Custom, Entry, FieldError, Format, Record, Sizes
-from ..._store.migrations import to_format_2
+from ..._store.migrations import to_format_2, tree_to_format_3
+from ..calibration.cohort import FirstCohort
 from ..calibration.groups import Groups
 from ..calibration.mixture import Mixture
 from ..divider import Divider
@@ -62,18 +63,14 @@ class SizeFactors:
 
 
 @dataclass(frozen=True)
-class FeatureSpace:
+class FeatureSpace(FirstCohort):
     """The features of a tree and their scale: all that is fixed when it is started."""
 
     id: str
     params: Params
     features: np.ndarray
     size_factors: SizeFactors | None
-    scaling: Scaling
     batches: np.ndarray | None
-    ppca: ProbabilisticPCA
-    groups: Groups
-    mixture: Mixture | None
 
     def __post_init__(self) -> None:
         if (self.batches is None) != (self.scaling.batch_centres is None):
@@ -164,6 +161,7 @@ _SPACE: dict[str, Any] = {
     "ppca": Record("profile", ProbabilisticPCA, _PPCA),
     "groups": Record("groups", Groups, _GROUPS),
     "mixture": Record("mixture", Mixture, _MIXTURE, optional=True),
+    "fence": Array("fence", least=0, may_be_infinite=True),
 }
 _DIVIDER = {
     "line": Array("line", (2, 2)),
@@ -223,7 +221,7 @@ _STORED_TREE: dict[str, Any] = {
 TREE_FORMAT: Format[StoredTree] = Format(
     entries.TREE,
     Record(None, lambda space, tree, survival: StoredTree(space, tree, survival or {}), _STORED_TREE),
-    [to_format_2],
+    [to_format_2, tree_to_format_3],
 )
 
 

@@ -65,7 +65,7 @@ def _summed_z_scores(opened: OpenTree, wanted: Columns) -> np.ndarray:
 
 def _sources(opened: OpenTree) -> list[Source]:
     """Return the tree's own matrix, and then the one that has the genes which it lacks."""
-    adata, params = opened.adata, opened.space.params
+    adata, params = opened.adata, opened.params
     own = find_columns(adata, opened.space, params).source
     if params.use_rep is not None and adata.X is not None and adata.n_vars:
         return [own, choose_source(adata, None, layer=None, use_raw=None, gene_symbols=None)]

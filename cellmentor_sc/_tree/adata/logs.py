@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +31,10 @@ class ToLogs:
     def goes_linear(self) -> bool:
         """Whether the log is taken here. Other values are left as they are."""
         return self.values == "linear" or (self.total is not None and self.values in LOGS)
+
+    def at(self, total: float | None) -> ToLogs:
+        """Return the same conversion with another total."""
+        return replace(self, total=total)
 
     def __call__(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
         """Convert a block, in place as far as possible."""

@@ -38,7 +38,8 @@ class OpenTree:
     def __init__(self, adata: AnnData, key: str, content: StoredTree, n_jobs: int | None = 1) -> None:
         self.adata, self.key, self.n_jobs = adata, key, thread_count(n_jobs)
         self.space, self.tree, self.survival = content.space, content.tree, content.survival
-        self._saved = content.tree
+        # Where these rows have their values.
+        self.params, self._saved = content.space.params, content.tree
         self._colors: dict[int, str] | None = None
 
     @classmethod

@@ -10,16 +10,22 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..._arguments import one_of
-from ..._data.matrix.blocks import stack
+from ..._data.matrix.blocks import csr_arrays, stack
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import check_linear, check_rows, found_scale, obeyed, report
-from ..._data.matrix.row_statistics import RowStatistics
-from ..._data.matrix.scale import CENTRED_ABOVE, LOGS, AnyValues, Scale
+from ..._data.matrix.row_statistics import HIGH_FOR_A_LOG, RowStatistics
+from ..._data.matrix.scale import CENTRED_ABOVE, LOGS, AnyValues, Scale, detect_scale, to_linear
 from ..._messages import warn
-from .format import FeatureSpace
+from .columns import find_columns
+from .format import FeatureSpace, Params
 from .logs import ToLogs
 
 _SAME_TOTAL = 0.02
+# Bulk libraries are scaled to a million by custom.
+BULK_TOTAL = 1e6
+_GENES_OF_A_LIBRARY = 1000
+# As a natural log, this would be nine million reads of one gene.
+_SURELY_LOG2 = 16
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Reading:
         if stated is not None:
             one_of("values", stated, get_args(AnyValues))
         check_rows(adata, columns, statistics, allow_missing=True)
-        found = found_scale(adata, columns, statistics, stated) or Scale("log", is_assumed=True)
+        found = seen_through_logs(found_scale(adata, columns, statistics, stated), columns, stated)
         scale = found if stated is None else obeyed(stated, found)
         return cls(columns, statistics, found, scale, None, len(columns.genes))
 
@@ -51,7 +57,7 @@ class Reading:
     def total_over(self, present: np.ndarray, space: FeatureSpace) -> float | None:
         """Return what a row is scaled to sum to, if at all. Genes that are not there take their share with them."""
         if (factors := space.size_factors) is None:
-            return None
+            return self.total
         total = float(factors.means[present].sum())
         if not factors.were_equal:
             return total
@@ -86,7 +92,44 @@ def start_reading(
     )
     if not reading.scale.is_stated and _is_like_first_cohort(reading, space):
         reading = replace(reading, scale=Scale(first.values))
+    # One row of FPKM has too few values to be known by, but none of them is so high in logs.
+    is_high = np.median(reading.statistics.maxima) > max(HIGH_FOR_A_LOG, first.row_maxima[1])
+    if is_high and not reading.scale.is_stated and reading.found.is_assumed and reading.found.values in LOGS:
+        reading = replace(reading, scale=Scale("linear", is_assumed=True))
     return replace(reading, total=reading.total_over(columns.copies > 0, space), n_features=len(space.features))
+
+
+def read_new(
+    adata: AnnData, space: FeatureSpace, params: Params, values: AnyValues | None, n_jobs: int | None
+) -> tuple[Params, Reading]:
+    """Start to read other rows. A library of counts is normalised for depth, also for a tree of TPM or z-scores."""
+    columns = find_columns(adata, space, params, are_new=True)
+    reading, (least, most) = start_reading(adata, space, columns, values=values, n_jobs=n_jobs), params.row_maxima
+    is_other_kind = params.judged == "scaled" or not least <= np.median(reading.statistics.maxima) <= most
+    is_open = params.on_genes and params.normalize is None and space.size_factors is None
+    if is_open and is_other_kind and len(columns.positions) >= _GENES_OF_A_LIBRARY:
+        normalised = replace(params, normalize=True)
+        library = find_columns(adata, space, normalised)
+        first_rows = RowStatistics.of(library.positions >= 0, library.source.first_rows)
+        if (found := seen_through_logs(detect_scale(first_rows), library, values)).is_counts:
+            reading = Reading.of(adata, library, library.statistics(n_jobs), values or found.values)
+            return normalised, replace(reading, total=BULK_TOTAL, n_features=len(space.features))
+    return params, reading
+
+
+def seen_through_logs(found: Scale | None, columns: Columns, stated: AnyValues | None) -> Scale:
+    """Tell the logs of estimated counts, which have no steps to show it, by their depth once the log is undone."""
+    found = found or Scale("log", is_assumed=True)
+    if found.values not in LOGS or not found.is_assumed or np.sum(columns.positions >= 0) < _GENES_OF_A_LIBRARY:
+        return found
+    pointers, genes, logs = csr_arrays(columns.source.first_rows)
+    if np.nanmin(logs, initial=0) < 0:
+        return found
+    base = stated if stated in LOGS else "log2" if np.nanmax(logs, initial=0) > _SURELY_LOG2 else found.values
+    linear = sparse.csr_matrix((to_linear(logs.astype(float), base), genes, pointers), columns.source.first_rows.shape)
+    statistics = RowStatistics.of(columns.positions >= 0, linear)
+    undone = detect_scale(statistics) if statistics.zero_share > 0 else None
+    return Scale(base, is_assumed=True, is_counts=True) if undone and undone.is_counts else found
 
 
 def read_logs(reading: Reading, n_jobs: int | None) -> sparse.csr_matrix:

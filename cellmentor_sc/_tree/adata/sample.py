@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.matrix.blocks import stack
-from ..calibration import misfit
+from ..._data.pooling import FEWEST_POOLED
+from ..._transfer.unmeasured import padding_groups
+from ..calibration.policy import Calibration
 from ..scaling import even_sample
-from .application import Calibration
 from .format import FeatureSpace
 from .reader import Reading
 
@@ -54,14 +55,18 @@ def _sample_block(
     return block[chosen].astype(np.float32), np.reshape(counts, (2, n_batches, -1))
 
 
-def as_stored(sample: BatchSample, reading: Reading, space: FeatureSpace, batch: int) -> Calibration:
-    """Return the first cohort's scaling, without the genes that were padded with zeros or NaN."""
+def as_stored(
+    sample: BatchSample, reading: Reading, space: FeatureSpace, batch: int
+) -> tuple[sparse.csr_matrix, Calibration]:
+    """Return the sample's logs, and the first cohort's scaling without the genes that were padded with zeros or NaN."""
     n_features, present = len(space.features), (reading.columns.copies > 0) & ~sample.is_nan
-    calibration = Calibration(reading.total_over(present, space), present[:n_features], batch)
-    if not space.params.on_genes or not (is_zero := sample.is_zero & present)[:n_features].any():
-        return calibration
-    rows = calibration.scaled(calibration.logs(sample.values.copy(), reading.to_logs), space)
-    padded = misfit.unmeasured(rows, is_zero[:n_features], calibration.measured, sample.n_rows, space.groups)
-    # Of the genes that only enter a row's total, nothing is known but that they are padded with the others.
-    present = present & ~np.append(padded, is_zero[n_features:] & (padded.mean() > misfit.PADDED_SHARE))
-    return Calibration(reading.total_over(present, space), present[:n_features], batch)
+    here, is_zero = np.flatnonzero(present[:n_features]), sample.is_zero & present
+    if space.params.on_genes and is_zero[here].any():
+        detection, n_values = space.groups.detection[:, here], sample.values[:, here].nnz / sample.values.shape[0]
+        ((_, padded),) = padding_groups(detection, ~is_zero[None, here], np.array([n_values * sample.n_rows]))
+        # Of the genes that only enter a row's total, nothing is known but that they are padded with the others.
+        present[n_features:] &= ~(is_zero[n_features:] & padded.any())
+        # A gene that every row of the first cohort had needs no others to prove it.
+        present[here] = ~(padded | (is_zero[here] & (detection.min(axis=0) == 1) & (sample.n_rows > FEWEST_POOLED)))
+    stored = Calibration(reading.total_over(present, space), present[:n_features], batch)
+    return reading.to_logs.at(stored.total)(sample.values), stored

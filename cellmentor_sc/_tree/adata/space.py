@@ -14,17 +14,18 @@ from ..._data.matrix.columns import Columns
 from ..._data.matrix.scale import SCALED_ABOVE, AnyValues, are_counts, detect_scale
 from ..._data.matrix.source import Source
 from ..._data.obs import Labels
+from ..._messages import inform, quoted
 from ..._runtime import threads
-from ..calibration.groups import find_groups, fit_groups
-from ..calibration.mixture import fit_mixture
-from ..pca import principal_components
-from ..ppca import fit_ppca
-from ..scaling import even_sample, fit_scaling, variances_within
+from ..calibration.batches import keep_mixes
+from ..calibration.cohort import fit_cohort
+from ..pca import Components, principal_components
+from ..rows import Rows
+from ..scaling import Scaling, even_sample, fit_scaling, variances_within
 from .cache import Loaded, cached
 from .format import FeatureSpace, Params, SizeFactors
 from .logs import ToLogs
 from .open import digest, pca_question
-from .reader import Reading, read_logs
+from .reader import BULK_TOTAL, Reading, read_logs, seen_through_logs
 
 _GENES_DETECTED_IN_BULK = 8000
 
@@ -45,10 +46,10 @@ def read_genes(
     statistics = columns.statistics(n_jobs)
     totals, were_equal = statistics.totals, None
     if normalize is None:
-        found = detect_scale(statistics)
+        found = seen_through_logs(detect_scale(statistics), columns, values)
         normalize = are_counts(found, values)
         # TPM stays as it is, but a later cohort in FPKM or counts can then be brought to the same total.
-        if not normalize and (values or (found and found.values)) == "linear" and np.ptp(totals) < 1e-3 * totals[0]:
+        if not normalize and (values or found.values) == "linear" and np.ptp(totals) < 1e-3 * totals[0]:
             normalize = were_equal = True
     if not normalize and len(columns.genes) > len(features):
         columns = Columns.named(source, features)
@@ -60,8 +61,7 @@ def read_genes(
 
     if reading.scale.values == "scaled" or statistics.negative_share > SCALED_ABOVE:
         raise ValueError("`normalize=True`, but scaled or negative values have no total. Leave `normalize=` out.")
-    # Bulk libraries detect most genes, and are scaled to a million by custom.
-    total = 1e6 if statistics.n_values.mean() >= _GENES_DETECTED_IN_BULK else 1e4
+    total = BULK_TOTAL if statistics.n_values.mean() >= _GENES_DETECTED_IN_BULK else 1e4
     reading = replace(reading, total=None if were_equal else total)
     reading.report(adata)
     sums = columns.map_stored(partial(_gene_sums, reading.to_logs), n_jobs=n_jobs, description="Normalising")
@@ -115,21 +115,40 @@ def fit_space(
     scaling = fit_scaling(logs, limit, codes)
     if not scaling.spread > 1e-9 * np.abs(scaling.centre).max():
         raise ValueError(f"All rows of `{reading.columns.source.slot}` are the same, so there is nothing to split.")
-    measured = reading.to_logs.measured
-    loaded = Loaded(scaling(logs, measured, codes), measured)
-    del logs
+    measured, positions = reading.to_logs.measured, np.arange(len(features))
 
-    rows, positions = loaded.rows, np.arange(len(features))
-    chosen = np.flatnonzero(even_sample(reading.statistics.sizes, 0))
+    def scaled() -> tuple[Rows, Components]:
+        rows = scaling(logs, measured, codes)
+        return rows, principal_components(rows, rows.everyone, positions, features, params.n_comps)
+
     with threads(1):
-        root = principal_components(rows, rows.everyone, positions, features, params.n_comps)
-        ppca, labels = fit_ppca(rows, root), find_groups(root.scores[chosen])
-        sample = rows if len(chosen) == adata.n_obs else rows.take(chosen)
-        groups = fit_groups(sample, labels)
-        mixture = fit_mixture(sample, labels, groups)
+        rows, root = scaled()
+        if batches is not None and (other := _with_own_mixes(scaling, rows, root, batches)) is not scaling:
+            scaling = other
+            rows, root = scaled()
+        chosen = np.flatnonzero(even_sample(reading.statistics.sizes, 0))
+        cohort = fit_cohort(rows, root, chosen, scaling, on_genes=params.on_genes)
+    loaded = Loaded(rows, measured)
     loaded.remember(pca_question(rows.everyone, positions), lambda: root)
     centres = scaling.centre if scaling.batch_centres is None else scaling.batch_centres
     space_id = digest(centres, np.array([scaling.spread, limit, params.n_comps]), features.astype(str))
     cached(adata, reading.columns, space_id, codes, lambda: loaded)
     names = None if batches is None else batches.names
-    return FeatureSpace(space_id, params, features, size_factors, scaling, names, ppca, groups, mixture)
+    return FeatureSpace(
+        **vars(cohort), id=space_id, params=params, features=features, size_factors=size_factors, batches=names
+    )
+
+
+def _with_own_mixes(scaling: Scaling, rows: Rows, root: Components, batches: Labels) -> Scaling:
+    kept, is_confounded = keep_mixes(scaling, rows, root, batches.codes)
+    if is_confounded.any():
+        raise ValueError(
+            f"The rows of {quoted(batches.names[is_confounded])} seem to have both another mix of subtypes than the "
+            "largest batch and another scale, so centring them would erase subtypes. Start the tree on the broadest "
+            "batch alone, and place the others by `cms.tl.apply_tree(..., batch_key=)`."
+        )
+    if kept is not scaling:
+        inform(
+            "Some batches are small or have another mix of subtypes. They keep the differences that subtypes explain."
+        )
+    return kept

@@ -37,6 +37,20 @@ class Groups:
         """Groups x features."""
         return np.array([self.knots[:, self.owners == group].mean(axis=1) for group in range(len(self.shares))])
 
+    @property
+    def variances(self) -> np.ndarray:
+        """Groups x features."""
+        return np.array([self.knots[:, self.owners == group].var(axis=1) for group in range(len(self.shares))])
+
+    @property
+    def are_bulk(self) -> bool:
+        """Whether a row has a value for most features, as a single cell does not."""
+        return bool(np.mean(self.shares @ self.detection) >= 0.5)
+
+    def nearest(self, values: np.ndarray) -> np.ndarray:
+        """Return the group of each dense row."""
+        return np.asarray(np.argmax(values @ self.means.T - np.sum(self.means**2, axis=1) / 2, axis=1))
+
     def quantiles(self, levels: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Return features x levels: the quantiles of a cohort that has the groups in these `shares`."""
         # The floor keeps the steps of an absent group apart.

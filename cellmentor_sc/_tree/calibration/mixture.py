@@ -9,16 +9,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, ndtri, rel_entr
-from scipy.stats import rankdata
+from scipy.special import logsumexp
 
 from ..rows import Rows
 from .groups import Groups
 
 _MOST_MARKERS = 400
 _PATTERNS = 5
-_LEAST_NOISE = 0.05
-_ROUNDS = 30
+# Without a floor, two genes of one amplicon would outweigh all the others.
+_LEAST_NOISE = 0.1
+_ITERATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -45,24 +45,17 @@ class Mixture:
         return float(np.log(np.diag(covariance)).sum() - np.linalg.slogdet(covariance)[1]) / 2
 
 
-@dataclass(frozen=True)
-class Mix:
-    """The groups' shares in a cohort, and a row's mean log-likelihood above that of independent genes."""
-
-    shares: np.ndarray
-    likelihood: float
-
-
 def standardised(values: np.ndarray) -> np.ndarray:
-    """Return rows x features with a mean of 0 and a variance of 1, as normal scores if most features are skewed."""
+    """Return rows x features with a mean of 0 and a variance of 1, after a log if most features are skewed."""
 
     def z_scores(values: np.ndarray) -> np.ndarray:
         return (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9)
 
     scores = z_scores(np.clip(values, *np.quantile(values, [0.005, 0.995], axis=0)))
-    # Ranks would also close the gaps between subtypes, which are the best evidence of a mix.
+    # The z-scores of linear values, say. Ranks would also close the gaps between subtypes, the best evidence of a mix.
     if np.median(np.abs(np.mean(scores**3, axis=0))) > 1:
-        return z_scores(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
+        above = scores - scores.min(axis=0)
+        return z_scores(np.log(above + np.maximum(np.median(above, axis=0), 0.01) / 20))
     return scores
 
 
@@ -83,41 +76,44 @@ def fit_mixture(sample: Rows, labels: np.ndarray, groups: Groups) -> Mixture | N
     return Mixture(markers, means, patterns, noise).keep(np.argsort(-(shares @ means**2), kind="stable"))
 
 
-def fit_mix(
-    values: np.ndarray, mixture: Mixture, start: np.ndarray, first: np.ndarray, pull: float, rounds: int = _ROUNDS
-) -> Mix:
-    """Fit standardised values as `offset + gain * value` of a mix, from the shares `start`.
+def fit_shares(
+    values: np.ndarray, mixture: Mixture, starts: np.ndarray, prior: np.ndarray, pulls: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit standardised values as `offset + gain * value` of a mix, from all `starts` at once (the first axis).
 
-    Shares are drawn to the `first` cohort's by `pull` times their divergence, which is taken off the likelihood.
-    A group can still vanish, but along a continuum, where the data say little, the shares stay as they were.
+    Each fit's shares are drawn to the `prior` by its pull. Return the shares of the rows, and a row's mean
+    log-likelihood above that of independent genes.
     """
-    means, patterns = mixture.means, mixture.patterns
-    shares, gain, offset, noisiness = start, np.sqrt(np.diag(mixture.covariance(start))), start @ means, 1.0
-    for _ in range(rounds):
-        restored, noise = offset + gain * values, mixture.noise * noisiness
-        weighted = patterns / noise[:, None]
-        doubt = np.linalg.inv(np.eye(patterns.shape[1]) + patterns.T @ weighted)
-        precision = np.diag(1 / noise) - weighted @ doubt @ weighted.T
-        joint = restored @ (precision @ means.T) - np.sum(means @ precision * means, axis=1) / 2
-        joint += np.log(np.maximum(shares, 1e-300))
+    means, patterns, n_rows, count = mixture.means, mixture.patterns, len(values), mixture.patterns.shape[1]
+    shares, free = starts, 1 / (1 + pulls[:, None])
+    offset, gain = starts @ means, np.sqrt([np.diag(mixture.covariance(start)) for start in starts])
+    least = np.maximum(mixture.noise, _LEAST_NOISE)
+    noise, loadings = np.tile(least, (len(starts), 1)), np.vstack([patterns.T, means])
+    for _ in range(_ITERATIONS):
+        # Each row's group, and its scores on the patterns. By Woodbury's identity, nothing is genes x genes.
+        weighted = loadings / noise[:, None]
+        gram, products = weighted @ loadings.T, weighted * gain[:, None] @ values.T + weighted @ offset[..., None]
+        posterior = np.linalg.inv(np.eye(count) + gram[:, :count, :count])
+        scores, of_groups = posterior @ products[:, :count], posterior @ gram[:, :count, count:]
+        lengths = np.diagonal(gram[:, count:, count:] - gram[:, count:, :count] @ of_groups, axis1=1, axis2=2)
+        joint = products[:, count:] - gram[:, count:, :count] @ scores
+        joint += (np.log(shares + 1e-300) - lengths / 2)[..., None]
         total = logsumexp(joint, axis=1)
-        membership, fitted = np.exp(joint - total[:, None]), (shares, restored, gain)
-        found = membership.mean(axis=0)
-        shares = found ** (1 / (1 + pull)) * first ** (1 - 1 / (1 + pull))
-        shares /= shares.sum()
+        membership = np.exp(joint - total[:, None])
+        squares = np.sum((offset**2 + gain**2) / noise - 1, axis=1) - np.sum(scores * products[:, :count], 1).mean(1)
+        volume = np.linalg.slogdet(posterior)[1] + np.log(gain**2 / noise).sum(axis=1)
+        likelihood, found = total.mean(axis=1) + (volume - squares) / 2, membership.mean(axis=2)
 
-        # What each value would be without noise: its row's group, and the row's place along the patterns.
-        of_groups = means - means @ weighted @ doubt @ patterns.T
-        of_row, of_group = restored @ weighted @ doubt @ patterns.T, membership @ of_groups
-        offset, product = np.mean(of_row + of_group, axis=0), np.mean(values * (of_row + of_group), axis=0)
-        variance = np.mean(of_row * (of_row + 2 * of_group), axis=0) + found @ of_groups**2 - offset**2
-        variance += np.sum(patterns @ doubt * patterns, axis=1)
+        shares = found**free * prior ** (1 - free)
+        shares /= shares.sum(axis=1, keepdims=True)
+        # The moments of each value without its noise.
+        apart = means.T - patterns @ of_groups
+        offset = (patterns @ scores.mean(axis=2)[..., None] + apart @ found[..., None])[..., 0]
+        product = np.sum(patterns * (values.T @ scores.mT), 2) + np.sum(apart * (values.T @ membership.mT), 2)
+        product /= n_rows
+        variance = np.sum(patterns @ (scores @ scores.mT / n_rows + posterior) * patterns, axis=2) - offset**2
+        variance += np.sum((2 * patterns @ (scores @ membership.mT) / n_rows + apart * found[:, None]) * apart, axis=2)
         gain = (product + np.sqrt(product**2 + 4 * noise)) / 2
         # A platform may be noisier than the first, which must not pass for a narrower mix.
-        noisiness = max(float(np.mean((gain**2 - 2 * gain * product + variance) / mixture.noise)), 1)
-
-    shares, restored, gain = fitted
-    squares = np.sum(restored @ precision * restored, axis=1) - len(gain)
-    likelihood = np.mean(total - squares / 2) + np.linalg.slogdet(precision)[1] / 2 + np.log(gain).sum()
-    penalty = pull * rel_entr(shares, first).sum() if np.isfinite(pull) else 0
-    return Mix(found if np.isfinite(pull) else first, float(likelihood - penalty))
+        noise = least * np.mean((gain**2 - 2 * gain * product + variance) / least, axis=1, keepdims=True).clip(1)
+    return found, likelihood

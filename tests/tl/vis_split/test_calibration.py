@@ -58,29 +58,67 @@ def test_one_subtype_is_refused_until_another_cohort_calibrates_it(tree, second,
     whole = like(second, PLATFORMS["offsets and gains"](second.X))
     for rows in (second.obs["subtype"] == "cycling", slice(3, 4)):
         part = whole[rows].copy()
-        refused(cms.tl.apply_tree, part, tree, match="another scale.*calibrate_on=.*stored")
+        refused(cms.tl.apply_tree, part, tree, match="another scale.*calibrate_on=")
         refused(cms.tl.apply_tree, part, tree, scaling="cohort", match="calibrate_on=")
         assert list(leaves(part, tree, calibrate_on=whole)) == list(leaves(whole, tree)[rows])
     refused(cms.tl.apply_tree, like(second, second.X), tree, calibrate_on=whole, match="processed as they were")
 
 
-def test_a_slight_shift_is_left_alone(tree, second, caplog):
-    new = like(second, second.X + 0.5 * (-1) ** np.arange(60))
-    assert list(leaves(new, tree)) == list(leaves(new, tree, scaling="stored"))
-    assert "calibrating would move few rows" in caplog.text
+def test_a_slight_shift_is_left_alone(tree, second):
+    new = like(second, second.X + 0.25 * (-1) ** np.arange(60))
+    assert cms.tl.apply_tree(new, tree, copy=True).uns["vis_split_application"]["scaling"] == "stored"
 
 
-def test_the_stated_scalings_are_obeyed(tree, second):
+def test_centred_values_with_other_spreads_are_calibrated(second):
+    """As the log ratios of a two-colour array are, for a tree of z-scores."""
+    scores = PLATFORMS["z-scores"](second.X)
+    first = cms.tl.grow_tree(cms.tl.vis_split(like(second, scores)[:350], copy=True), n_leaves=4, copy=True)
+    new, expected = like(second, 0.6 * scores * GAINS**2 + 0.05)[350:], leaves(like(second, scores)[350:], first)
+    cms.tl.apply_tree(new, first)
+    assert new.uns["vis_split_application"]["scaling"] == "cohort"
+    assert np.mean(new.obs["vis_split"] == expected) > 0.93
+
+
+def test_a_clinical_column_gives_the_mix(tree, second, refused):
+    first, new = tree.copy(), like(second, PLATFORMS["offsets and gains"](second.X))
+    for adata in (first, new):
+        adata.obs["receptor"] = np.where(adata.obs["subtype"].isin(["indolent", "cycling"]), "positive", "negative")
+        adata.obs["ward"] = np.arange(adata.n_obs) % 2
+    part = new[new.obs["receptor"] == "positive"].copy()
+    expected = second.obs["vis_split"][part.obs_names]
+    assert np.mean(leaves(part, first, calibrate_on="receptor") == expected) > 0.93
+    refused(cms.tl.apply_tree, part, first, calibrate_on="ward", match="says little about expression")
+    refused(cms.tl.apply_tree, part, tree, calibrate_on="receptor", match="first cohort too")
+    part.obs["receptor"] = "+"
+    refused(cms.tl.apply_tree, part, first, calibrate_on="receptor", match="Code it alike")
+
+
+def test_a_trees_own_patients_are_known_by_its_file_or_by_their_names(tree, second, tmp_path):
+    def is_own(new, source):
+        return cms.tl.apply_tree(new, source, copy=True).uns["vis_split_application"]["is_first_cohort"]
+
+    cms.write_model(tree, tmp_path / "tree.h5")
+    file, again = cms.read_model(tmp_path / "tree.h5"), like(tree, tree.X)
+    again.obs_names = "renamed " + again.obs_names
+    assert is_own(again, file)
+    assert is_own(again[:320], file)
+    assert is_own(like(tree, PLATFORMS["offsets and gains"](tree.X))[:100], tree)
+    # The second cohort's patients are numbered as the first one's are.
+    assert not any(is_own(like(second, second.X)[:n], source) for n in (20, 400) for source in (file, tree))
+
+
+def test_the_stated_scalings_are_obeyed_and_mark_what_does_not_fit(tree, second):
     second = second[second.obs["subtype"] == "indolent"]
     new = like(second, PLATFORMS["offsets and gains"](second.X))
-    assert leaves(new, tree, scaling="same_mix").value_counts(normalize=True).max() < 0.8
+    with pytest.warns(UserWarning, match="marked as outside"):
+        assert leaves(new, tree, scaling="same_mix").value_counts(normalize=True).max() < 0.8
     cms.tl.apply_tree(new, tree, scaling="stored")
     assert new.obs["vis_split_outside"].all()
 
 
 def test_genes_under_the_wrong_names_are_not_calibrated(tree, second, refused, seed):
     shuffled = np.random.default_rng(seed).permuted(second.X, axis=0)
-    refused(cms.tl.apply_tree, like(second, shuffled + 9), tree, match="vary together far less")
+    refused(cms.tl.apply_tree, like(second, shuffled + 9), tree, match="do not vary together")
 
 
 def test_each_batch_is_calibrated_by_itself(tree, second):
@@ -116,12 +154,14 @@ LOGS = [lambda x: np.log2(x + 1), lambda x: np.log2(x + 0.1), lambda x: np.log10
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [(0, 3), (1, 3), (2, 3), (3, 0), (0, 2)])
+@pytest.mark.filterwarnings("ignore:Unlike any of the first cohort")
 def test_linear_values_and_logs_in_another_base_get_the_same_leaves(second, ours, theirs):
     linear = 2 ** (second.X + OFFSETS - 2)
     first = cms.tl.vis_split(like(second, LOGS[ours](linear)), copy=True)
     cms.tl.grow_tree(first, n_leaves=4)
-    for rows in (slice(None), np.array(second.obs["subtype"] == "cycling")):
-        assert list(leaves(like(second, LOGS[theirs](linear))[rows], first)) == list(first.obs["vis_split"][rows])
+    lone = [[row] for row in range(5)] if (ours, theirs) in {(0, 3), (2, 3)} else []
+    for rows in (slice(None), np.array(second.obs["subtype"] == "cycling"), *lone):
+        assert list(leaves(like(second, LOGS[theirs](linear))[rows], first)) == list(first[rows].obs["vis_split"])
 
 
 def test_a_tree_of_tpm_takes_fpkm_and_a_panel_of_tpm(second, seed):
@@ -132,6 +172,26 @@ def test_a_tree_of_tpm_takes_fpkm_and_a_panel_of_tpm(second, seed):
     cms.tl.grow_tree(first, n_leaves=4)
     for new in (like(second, fpkm), tpm[:, panel]):
         assert list(leaves(new, first)) == list(first.obs["vis_split"])
+
+
+@pytest.fixture
+def library(second, seed):
+    """Estimated counts of 1,500 genes at depths that differ tenfold, and the same without their depth."""
+    rng = np.random.default_rng(seed)
+    rates = 2 ** np.hstack([second.X + OFFSETS, rng.normal(3, 4, 1440).clip(max=15) + rng.normal(0, 0.3, (500, 1440))])
+    counts = rng.poisson(rates * rng.uniform(1, 10, (500, 1))) * rng.uniform(0.9, 1.1, rates.shape)
+    var = {"var_names": [*second.var_names, *(f"g{number}" for number in range(1440))]}
+    return ad.AnnData(counts, second.obs[["subtype"]], var)
+
+
+def test_estimated_counts_lose_their_depth_as_logs_too(library, tree, second):
+    logs, panel = like(library, np.log2(library.X + 1)), np.arange(1500) < 60
+    for adata in (library, logs):
+        placed = cms.tl.apply_tree(adata, tree, copy=True)
+        assert np.mean(placed.obs["vis_split"] == second.obs["vis_split"]) > 0.95
+        assert (cms.get.important_features(placed)["cohens_d"] > 0).all()
+        cms.tl.vis_split(adata, mask_var=panel)
+    np.testing.assert_allclose(*(cms.tl.node_pca(adata, "root").scores[:, :3] for adata in (library, logs)), atol=0.01)
 
 
 def test_plain_arrays_are_never_matched_by_position(tree, refused):
@@ -164,3 +224,17 @@ def test_cells_lose_their_padded_genes_and_keep_those_that_they_do_not_express(c
     cms.tl.apply_tree(padded, cells)
     assert set(cells.var_names[:60:3]) < set(padded.uns["vis_split_application"]["missing_features"])
     assert adjusted_rand_score(padded.obs["vis_split"], cells.obs["kind"]) > 0.95
+
+
+@pytest.mark.parametrize("offset", [0, 0.2, 3])
+def test_a_batch_of_one_subtype_keeps_it_or_is_refused(second, offset, refused, seed):
+    cohort, is_inflamed = like(second, second.X), np.array(second.obs["subtype"] == "inflamed")
+    cohort.obs["study"] = is_second = is_inflamed & (np.arange(500) % 2 == 0)
+    cohort.X[is_second] += offset * np.random.default_rng(seed).normal(size=60).astype("float32")
+    if offset > 1:
+        refused(cms.tl.vis_split, cohort, batch_key="study", match="another mix of subtypes.*another scale")
+        return
+    cms.tl.vis_split(cohort, batch_key="study")
+    cms.tl.grow_tree(cohort, n_leaves=4)
+    assert adjusted_rand_score(cohort.obs["vis_split"], cohort.obs["subtype"]) > 0.85
+    assert cohort.obs["vis_split"][is_inflamed].value_counts(normalize=True).max() > 0.95

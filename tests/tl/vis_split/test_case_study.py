@@ -76,3 +76,52 @@ def test_its_own_patients_keep_their_leaves(tcga, bare):
     for rows in [slice(None), *subtypes, *tcga.X.max(axis=1).argsort()[::-20]]:
         placed = cms.tl.apply_tree(bare(tcga[rows]), tcga, copy=True)
         assert list(placed.obs["vis_split"]) == list(tcga[rows].obs["vis_split"])
+
+
+@pytest.fixture
+def fpkm(real_data):
+    return ad.read_h5ad(real_data / "cohorts" / "tcga_brca_log_fpkm.h5ad")
+
+
+def grown(cohort, **options):
+    return cms.tl.grow_tree(cms.tl.vis_split(cohort, copy=True, **options), n_leaves=4, copy=True)
+
+
+def test_the_log_ratios_of_an_array_are_calibrated_to_z_scores(paper, real_data):
+    nki = ad.read_h5ad(real_data / "cohorts" / "nki_150.h5ad")
+    with pytest.warns(UserWarning, match="29 of the tree's 50"):
+        cms.tl.apply_tree(nki, paper, gene_symbols="symbol")
+    assert nki.obs["vis_split"][nki.obs["er"] == 0].isin(["basal", "HER2"]).mean() > 0.65
+
+
+def test_colon_tumours_get_no_breast_subtype(fpkm, real_data, refused):
+    colon, tree = ad.read_h5ad(real_data / "cohorts" / "tcga_colon_log_fpkm.h5ad"), grown(fpkm[::2])
+    outside = cms.tl.apply_tree(ad.concat([fpkm[1::2], colon]), tree, copy=True).obs["vis_split_outside"]
+    assert outside[colon.obs_names].mean() > 0.85
+    assert outside[fpkm.obs_names[1::2]].mean() < 0.03
+    refused(cms.tl.apply_tree, colon, tree, match="another tissue")
+    for rows, scaling in ((colon[:4], None), (colon, "same_mix")):
+        with pytest.warns(UserWarning, match="marked as outside"):
+            assert cms.tl.apply_tree(rows, tree, scaling=scaling, copy=True).obs["vis_split_outside"].all()
+
+
+def test_calibration_invents_no_subtype_and_knows_the_trees_patients(paper, fpkm):
+    whole, rows = cms.tl.apply_tree(fpkm, paper, copy=True), fpkm.obs["subtype"].isin(["LumA", "Basal"])
+    alone = cms.tl.apply_tree(fpkm[rows], paper, copy=True)
+    assert (alone.obs["vis_split"] == "HER2").sum() < 1.3 * (whole.obs["vis_split"][rows] == "HER2").sum()
+    once = whole[~whole.obs_names.str[:12].duplicated()]
+    assert cms.tl.survival(once, "vis_split", time_key="os_months", event_key="os_event").exploratory
+
+
+@pytest.mark.filterwarnings("ignore:Unlike any of the first cohort")
+def test_a_lone_patient_in_fpkm_gets_the_leaf_of_its_logs(fpkm):
+    tree = grown(fpkm)
+    for row in range(30):
+        patient = cms.tl.apply_tree(ad.AnnData(2 ** fpkm.X[[row]] - 1, var=fpkm.var[[]]), tree, copy=True)
+        assert patient.obs["vis_split"].iloc[0] == tree.obs["vis_split"].iloc[row]
+
+
+def test_a_study_of_basal_patients_stays_basal(fpkm):
+    is_basal = np.array(fpkm.obs["subtype"] == "Basal")
+    fpkm.obs["study"] = is_basal & (np.arange(fpkm.n_obs) % 2 == 0)
+    assert grown(fpkm, batch_key="study").obs["vis_split"][is_basal].value_counts(normalize=True).max() > 0.9

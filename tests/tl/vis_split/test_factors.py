@@ -1,10 +1,13 @@
 """The two methods joined."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from anndata import AnnData
 from sklearn.metrics import adjusted_rand_score
 
 import cellmentor_sc as cms
+from cellmentor_sc._data.fingerprints import fingerprint_column
 
 
 @pytest.fixture
@@ -18,11 +21,40 @@ def split_on_factors(cells):
 
 def test_cells_are_split_on_named_factors_and_projected_cells_follow(split_on_factors, cells):
     names = cms.tl.node_pca(split_on_factors, "root").loadings.index
-    assert list(names) == list(split_on_factors.uns["cellmentor"]["factor_names"])
+    assert list(names) == [name for name in split_on_factors.uns["cellmentor"]["factor_names"] if "spare" not in name]
     query = cells[300:].copy()
     cms.tl.project(query, split_on_factors)
     cms.tl.apply_tree(query, split_on_factors)
     assert adjusted_rand_score(query.obs["vis_split"], query.obs["kind"]) > 0.95
+
+
+def test_a_tree_with_the_spare_factors_is_applied_and_made_again(split_on_factors, cells):
+    cms.tl.vis_split(split_on_factors, use_rep="X_cellmentor", keep_spare=True)
+    cms.tl.grow_tree(split_on_factors, n_leaves=3)
+    assert len(split_on_factors.uns["vis_split"]["features"]) == 4
+    assert "keep_spare=True" in cms.tl.tree_code(split_on_factors)
+    cms.tl.project(cells, split_on_factors)
+    cms.tl.apply_tree(cells, split_on_factors)
+    assert adjusted_rand_score(cells.obs["vis_split"], cells.obs["kind"]) > 0.95
+
+
+def test_shares_of_cells_are_split_by_the_common_types(seed, refused):
+    rng, is_inflamed = np.random.default_rng(seed), np.arange(200) < 30
+
+    def with_shares(model_id):
+        weights = np.column_stack([np.where(is_inflamed, 120, 20), np.full(200, 200), np.full((200, 40), 0.02)])
+        shares = pd.DataFrame(np.array([*map(rng.dirichlet, weights)])).add_prefix("type ").rename(index=str)
+        obs = pd.DataFrame(fingerprint_column("cellmentor_shares", "shares", model_id, 200), shares.index)
+        return AnnData(obs=obs, obsm={"cellmentor_shares": shares})
+
+    first, second = with_shares("one"), with_shares("one")
+    cms.tl.vis_split(first, use_rep="cellmentor_shares")
+    assert set(cms.tl.node_pca(first, "root").loadings["PC1"].abs().nlargest(2).index) == {"type 0", "type 1"}
+    cms.tl.grow_tree(first, n_leaves=2)
+    cms.tl.apply_tree(second, first)
+    assert adjusted_rand_score(second.obs["vis_split"], is_inflamed) > 0.9
+    assert second.obs["vis_split_outside"].mean() < 0.05
+    refused(cms.tl.apply_tree, with_shares("another"), first, match="Deconvolve these rows with that model")
 
 
 def test_factors_of_another_model_are_refused(split_on_factors, cells):

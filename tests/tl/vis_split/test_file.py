@@ -1,6 +1,6 @@
 """A tree in a file of its own.
 
-The two `tree_format_*.h5` files must never be written again: later releases have to read them.
+The `tree_format_*.h5` files must never be written again: later releases have to read them.
 """
 
 from pathlib import Path
@@ -15,6 +15,7 @@ import cellmentor_sc as cms
 
 FORMAT_1 = Path(__file__).with_name("tree_format_1.h5")
 FORMAT_2 = Path(__file__).with_name("tree_format_2.h5")
+FORMAT_3 = Path(__file__).with_name("tree_format_3.h5")
 
 
 @pytest.fixture
@@ -81,7 +82,7 @@ def test_format_1_loses_its_patients_values_when_it_is_written_again(patients, t
     old = cms.read_model(FORMAT_1)
     cms.write_model(old, tmp_path / "tree.h5")
     new = cms.read_model(tmp_path / "tree.h5")
-    assert (new.content["format_version"], "quantiles" in new.content) == (2, False)
+    assert (new.content["format_version"], "quantiles" in new.content) == (3, False)
     assert "differences" not in new.content["history"]["steps"]["0"]
     before, after = (cms.tl.apply_tree(patients, tree, copy=True).obs for tree in (old, new))
     pd.testing.assert_frame_equal(before, after)
@@ -90,14 +91,15 @@ def test_format_1_loses_its_patients_values_when_it_is_written_again(patients, t
 def test_format_1_can_only_assume_its_mix(patients, seed):
     counts = np.random.default_rng(seed).poisson(np.tile(patients.X[:3], (20, 1)) * [9, 1, 0.3, 1, 1])
     cohort = ad.AnnData(counts.astype(float), var=patients.var)
-    with pytest.warns(UserWarning, match="assuming the first cohort's mix.*version 0.1"):
+    with pytest.warns(UserWarning, match="assuming the first cohort's mix.*cannot estimate"):
         cms.tl.apply_tree(cohort, cms.read_model(FORMAT_1), scaling="cohort")
     assert np.mean(cohort.obs["vis_split"] == ["high a/γ", "D", "C"] * 20) > 0.85
 
 
-def test_format_2_places_and_calibrates_rows_as_it_did():
-    """The tree is of `simulate_cohort(200)`, on every third gene and with two batches."""
-    tree, second = cms.read_model(FORMAT_2), cms.datasets.simulate_cohort(150, rng=1)
+@pytest.mark.parametrize("path", [FORMAT_2, FORMAT_3])
+def test_later_formats_place_and_calibrate_rows_as_they_did(path):
+    """The trees are of `simulate_cohort(200)`, on every third gene and with two batches."""
+    tree, second = cms.read_model(path), cms.datasets.simulate_cohort(150, rng=1)
     second = second[second.obs["subtype"] != "indolent"].copy()
     cms.tl.apply_tree(second, tree)
     assert np.mean(second.obs["vis_split"].astype(str) == second.obs["subtype"].astype(str)) > 0.95

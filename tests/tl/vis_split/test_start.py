@@ -176,3 +176,11 @@ def test_bulk_counts_are_scaled_to_a_million_however_many_genes_are_silent():
     counts = np.random.default_rng(0).poisson(np.repeat([30, 0], [12_000, 28_000]), (6, 40_000))
     tree = cms.tl.vis_split(AnnData(counts), mask_var=np.arange(40_000) < 50, copy=True).uns["vis_split"]
     assert tree["depth"]["means"].sum() == pytest.approx(1e6)
+
+
+@pytest.mark.parametrize("genes", [["ESR1", "PGR", "ERBB2", "MKI67", "KRT5"], [f"{n}00_s_at" for n in range(5)]])
+def test_a_matrix_with_genes_in_its_rows_is_refused(cohort, bare, refused, genes):
+    table = bare(cohort[:40, :5])
+    table.var_names, table.obs_names = genes, [f"C{number}" for number in range(40)]
+    refused(cms.tl.vis_split, table.T.copy(), match=r"named like genes.*adata\.T")
+    assert "vis_split" in cms.tl.vis_split(table, copy=True).obs

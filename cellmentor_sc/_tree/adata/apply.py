@@ -1,0 +1,189 @@
+"""Placing other rows in a tree: reading them, deciding on each batch's calibration, and writing the leaves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from ..._data import entries, slots
+from ..._data.access import check_adata
+from ..._data.entries import StoredModel
+from ..._data.matrix.scale import AnyValues
+from ..._data.obs import Labels
+from ..._runtime import threads
+from ..calibration.overlap import are_own_rows
+from ..calibration.policy import Calibration, CannotTellError, Decision, Known, ScalingName, decide
+from ..routing import margins_of, place
+from ..rows import Rows
+from ..tree import Split
+from .application import encode_reading
+from .batches import checked_batches, known_batches
+from .columns import Where, check_measured, params_for
+from .first_cohort import have_same_names, mixes_by_column
+from .format import TREE_FORMAT, FeatureSpace, StoredTree
+from .leaves import Placement, check_key_free, leaf_colors, write_leaves
+from .reader import Reading, read_new
+from .report import leaf_shares, report_coverage, report_decisions, report_leaves
+from .sample import as_stored, sample_batches
+
+_WAYS_OUT = (
+    " If they are of the first cohort's tissue, pass as `calibrate_on=` a broad cohort that was measured as they were, "
+    "or the column of `obs` that they were selected by, such as ER status, if both cohorts have it."
+)
+
+
+def apply(
+    new: AnnData,
+    tree: AnnData | StoredModel,
+    scaling: ScalingName | None,
+    calibrate_on: AnnData | str | None,
+    batch_key: str | None,
+    values: AnyValues | None,
+    where: Where,
+    key: str | None,
+    key_added: str | None,
+    n_jobs: int | None,
+    *,
+    copy: bool,
+) -> AnnData | None:
+    """Do the work of `apply_tree`."""
+    found = entries.find(tree, entries.TREE, key)
+    content, key_added = TREE_FORMAT.decode(found.content), found.key if key_added is None else key_added
+    check_key_free(new, key_added)
+    uns, space, other = _own_tree(new, key_added, content), content.space, None
+    with threads(1):
+        if calibrate_on is not None and not isinstance(calibrate_on, str):
+            check_adata(calibrate_on, "calibrate_on")
+            if batch_key is not None:
+                raise ValueError("`calibrate_on=` gives one calibration, and `batch_key=` several. Leave one out.")
+            other = read_new(calibrate_on, space, params_for(calibrate_on, space.params, where), values, n_jobs)[1]
+            values = other.scale.values
+        elif batch_key is None and space.params.batch_key in list(new.obs.columns):
+            batch_key = space.params.batch_key
+        batches = checked_batches(new, batch_key, len(space.features))
+        params, reading = read_new(new, space, params_for(new, space.params, where), values, n_jobs)
+        reading.report(new)
+        mixes = mixes_by_column(new, tree, found.key, calibrate_on, batches) if isinstance(calibrate_on, str) else None
+        decisions, is_own = _decide(reading, batches, other, content, scaling, mixes, n_jobs)
+        placer = _Placer(reading, decisions, content)
+        blocks = reading.columns.map_stored(placer, batches.codes, n_jobs=n_jobs, description="Placing rows")
+        leaves, certainty, outside = map(np.concatenate, zip(*blocks, strict=True))
+
+    ways = [decision.calibration for decision in decisions]
+    measured, shares = np.all([way.measured for way in ways], axis=0), leaf_shares(content.tree, leaves)
+    is_own = is_own or have_same_names(new, tree, found.key, content.tree, leaves)
+    report_coverage(content, measured, reading.to_logs.measured)
+    report_decisions(decisions, batches, scaling, is_of_others=other is not None)
+    report_leaves(shares, outside, scaling, is_own=is_own)
+    uns[slots.application(key_added)] = {
+        "tree_id": space.id,
+        "scaling": min(decision.scaling for decision in decisions),
+        "values": reading.scale.values,
+        "shares": shares,
+        "coverage": float(measured.mean()),
+        "missing_features": space.features[~measured],
+        "share_outside": float(outside.mean()),
+        "is_first_cohort": is_own,
+        "tree": TREE_FORMAT.encode(content),
+        **encode_reading(replace(params, values=reading.scale.values, batch_key=batch_key), batches.names, ways),
+    }
+    colors = leaf_colors(tree, found.key, content.tree, content.tree)
+    return write_leaves(new, key_added, content, Placement(leaves, certainty, outside), colors, uns, copy=copy)
+
+
+def _decide(
+    reading: Reading,
+    batches: Labels,
+    other: Reading | None,
+    content: StoredTree,
+    scaling: ScalingName | None,
+    mixes: np.ndarray | None,
+    n_jobs: int | None,
+) -> tuple[list[Decision], bool]:
+    """Decide for each batch, by its own rows or by the `other` cohort, and tell whether the rows are the tree's own."""
+    space = content.space
+    pairs = zip(sample_batches(reading, batches.codes, n_jobs), known_batches(batches.names, space), strict=True)
+    samples = [as_stored(sample, reading, space, int(batch)) for sample, batch in pairs]
+    is_own = _are_own(samples, space)
+
+    def decided(logs: sparse.csr_matrix, stored: Calibration, read: Reading, rows: str, batch: int) -> Decision:
+        check_measured(stored.measured, space.features, rows)
+        is_open = space.params.on_genes and not space.is_of_counts
+        sides = (read.to_logs.goes_linear, space.params.values == "linear") if is_open else None
+        shares = None if mixes is None else mixes[batch]
+        known = Known(scaling, shares, sides, space.params.on_genes, read.was_scaled_since(space), is_own)
+        try:
+            return decide(logs, stored, space, content.tree, known)
+        except CannotTellError as obstacle:
+            can_help = space.params.on_genes and space.mixture is not None and mixes is None and other is None
+            raise ValueError(f"The tree cannot place {rows}. {obstacle}{_WAYS_OUT * can_help}") from None
+
+    if other is None:
+        names = [f"the batch {name!r}" if name else "these rows" for name in batches.names]
+        return [decided(*samples[batch], reading, name, batch) for batch, name in enumerate(names)], is_own
+    (sample,), ((own_logs, own),) = sample_batches(other, np.zeros(len(other.statistics), dtype=int), n_jobs), samples
+    logs, stored = as_stored(sample, other, space, -1)
+    check_measured(own.measured, space.features, "these rows")
+    stored = replace(stored, measured=stored.measured & own.measured)
+    decision = decided(logs, stored, other, "the rows of `calibrate_on`", 0)
+    way = replace(decision.calibration, total=own.total)
+    share = space.ppca.outside(way.scaled(own_logs, space.scaling), way.measured, way.noisiness).mean()
+    if scaling is None and share > 0.5:
+        raise ValueError(
+            f"{share:.0%} of the rows of `new` lie outside the first cohort's range when they are treated as those of "
+            "`calibrate_on`. Pass a cohort that was processed as they were."
+        )
+    return [replace(decision, calibration=way)], is_own
+
+
+def _are_own(samples: list[tuple[sparse.csr_matrix, Calibration]], space: FeatureSpace) -> bool:
+    rows = Rows.joined([way.scaled(logs, space.scaling) for logs, way in samples])
+    return are_own_rows(rows, np.all([way.measured for _, way in samples], axis=0), space.ppca)
+
+
+@dataclass(frozen=True)
+class _Placer:
+    """Gives the leaves and certainties of one block of rows, and marks those that are unlike the first cohort."""
+
+    reading: Reading
+    decisions: list[Decision]
+    content: StoredTree
+
+    def __call__(self, block: sparse.csr_matrix, batches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        space, tree, n_rows = self.content.space, self.content.tree, len(batches)
+        leaves, certainty, outside = np.empty(n_rows, dtype=int), np.empty(n_rows), np.empty(n_rows, dtype=bool)
+        for batch in np.unique(batches):
+            way, members = self.decisions[batch].calibration, np.flatnonzero(batches == batch)
+            logs = self.reading.to_logs.at(way.total)(block if len(members) == n_rows else block[members])
+            rows = way.scaled(logs, space.scaling)
+            leaves[members], certainty[members] = place(tree, margins_of(rows, way.measured, space.ppca), len(members))
+            outside[members] = space.outside(rows, way.measured, way.noisiness) | self.decisions[batch].is_unlike
+        # Far from every line is not sure, if it is also far from every patient.
+        return leaves, certainty * ~outside, outside
+
+
+def _own_tree(new: AnnData, key: str, applied: StoredTree) -> dict[str, Any]:
+    """Return the change to `uns` that keeps a tree of `new` in step with the leaves that are about to be written."""
+    if key not in new.uns:
+        return {}
+    own = TREE_FORMAT.decode(entries.find(new, entries.TREE, key).content)
+    same_space = own.space.id == applied.space.id
+    steps, others = ([_outline(step) for step in tree.steps] for tree in (own.tree, applied.tree))
+    if steps and not (same_space and steps == others[: len(steps)]):
+        raise ValueError(
+            f"`new` has another tree in `uns[{key!r}]`, whose leaves would be overwritten. "
+            f"Pass another `key_added=`, or remove that tree with `del new.uns[{key!r}]`."
+        )
+    return {key: TREE_FORMAT.encode(applied) if same_space else None}
+
+
+def _outline(step: object) -> object:
+    return (
+        (step.node, step.names, step.divider.weights.tobytes(), step.divider.threshold)
+        if isinstance(step, Split)
+        else step
+    )
