@@ -88,8 +88,11 @@ def projection_view(
     def project() -> ProjectionView:
         directions = np.zeros((len(opened.space.features), 2))
         directions[used] = loadings
-        points = opened.rows.project(members, directions) - origin
-        tops = [_strongest(loadings[:, axis], n_features) for axis in (0, 1)]
+        # A missing feature is predicted from the others, as it was for the leaves.
+        measured = opened.loaded.measured
+        directions = np.column_stack([opened.space.ppca.without_missing(axis, measured) for axis in directions.T])
+        points, here = opened.rows.project(members, directions) - origin, np.flatnonzero(measured[used])
+        tops = [here[_strongest(loadings[here, axis], n_features)] for axis in (0, 1)]
         either = np.union1d(*tops)
         values = opened.rows.columns(members, used[either])
 

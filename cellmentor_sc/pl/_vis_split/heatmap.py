@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -44,7 +45,7 @@ def split_heatmap(
     """Plot scaled expression, with a band of columns for each leaf and a band of rows for each split.
 
     A split's band has its important features: first those that are higher on its first side, then the others.
-    Beyond 600 patients or cells, a column is the mean of a few neighbours in one leaf.
+    Beyond 600 patients or cells, a column is the mean of a few neighbours in one leaf. A tiny leaf is widened.
 
     Parameters
     ----------
@@ -68,7 +69,7 @@ def split_heatmap(
     Returns
     -------
     The axes, unless the figure is shown. The leaves' colours are those in `uns["vis_split_colors"]`.
-    Writes `uns["<column>_colors"]` (categories) for `groupby` and unordered `tracks`, if it is missing.
+    Writes `uns["<column>_colors"]` (categories) for `groupby`, if it is missing.
     """
     whole_number("n_features", n_features)
     if not isinstance(limit, Real) or not 0 < limit < np.inf:
@@ -76,20 +77,18 @@ def split_heatmap(
     if len(keys := key_list(tracks, "tracks")) > MOST_TRACKS:
         raise ValueError(f"`tracks` names {len(keys)} columns, and at most {MOST_TRACKS} can be drawn. Name fewer.")
     view = heatmap_view(tree_to_show(adata, key), features, n_features, groupby)
-    strips, (n_rows, n_shown) = (
-        [read_track(adata, name, view.order, at) for at, name in enumerate(keys)],
-        view.values.shape,
-    )
+    taken, (n_rows, n_shown) = {band.color for band in view.leaves}, view.values.shape
+    strips = [read_track(adata, name, view.order, at, taken) for at, name in enumerate(keys)]
     n_lines = int(np.clip(n_shown, 10, _MOST_LABELS))
     inches = 1.5 + _FEATURE_INCHES * (n_lines + _TRACK_LINES * len(strips)) + _KEY_INCHES * key_lines(strips)
     ax = axes(ax, (_WIDTH_INCHES, inches))
     edges, means = view.columns(0, n_rows, _MOST_COLUMNS)
-    scale = expression_scale(limit)
-    ax.pcolormesh(edges, np.arange(n_shown + 1), means.T, cmap=EXPRESSION, norm=scale, rasterized=True)
+    scale, x = expression_scale(limit), partial(np.interp, xp=edges, fp=n_rows * view.places(edges))
+    ax.pcolormesh(x(edges), np.arange(n_shown + 1), means.T, cmap=EXPRESSION, norm=scale, rasterized=True)
 
     header, height = max(0.022 * n_shown, 0.3), _TRACK_LINES * n_shown / n_lines
     top = -1.3 * header - (len(strips) + 0.2 * bool(strips)) * height
-    ticks = draw_tracks(ax, strips, height)
+    ticks = draw_tracks(ax, strips, height, x)
     if n_shown <= _MOST_LABELS:
         ticks |= zip(np.arange(n_shown) + 0.5, view.features, strict=True)
     ax.set_yticks(list(ticks), list(ticks.values()), fontsize=6.5)
@@ -97,7 +96,7 @@ def split_heatmap(
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     ax.set_xlabel(_caption(view, n_rows / len(means)), color=MUTED, fontsize=8)
-    _mark_leaves(ax, view, top, header)
+    _mark_leaves(ax, view, top, header, x)
     _mark_splits(ax, view)
     draw_keys(ax, strips)
     expression_bar(ax, limit, location="bottom", shrink=0.25, aspect=14, pad=0.01)
@@ -110,12 +109,13 @@ def _caption(view: HeatmapView, per_column: float) -> str:
     return f"n = {len(view.order):,}{averaged}{hidden}"
 
 
-def _mark_leaves(ax: Axes, view: HeatmapView, top: float, header: float) -> None:
-    for band in view.leaves:
-        ax.add_patch(Rectangle((band.start, top), band.stop - band.start, header, facecolor=band.color))
+def _mark_leaves(ax: Axes, view: HeatmapView, top: float, header: float, x: Callable[[np.ndarray], np.ndarray]) -> None:
+    ends = x(np.array([[band.start, band.stop] for band in view.leaves]))
+    for band, (start, stop) in zip(view.leaves, ends, strict=True):
+        ax.add_patch(Rectangle((start, top), stop - start, header, facecolor=band.color))
         if band.start:
-            ax.axvline(band.start, color="white", linewidth=1.5)
-    centres = np.array([(band.start + band.stop) / 2 for band in view.leaves]) / len(view.order)
+            ax.axvline(start, color="white", linewidth=1.5)
+    centres = ends.mean(axis=1) / len(view.order)
     label_leaves(ax, [band.name for band in view.leaves], centres, 1, above=True)
 
 

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from ..._arguments import whole_number
 from ..._data.access import obs_column
 from ..._docs import shared_parameters
+from ..._tree.adata.application import AppliedTree, tree_to_show
 from ..._tree.adata.genes import known_names
 from ..._tree.adata.open import OpenTree
 from ..._tree.divider import as_line, on_the_left
@@ -48,12 +49,13 @@ def split_pca(
 ) -> Axes | None:
     """Plot a node's PCA, with a heatmap along each axis and the loadings.
 
-    An inner node is shown as it was split, with its line. Each heatmap has the features with the largest loadings
+    An inner node is shown as it was split, with its line, so a second cohort is drawn on the first one's plane.
+    A leaf, and other components, get a PCA of these rows. Each heatmap has the features with the largest loadings
     on its PC, sorted by loading, and their means in bins of that PC. Empty bins are outlined.
 
     Parameters
     ----------
-    {tree_adata}
+    {shown_tree}
     node
         The name of a leaf or of an inner node.
     components
@@ -78,7 +80,7 @@ def split_pca(
     The axes of the points, unless the figure is shown. Writes `uns["<color>_colors"]` (categories) if it is missing.
     """
     whole_number("n_features", n_features)
-    opened = OpenTree.find(adata, key)
+    opened = tree_to_show(adata, key)
     view = projection_view(opened, opened.tree.node(node), components, features, n_features)
     divider = view.line if line is None else as_line(line)
     paint = _paint(opened, view, color, None if line is None else divider)
@@ -95,6 +97,8 @@ def split_pca(
         points.axline(tuple(divider[0]), tuple(divider[1]), color=INK, linewidth=1.2, linestyle="--")
     points.set(xlim=(view.x.low, view.x.high), ylim=(view.y.low, view.y.high), xlabel=view.x.title, ylabel=view.y.title)
     on = f", PCA of {view.n_features:,} features" if view.n_features < len(opened.space.features) else ""
+    if isinstance(opened, AppliedTree):
+        on += ", PCA of these rows" if view.line is None else ", on the first cohort's plane"
     points.set_title(f"{node} (n = {len(view.members):,}){on}")
 
     marked = [name for name in chosen if name in opened.feature_index]

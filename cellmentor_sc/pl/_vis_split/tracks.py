@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +13,18 @@ from matplotlib.colors import Normalize, to_hex, to_rgba_array
 from matplotlib.offsetbox import AnchoredOffsetbox, DrawingArea, HPacker, OffsetBox, TextArea, VPacker
 from matplotlib.patches import Rectangle
 
-from ..._data.colors import MISSING, category_colors, stored_colors
+from ..._data.colors import MISSING, palette, stored_colors
 from ..._data.variables import read_variable
 from .._figure import FAINT, INK
 
 MOST_TRACKS = 20
 _RAMPS = ("Purples", "Greens", "Oranges", "Blues", "RdPu")
+# Pale hues and dark ones, for tracks by turns. The leaves' palette lies between them. Set3's ninth colour is a grey.
+_HUES = (
+    [to_hex(colormaps["Set3"](at)) for at in (0, 3, 2, 5, 6, 7, 4, 1, 9, 10)],
+    [to_hex(colormaps["tab20b"](4 * hue + shade)) for shade in (0, 2) for hue in range(5)],
+)
+_LEVELS_OF_A_SCORE = 10
 _KEY_LETTERS = 120
 _MOST_STRIPES = 4000
 
@@ -31,33 +38,42 @@ class Track:
     key: dict[str, str]
 
 
-def read_track(adata: AnnData, name: str, order: np.ndarray, number: int) -> Track:
-    """Colour the track `number`. Numbers and ordered categories go from light to dark, unless `uns` has colours."""
+def read_track(adata: AnnData, name: str, order: np.ndarray, number: int, taken: set[str | None]) -> Track:
+    """Colour the track `number`, as `uns` says unless the bands have `taken` one of those colours."""
     values, ramp = read_variable(adata, name, "tracks").iloc[order], colormaps[_RAMPS[number % len(_RAMPS)]]
     missing = {"missing": MISSING} if values.isna().any() else {}
     if values.isna().all():
         raise ValueError(f"`obs[{name!r}]` has no value to draw. Leave it out of `tracks`.")
     if values.dtype != "category":
-        marks = values.quantile([0.02, 0.5, 0.98], interpolation="nearest").to_numpy()
+        marks = np.sort(values.dropna().unique())
+        if len(marks) > _LEVELS_OF_A_SCORE:
+            marks = values.quantile([0.02, 0.5, 0.98], interpolation="nearest").to_numpy()
         scale = Normalize(marks[0], marks[-1], clip=True)
         colors = ramp(0.2 + 0.8 * scale(values.fillna(marks[0]).to_numpy()))
         colors[values.isna()] = to_rgba_array(MISSING)
-        return Track(name, colors, {f"{mark:.3g}": to_hex(ramp(0.2 + 0.8 * scale(mark))) for mark in marks} | missing)
+        return Track(name, colors, {f"{mark:.4g}": to_hex(ramp(0.2 + 0.8 * scale(mark))) for mark in marks} | missing)
 
     levels = list(values.cat.categories)
-    key = dict(zip(levels, map(to_hex, ramp(np.linspace(0.25, 0.95, len(levels)))), strict=True))
-    stored = stored_colors(adata, name) if values.cat.ordered else category_colors(adata, name)
-    key = {level: stored.get(level, color) for level, color in key.items()}
+    if values.cat.ordered:
+        fresh = [to_hex(color) for color in ramp(np.linspace(0.25, 0.95, len(levels)))]
+    else:
+        spare = palette(len(taken) + len(levels))[::-1]
+        fresh = [color for color in (*_HUES[number % 2], *_HUES[1 - number % 2], *spare) if color not in taken]
+    stored = stored_colors(adata, name)
+    stored = stored if taken.isdisjoint(stored.values()) else {}
+    key = {level: stored.get(level, color) for level, color in zip(levels, fresh, strict=False)}
     return Track(name, to_rgba_array([*key.values(), MISSING])[values.cat.codes], key | missing)
 
 
-def draw_tracks(ax: Axes, tracks: list[Track], height: float) -> dict[float, str]:
-    """Draw strips of some `height` that end just above y = 0, and return the place of each one's name."""
+def draw_tracks(
+    ax: Axes, tracks: list[Track], height: float, x: Callable[[np.ndarray], np.ndarray]
+) -> dict[float, str]:
+    """Draw strips of some `height` that end just above y = 0, with rows at `x`, and return the places of the names."""
     places = {}
     for number, track in enumerate(tracks):
         top, n_rows = (number - len(tracks) - 0.2) * height, len(track.colors)
         edges = np.linspace(0, n_rows, min(n_rows, _MOST_STRIPES) + 1).round().astype(int)
-        ax.pcolormesh(edges, [top, top + 0.85 * height], track.colors[None, edges[:-1]], rasterized=True)
+        ax.pcolormesh(x(edges), [top, top + 0.85 * height], track.colors[None, edges[:-1]], rasterized=True)
         places[top + 0.425 * height] = track.name
     return places
 

@@ -9,6 +9,7 @@ from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.text import Text
 
 import cellmentor_sc as cms
+from cellmentor_sc.pl._vis_split.tracks import read_track
 
 PLOTS = [cms.pl.split_hierarchy, cms.pl.split_heatmap, cms.pl.split_pca]
 LINE = ((0.5, -1), (1.5, 1))
@@ -207,3 +208,32 @@ def test_a_validation_cohort_is_drawn_as_it_was_calibrated(cohort, tmp_path):
         means.append(pd.Series(first_leaf.mean(axis=1), [label.get_text() for label in ax.get_yticklabels()]))
     assert "HORMONE1" not in means[1]
     assert (means[0] - means[1]).abs().mean() < 0.15
+
+
+def test_a_second_cohort_lies_on_the_first_ones_plane(cohort):
+    second = cms.datasets.simulate_cohort(200, rng=1)[:, 3:].copy()
+    second.var["symbol"], second.var_names = second.var_names, [f"probe {number}" for number in range(57)]
+    second.X = 2 * second.X + 7
+    cms.tl.apply_tree(second, cohort, gene_symbols="symbol")
+    first, ax = (cms.pl.split_pca(adata, show=False) for adata in (cohort, second))
+    assert (ax.get_xlabel(), "first cohort's plane" in ax.get_title(loc="left")) == (first.get_xlabel(), True)
+    (x1, y1), (x2, y2) = cms.tl.tree_nodes(cohort).loc["root", "line"]
+    on_the_left = (ax.collections[0].get_offsets() - [x1, y1]) @ [y1 - y2, x2 - x1] > 0
+    assert on_the_left.sum() == cms.tl.tree_nodes(second)["size"].iloc[1]
+    assert cms.pl.split_pca(second, color="STROMA1", show=False).get_title(loc="right") == "STROMA1"
+
+
+def test_tracks_show_every_level_in_other_colours_than_the_leaves(cohort):
+    cohort.obs["stage"] = 1 + np.arange(cohort.n_obs) % 5
+    cms.pl.split_pca(cohort, color="subtype", show=False)
+    leaves = set(cohort.uns["vis_split_colors"])
+    stage, subtype = (read_track(cohort, name, np.arange(cohort.n_obs), 0, leaves) for name in ("stage", "subtype"))
+    assert list(stage.key) == list("12345")
+    assert len(set(subtype.key.values()) - leaves) == 4
+
+
+def test_a_tiny_leaf_is_widened_in_the_heatmap(cohort):
+    cms.tl.prune_node(cohort, "root")
+    edge = np.sort(cms.tl.node_pca(cohort, "root").scores[:, 0])[:2].mean()
+    cms.tl.split_node(cohort, "root", ((edge, 0), (edge, 1)))
+    assert cms.pl.split_heatmap(cohort, show=False).patches[0].get_width() > 0.03 * cohort.n_obs
