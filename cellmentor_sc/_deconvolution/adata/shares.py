@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,12 +28,13 @@ from ..._transfer.adata.format import MODEL_FORMAT, NamedModel
 from ..._transfer.adata.suitability import FEWEST_GENES, measured_genes
 from ..._transfer.lineage import LINEAGES, MARKER_NAMES, LineageScorer
 from ..._transfer.unmeasured import padding_groups
-from ..regression import Regression
-from ..signature import TECHNICAL_GENES, alike_types, choose_markers, unexplained
+from ..signature import TECHNICAL_GENES, Deconvolver
 from .mixtures import Mixtures, read_mixtures
 
 # Scores of a lineage's markers: the one that a type of it reaches, and one that a trace in a sample does not.
 _IN_A_TYPE, _IN_A_SAMPLE = 0.5, 1.0
+# A reference with more genes was not cut to a choice of them, so those that it lacks were silent.
+_GENES_OF_A_PANEL = 5000
 _UNEXPLAINED_ABOVE = 0.2
 # Any section has a few odd spots.
 _FEW_ROWS = 0.05
@@ -60,19 +60,11 @@ def share_slots(
             f"its {len(shares)} types. Pass all genes, and not a selection."
         )
     with threads(1):
-        markers = choose_markers(shares)
-        levels, sample = shares[:, markers].mean(axis=1), mixtures.sample[:, usable[markers]].toarray()
-        if not (has_values := (sample > 0).any(axis=1)).any():
-            raise ValueError(f"`{source.slot}` is zero on all the model's markers. Is it from this tissue and species?")
-        signature = shares[:, markers] / levels[:, None]
-        regression = Regression.learn(signature, sample[has_values])
-    work = partial(_fit_block, regression, shares / shares.sum(axis=1, keepdims=True), usable, markers)
-    fitted = np.concatenate(list(mixtures.map(work, n_jobs)))
-    cells = fitted[:, :-1] / (levels * profiles.library_sizes)
-    with np.errstate(invalid="ignore"):
-        cells /= cells.sum(axis=1, keepdims=True)
+        deconvolver = Deconvolver(shares, profiles.library_sizes, mixtures.sample[:, usable])
+    fitted = mixtures.map(deconvolver, usable, n_jobs)
+    cells, unexplained, markers = fitted[:, :-1], fitted[:, -1], own.genes[usable[deconvolver.markers]]
 
-    names, groups = column_names(named.classes), alike_types(signature)
+    names, groups = column_names(named.classes), deconvolver.alike_types()
     merged = {" + ".join(names[group]): cells[:, group].sum(axis=1) for group in groups}
     alike = [name for name, group in zip(merged, groups, strict=True) if len(group) > 1]
     inform(
@@ -81,19 +73,19 @@ def share_slots(
         + (f" Renamed so as to be saved: {quoted(new)}." if len(new := names[names != named.classes]) else "")
     )
     lacking = _lacking_lineages(named, mixtures)
-    _warn_of_distrust(lacking, cells, fitted[:, -1], unexplained_key)
+    _warn_of_distrust(lacking, unexplained, unexplained_key)
     record = {
         "model_id": named.id,
         "classes": named.classes,
         "colors": default_colors(list(named.classes), None if named.colors is None else dict(named.colors)),
-        "markers": own.genes[usable[markers]],
+        "markers": markers,
         "alike_types": np.array(alike, dtype=object),
         "lacking_lineages": np.array(list(lacking), dtype=object),
-        "params": recorded(matrix=source.slot, values=mixtures.scale.values, gene_symbols=matrix["gene_symbols"]),
+        "params": recorded(matrix=source.slot, values=mixtures.values, gene_symbols=matrix["gene_symbols"]),
     }
     return {
         "obsm": {key: pd.DataFrame(cells, adata.obs_names, names), merged_key: pd.DataFrame(merged, adata.obs_names)},
-        "obs": {unexplained_key: fitted[:, -1], **fingerprint_column(key, "shares", named.id, adata.n_obs)},
+        "obs": {unexplained_key: unexplained, **fingerprint_column(key, "shares", named.id, adata.n_obs)},
         "uns": {key: record},
     }
 
@@ -134,20 +126,11 @@ def _usable_genes(named: NamedModel, measured: np.ndarray, sample: sparse.csr_ma
     )
 
 
-def _fit_block(
-    regression: Regression, shares: np.ndarray, usable: np.ndarray, markers: np.ndarray, linear: sparse.csr_matrix
-) -> np.ndarray:
-    """Return each type's amount, and last what is unexplained. A row with no marker has neither."""
-    samples, fitted = linear[:, usable[markers]].toarray(), np.full((linear.shape[0], len(shares) + 1), np.nan)
-    if len(rows := np.flatnonzero((samples > 0).any(axis=1))):
-        fitted[rows] = np.column_stack([regression(samples[rows]), unexplained(linear[rows][:, usable], shares)])
-    return fitted
-
-
 def _lacking_lineages(named: NamedModel, mixtures: Mixtures) -> dict[str, float]:
     """Return the lineages that no type is of, and the share of the rows that plainly have each."""
     scorer = LineageScorer(positions_among(named.profile_genes, MARKER_NAMES))
     is_lacking = scorer.of_types(np.log1p(TOTAL * named.model.profiles.shares)).max(axis=0) < _IN_A_TYPE
+    is_lacking &= scorer.is_measured | (len(named.profile_genes) > _GENES_OF_A_PANEL)
     linear = mixtures.sample.copy()
     linear.data = np.nan_to_num(linear.data)
     scores = LineageScorer(positions_among(mixtures.columns.genes, MARKER_NAMES)).of_cells(linear)
@@ -155,12 +138,12 @@ def _lacking_lineages(named: NamedModel, mixtures: Mixtures) -> dict[str, float]
     return {lineage: float(share) for lineage, share in found if share > _FEW_ROWS}
 
 
-def _warn_of_distrust(lacking: dict[str, float], cells: np.ndarray, excess: np.ndarray, column: str) -> None:
+def _warn_of_distrust(lacking: dict[str, float], unexplained: np.ndarray, column: str) -> None:
     advice = f"The shares may be far off (see `obs[{column!r}]`). Use a model with all the types of this tissue."
-    if n_empty := int(np.isnan(cells[:, 0]).sum()):
+    if n_empty := int(np.isnan(unexplained).sum()):
         warn(f"Rows with no counts on the model's markers, whose shares are NaN: {n_empty:,}.")
     if lacking:
         found = ", ".join(f"{lineage} (in {share:.0%} of the rows)" for lineage, share in lacking.items())
         warn(f"The samples have the markers of cells that the model lacks: {found}. {advice}")
-    elif (share := np.mean(excess > _UNEXPLAINED_ABOVE)) > _FEW_ROWS:
+    elif (share := np.mean(unexplained > _UNEXPLAINED_ABOVE)) > _FEW_ROWS:
         warn(f"In {share:.0%} of the rows, over {_UNEXPLAINED_ABOVE:.0%} of the RNA fits no type. {advice}")
