@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -18,8 +19,8 @@ from ..._data.matrix.reader import check_linear, check_rows, found_scale, report
 from ..._data.matrix.row_statistics import LARGEST_LOG, RowStatistics
 from ..._data.matrix.scale import CENTRED_ABOVE, LOG_SCALES, LOGS, Scale, Values, are_counts
 
-# Enough rows to learn a platform from. Of more, an even sample is taken.
-_MOST_ROWS = 1000
+# Enough to learn a platform from. Of more, an even sample is taken.
+_MOST_ROWS, _MOST_VALUES = 1000, 2e7
 # The highest of a row's logs is less than this many times their mean, and the highest linear value more.
 _PEAK_OF_LOGS = 30
 _ROUND_TOTALS = (1, 100, 1e4, 1e6)
@@ -93,7 +94,8 @@ def _even_sample(adata: AnnData, columns: Columns, statistics: RowStatistics, n_
     order = order[statistics.n_values[order] > 0]
     if not len(order):
         raise ValueError(f"`{columns.source.slot}` holds only zeros. Choose the values by `layer=` or `use_raw=True`.")
-    wanted = np.isin(np.arange(adata.n_obs), order[:: (len(order) - 1) // _MOST_ROWS + 1])
+    step = math.ceil(max(len(order) / _MOST_ROWS, statistics.n_values.sum(dtype=float) / _MOST_VALUES))
+    wanted = np.isin(np.arange(adata.n_obs), order[::step])
     blocks = columns.map_stored(
         lambda rows, kept: rows[kept], wanted, wanted=wanted, n_jobs=n_jobs, description="Reading"
     )
