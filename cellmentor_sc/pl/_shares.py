@@ -86,7 +86,8 @@ def _draw_bars(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     for name in table:
         low, high = (np.repeat(edge.to_numpy(), 2 + is_named) for edge in (tops[name] - table[name], tops[name]))
         ax.fill_between(edges, low, high, color=colors[name], linewidth=0)
-    ax.set_xticks(*((places, table.index) if is_named else ([], [])), rotation=45, ha="right", rotation_mode="anchor")
+    named = slice(None if is_named else 0)
+    ax.set_xticks(places[named], table.index[named], rotation=45, ha="right", rotation_mode="anchor")
     ax.set(xlim=(-0.6, len(table) - 0.4), ylim=(0, tops.to_numpy().max() or 1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 
