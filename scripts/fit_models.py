@@ -12,6 +12,8 @@ import numpy as np
 import scanpy as sc
 
 import cellmentor_sc as cms
+from cellmentor_sc._data.coarse import rounded
+from cellmentor_sc._transfer.adata.format import MODEL_FORMAT, identified
 
 TARGET = Path(__file__).parents[1] / "cellmentor_sc" / "datasets" / "data"
 LEVELS = ["lineage", "cell_type"]
@@ -75,21 +77,16 @@ def umap(cells: ad.AnnData) -> np.ndarray:
     return embedding.obsm["X_umap"]
 
 
-def rounded(values: np.ndarray) -> np.ndarray:
-    """Round to 6 significant bits, which compress well. float16 could not hold the shares of rare genes."""
-    fractions, exponents = np.frexp(values)
-    return np.ldexp(np.round(fractions * 64) / 64, exponents).astype(np.float32)
-
-
 def write(name: str, cells: ad.AnnData) -> None:
     """Fit a model, write it, and print it."""
     sc.pp.filter_genes(cells, min_cells=FEWEST_CELLS)
     cms.tl.cellmentor(cells, LEVELS, batch_key="batch")
     cells.obsm["X_umap"] = umap(cells)
     entry, path = cells.uns["cellmentor"], TARGET / f"{name}_model.h5"
-    entry["origin"] = ORIGINS[name]
+    # Six significant bits compress well. float16 could not hold the shares of rare genes.
     for table in ("means", "variances", "detection", "shares", "covariation"):
-        entry["profiles"][table] = rounded(entry["profiles"][table])
+        entry["profiles"][table] = rounded(entry["profiles"][table], bits=6)
+    entry |= {"origin": ORIGINS[name], "id": identified(MODEL_FORMAT.decode(entry)).id}
     cms.write_model(cells, path)
     print(cms.read_model(path), cells.obs["cell_type"].value_counts(), f"{path.stat().st_size / 1e6:.2f} MB", sep="\n")
     if path.stat().st_size > MOST_BYTES:

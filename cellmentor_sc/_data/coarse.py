@@ -63,19 +63,20 @@ def with_coarse_types(tables: np.ndarray, sizes: np.ndarray, is_small: np.ndarra
 
 
 def without_single_cells(tables: np.ndarray, sizes: np.ndarray, is_small: np.ndarray) -> np.ndarray:
-    """Pool the genes that only one or two cells of a type show, and round the tables of types with few cells.
+    """Blur the genes that only one or two cells of a type show, and round the tables of types with few cells.
 
     The small types are left to `with_coarse_types`.
     """
-    means, variances, detection, shares = tables
-    rare = detection * ((detection * sizes[:, None] < 2.5) & ~is_small[:, None])
-
-    def pooled(table: np.ndarray) -> np.ndarray:
-        level = np.einsum("tg,tg->t", table, rare > 0) / np.maximum(rare.sum(axis=1), 1e-30)
-        return np.where(rare > 0, rare * level[:, None], table)
-
-    squares, means = pooled(variances + means**2), pooled(means)
-    tables = np.array([means, np.maximum(squares - means**2, 0), detection, pooled(shares)])
+    tables = tables.copy()
+    for row in np.flatnonzero(~is_small):
+        own = tables[:, row]
+        if (is_rare := (own[2] > 0) & (own[2] * sizes[row] < 2.5)).any():
+            # One count's share of a cell would name that cell. Only a level far from the usual one is kept, roughly.
+            shown = own[2, is_rare]
+            octals = np.log(np.maximum(own[3, is_rare] / shown, 1e-30)) / np.log(8)
+            levels = 8 ** (octals.mean() + np.round(octals - octals.mean()))
+            logs = np.log1p(_TOTAL * levels)
+            own[:, is_rare] = shown * logs, shown * np.maximum(1 - shown, 0) * logs**2, shown, shown * levels
     is_few = (sizes < FEWEST_UNROUNDED) & ~is_small
     tables[:, is_few] = rounded(tables[:, is_few])
     return tables

@@ -192,7 +192,7 @@ class ProfileFitter:
 
     def _profiles(self, tables: np.ndarray, sizes: np.ndarray, covariation: np.ndarray, *, is_stored: bool) -> Profiles:
         library_sizes = np.where(self.is_small, rounded(self._library_sizes), self._library_sizes)
-        # A small type takes its values from another, whose rare genes must be pooled by then.
+        # A small type takes its values from another, whose rare genes must be blurred by then.
         tables = without_single_cells(tables, sizes, self.is_small) if is_stored else tables
         tables = with_coarse_types(tables, sizes, self.is_small, is_bulk=self._is_bulk).astype(np.float32)
         return Profiles(sizes, *tables, self.genes.priority(tables, sizes), covariation, library_sizes)

@@ -106,7 +106,7 @@ def test_a_gene_that_one_cell_of_a_type_shows_does_not_tell_which(few_cells):
     counts = few_cells[few_cells.obs["cell_type"] == "alpha", entry["profile_genes"]].to_df()
     shares = entry["profiles"]["shares"][list(entry["classes"]).index("alpha"), (counts > 0).sum() == 1]
     assert len(shares) > 20
-    np.testing.assert_allclose(shares, shares.mean(), rtol=1e-5)
+    assert np.isclose(shares, np.median(shares), rtol=1e-5, atol=0).mean() > 0.9
 
 
 def test_the_difference_of_two_models_does_not_give_a_few_added_cells_away(islet_model, islet_query):
