@@ -28,7 +28,8 @@ _GOLDEN_TURN = 0.381966
 
 def palette(n_colors: int) -> list[str]:
     """Return distinct colours. A longer palette starts with the shorter one."""
-    return [_SAFE[index] if index < len(_SAFE) else _spare(index) for index in range(n_colors)]
+    spare = (hls_to_rgb(at * _GOLDEN_TURN % 1, 0.35 + 0.15 * (at % 3), 0.55) for at in range(len(_SAFE), n_colors))
+    return [*_SAFE[:n_colors], *map(to_hex, spare)]
 
 
 def default_colors(names: Sequence[str], chosen: Mapping[str, str] | None = None) -> np.ndarray:
@@ -37,11 +38,6 @@ def default_colors(names: Sequence[str], chosen: Mapping[str, str] | None = None
     taken = {known[name] for name in names if name in known}
     fresh = (color for color in palette(len(names)) if color not in taken)
     return np.array([known[name] if name in known else next(fresh) for name in names], dtype=object)
-
-
-def _spare(index: int) -> str:
-    red, green, blue = hls_to_rgb(index * _GOLDEN_TURN % 1, 0.35 + 0.15 * (index % 3), 0.55)
-    return "#" + bytes(round(255 * part) for part in (red, green, blue)).hex()
 
 
 def categories(adata: AnnData, key: str, argument: str = "color") -> pd.Categorical:

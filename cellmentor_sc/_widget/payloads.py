@@ -39,9 +39,10 @@ def packed(views: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[str, str, 
     return views, places, [array.tobytes() for array in arrays]
 
 
-def scale(opened: OpenTree) -> dict[str, Any]:
-    """Return the colours of scaled values, the value at which those end, and the one at which the tree clips."""
-    return {"stops": EXPRESSION_STOPS, "limit": EXPRESSION_LIMIT, "clip": _plain(opened.space.scaling.limit)}
+def of_the_tree(opened: OpenTree) -> dict[str, Any]:
+    """Return the views that depend on no setting of the widget."""
+    scale = {"stops": EXPRESSION_STOPS, "limit": EXPRESSION_LIMIT, "clip": _plain(opened.space.scaling.limit)}
+    return {"scale": scale, "code": code(opened), "overview": _overview(opened), "survival": _survival(opened)}
 
 
 def code(opened: OpenTree) -> str:
@@ -50,7 +51,7 @@ def code(opened: OpenTree) -> str:
     return replay(opened, name) if name else f"# First set `adata` to the AnnData of this tree.\n{replay(opened)}"
 
 
-def overview(opened: OpenTree) -> dict[str, Any]:
+def _overview(opened: OpenTree) -> dict[str, Any]:
     """Return the Sankey diagram, and what the controls offer."""
     view, nodes = asdict(hierarchy_view(opened)), {node.name: node for node in opened.tree.root.walk()}
     for bar in view["bars"]:
@@ -80,7 +81,7 @@ def history(opened: OpenTree) -> dict[str, Any]:
     }
 
 
-def survival(opened: OpenTree) -> dict[str, Any]:
+def _survival(opened: OpenTree) -> dict[str, Any]:
     """Return the curves and their statistics, or nothing for a tree without survival data."""
     if "time_key" not in opened.survival:
         return {}

@@ -49,18 +49,13 @@ class Screen:
 
     def redraw(self, opened: OpenTree) -> None:
         """Make every view anew, keeping the settings that still apply."""
-        names, overview, heatmap = known_names(opened), payloads.overview(opened), heatmap_view(opened)
-        views = {
-            "scale": payloads.scale(opened),
-            "code": payloads.code(opened),
-            "overview": overview,
-            "survival": payloads.survival(opened),
-            "heatmap": payloads.heatmap(heatmap, 0, opened.adata.n_obs),
-            **({} if names == self._names else {"names": names}),
-        }
+        names, views, heatmap = known_names(opened), payloads.of_the_tree(opened), heatmap_view(opened)
+        views["heatmap"] = payloads.heatmap(heatmap, 0, opened.adata.n_obs)
+        if names != self._names:
+            views["names"] = names
         known = set(names)
         self.selection = [name for name in self.selection if name in known]
-        if self.column and self.column not in overview["classifications"]:
+        if self.column and self.column not in views["overview"]["classifications"]:
             self.column = None
         node = self.focus.node(opened)
         kept = node.id == self.focus.lineage[0] and node.split is None

@@ -332,6 +332,22 @@ def test_a_gene_outside_the_tree_colours_the_points(islet_reference, tmp_path, w
     assert page.reply["values"] == [[gene, counts[row, -1], 0], [feature, pytest.approx(first), 0]]
 
 
+def test_a_tree_on_the_shares_of_bulk_samples(islet_reference, islet_model, seed):
+    drawn = np.random.default_rng(seed).poisson(0.2, (40, islet_reference.n_obs))
+    bulk = AnnData(drawn.astype(np.float32) @ islet_reference.X.toarray(), var=islet_reference.var)
+    cms.tl.deconvolve(bulk, islet_model)
+    cms.tl.vis_split(bulk, use_rep="cellmentor_shares")
+    page, shares = Page(bulk), bulk.obsm["cellmentor_shares"]
+    assert sorted(page["heatmap"]["features"]) == sorted(shares.columns)
+    names = [shares.columns[0], bulk.var_names[0]]
+    assert not page.act("find", text=", ".join(names))
+    assert page["selection"] == {"names": names, "inTree": names[:1]}
+    page.act("inspect", view="plot", start=0, stop=1, features=names)
+    assert [value for _, value, _ in page.reply["values"]] == pytest.approx([shares.iloc[0, 0], bulk.X[0, 0]])
+    assert not page.split([[0, 0], [0, 1]])
+    assert "use_rep='cellmentor_shares'" in page.widget.code
+
+
 def test_needs_a_tree_that_fits_the_data(cohort):
     cohort.obs["vis_split"] = "mine"
     with pytest.raises(ValueError, match="holds 'mine'"):
