@@ -111,7 +111,8 @@ def rctd(task: Task) -> pd.DataFrame:
     import rctd
 
     reference, mixtures = task.reference.copy(), task.mixtures.copy()
-    # Mean profiles need scaling to pass for counts.
+    # Mean profiles need scaling up to pass for counts, and deep samples down: its likelihood ends at 1,000 counts.
+    mixtures.X = sparse.diags((1e5 / np.ravel(mixtures.X.sum(axis=1))).clip(max=1)) @ mixtures.X
     counts = reference.X * (1000 if reference.obs["cell_type"].is_unique else 1)
     reference.X, mixtures.X = (sparse.csr_matrix(values).rint() for values in (counts, mixtures.X))
     config = rctd.RCTDConfig(UMI_min=1, counts_MIN=1, UMI_max=10**12, compile=False)
