@@ -72,10 +72,22 @@ def test_unlabelled_cells_of_the_new_type_stay_out_of_the_old_ones(old, shifted)
     assert somatostatin.pop("delta") > 20 * max(somatostatin.values())
 
 
+def test_another_name_for_an_old_type_is_pointed_out(islet_model, islet_query):
+    islet_query.obs["cell_type"] = islet_query.obs["cell_type"].cat.rename_categories({"alpha": "A cell"})
+    with pytest.warns(UserWarning, match="takes 'A cell' for 'alpha'"):
+        cms.tl.extend_model(islet_model, islet_query, "cell_type")
+
+
 def test_a_type_with_nothing_to_bridge_it_is_refused(old, islets, shifted, refuses):
     alone = shifted[0][shifted[0].obs["found"].notna()].copy()
     with refuses(alone, "0 cells of the model's types.*'delta'.*whole study"):
         cms.tl.extend_model(old, alone, "found")
+    sorted_apart = shifted[0].copy()
+    sorted_apart.obs["sample"] = sorted_apart.obs["found"].isna()
+    with refuses(sorted_apart, "'delta' share no type"):
+        cms.tl.extend_model(old, sorted_apart, "found", batch_key="sample")
+    with pytest.raises(ValueError, match="only one type, 'alpha'"):
+        cms.tl.extend_model(old, shifted[0][shifted[0].obs["cell_type"] == "alpha"], "cell_type")
     both = ad.concat([islets[0][islets[0].obs["cell_type"] != "delta"], alone], label="study")
     with refuses(both, "'delta' share no type.*extend_model"):
         cms.tl.cellmentor(both, "cell_type", batch_key="study")

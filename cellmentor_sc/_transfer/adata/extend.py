@@ -18,6 +18,7 @@ from ..._data.colors import stored_colors
 from ..._data.entries import StoredModel
 from ..._data.matrix.sample import Sample, Seed, shuffled_cells
 from ..._data.obs import MOST_TYPES, Labels, read_batches
+from ..._data.pooling import FEWEST_POOLED
 from ..._messages import counted, inform, quoted, warn
 from ..._nmf.settings import Settings, resolve_settings
 from ..._runtime import Threads, threads
@@ -25,7 +26,7 @@ from ..extend import FEWEST_IN_A_BRIDGE, Extension, bridge_size, extend_profiles
 from ..label_tree import LabelTree
 from ..novelty import UNKNOWN_ABOVE
 from ..profiles import GeneChoice, Reference
-from ..reference import merged_batches
+from ..reference import merged_batches, unbridged_types
 from ..train import fit_model
 from .fit import Fitted, fit_records
 from .format import MODEL_FORMAT, NamedModel, factor_names, gene_choice, identified, model_summary
@@ -60,29 +61,28 @@ def extend(
     label_tree, candidates = _joined_labels(old, hierarchy)
     measured_genes(adata, sample.cells.source, old, stored)
     sample, genes = _on_genes_of(old, sample)
-    codes, is_given, measured = _types_of_cells(old, sample, candidates[hierarchy.codes], batches, n_jobs)
+    codes, is_given, matches, measured = _types_of_cells(old, sample, candidates[hierarchy.codes], batches, n_jobs)
 
     sample, classes = sample.by_label(codes, max_cells)
     classes = Classes(classes.codes, len(label_tree.paths))
-    _check_bridge(classes, label_tree.finest, n_old)
-    linear = sample.read(np.ones(len(genes), dtype=bool), n_jobs)
     by_batch = merged_batches(np.zeros(len(sample.rows), dtype=int) if batches is None else batches.codes[sample.rows])
+    _check_bridge(classes, by_batch, label_tree.finest, n_old)
+    _warn_of_synonyms(classes, matches[sample.rows], label_tree.finest, n_old)
+    linear = sample.read(np.ones(len(genes), dtype=bool), n_jobs)
     study = Reference(linear, classes, by_batch, np.ones(len(sample.rows)), is_given[sample.rows])
     choices = {name: value for name, value in params.items() if name not in {"flavor", "mask_var", "include"}}
     settings = resolve_settings(params.get("flavor", "default"), **choices)
     choice = gene_choice(old.model.profiles.priority, old.profile_genes, params)
     padding = 0, len(genes) - len(old.profile_genes)
     allowed = np.pad(choice.allowed, padding, constant_values="mask_var" not in params)
+    colors = {name: color for level in hierarchy.levels for name, color in stored_colors(adata, level).items()}
+    colors = {name: colors[name] for name in label_tree.paths[n_old:].flat if name in colors}
+    colors |= {} if old.colors is None else dict(old.colors)
+    old = replace(old, colors=np.array([*colors.items()], dtype=object) if colors else None)
     with threads(n_jobs) as pool:
         choice, reweigh = GeneChoice(np.pad(choice.chosen, padding), allowed), settings.weights != "fixed"
         extension = extend_profiles(old.model, study, measured, choice, pool, reweigh=reweigh)
         fitted = _fitted(old, extension, label_tree, genes[extension.kept], settings, generator, pool)
-    colors = {name: color for level in hierarchy.levels for name, color in stored_colors(adata, level).items()}
-    colors = {name: color for name, color in colors.items() if name in label_tree.paths}
-    colors |= {} if old.colors is None else dict(old.colors)
-    fitted = replace(
-        fitted, named=replace(fitted.named, colors=np.array([*colors.items()], object) if colors else None)
-    )
     entry = fitted.entry(**params, label_key=list(old.levels), extends=old.id, max_cells=max_cells, rng=rng)
     if "origin" in stored.content:
         entry["origin"] = f"{stored.content['origin']} Extended by a further study."
@@ -140,8 +140,8 @@ def _on_genes_of(old: NamedModel, sample: Sample) -> tuple[Sample, np.ndarray]:
 
 def _types_of_cells(
     old: NamedModel, sample: Sample, candidates: np.ndarray, batches: Labels | None, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each cell's type or -1, whether that was given, and the genes that were measured.
+) -> tuple[np.ndarray, ...]:
+    """Return each cell's type or -1, whether that was given, the model's own label or -1, and the genes measured.
 
     A cell with several `candidates` gets the likeliest old one, unless the model finds it novel or is unsure.
     """
@@ -150,22 +150,43 @@ def _types_of_cells(
     found, everywhere = predict_cells(old, sample.cells, usable, batches, adapt=True, n_jobs=n_jobs)
     measured[:n_genes] &= everywhere | ~usable
     probabilities = found["probabilities"] * candidates[:, : len(old.classes)]
-    is_sure = (probabilities.max(axis=1) > 0.5) & (found["novelty"] <= UNKNOWN_ABOVE) & ~found["is_shallow"]
+    is_known = (found["novelty"] <= UNKNOWN_ABOVE) & ~found["is_shallow"]
+    is_sure = is_known & (probabilities.max(axis=1) > 0.5)
     is_given = candidates.sum(axis=1) == 1
     codes = np.select([is_given, is_sure], [candidates.argmax(axis=1), probabilities.argmax(axis=1)], -1)
-    return codes, is_given, measured
+    return codes, is_given, np.where(is_known, found["probabilities"].argmax(axis=1), -1), measured
 
 
-def _check_bridge(classes: Classes, names: np.ndarray, n_old: int) -> None:
-    if (n_cells := bridge_size(classes, n_old)) >= FEWEST_IN_A_BRIDGE:
-        return
-    risk = f"{quoted(names[n_old:])} would be learned with that effect, and take other types' cells"
-    raise ValueError(
-        f"The study has {counted(n_cells, 'cell')} of the model's types ({quoted(names[:n_old])}), and it takes "
-        f"{FEWEST_IN_A_BRIDGE} to measure its batch effect. {risk if len(names) > n_old else 'Nothing is added'}. "
-        "Pass `cms.tl.extend_model` the whole study: its other cells need no label. If they have labels, use the "
-        "model's names for them."
-    )
+def _check_bridge(classes: Classes, batches: Classes, names: np.ndarray, n_old: int) -> None:
+    is_new, n_cells = np.arange(len(names)) >= n_old, bridge_size(classes, n_old)
+    if n_cells < FEWEST_IN_A_BRIDGE:
+        risk = f", which {quoted(names[is_new])} would be learned with" if is_new.any() else ""
+        raise ValueError(
+            f"The study has {counted(n_cells, 'cell')} of the model's types ({quoted(names[:n_old])}), and it takes "
+            f"{FEWEST_IN_A_BRIDGE} to measure its batch effect{risk}. Pass `cms.tl.extend_model` the whole study: its "
+            "other cells need no label. If they have labels, use the model's names for them."
+        )
+    if (is_alone := unbridged_types(classes, batches) & is_new).any():
+        raise ValueError(
+            f"The batches that have {quoted(names[is_alone])} share no type with the study's others, so their batch "
+            "effect would be learned as part of those types. Add those batches' other cells, which need no label."
+        )
+    if not is_new.any() and n_cells == classes.sizes.max():
+        raise ValueError(
+            f"The study has only one type, {names[classes.sizes.argmax()]!r}, so its batch effect would be learned as "
+            "part of that type. Pass the whole study: its other cells need no label."
+        )
+
+
+def _warn_of_synonyms(classes: Classes, matches: np.ndarray, names: np.ndarray, n_old: int) -> None:
+    """Warn of a new type whose cells the model takes for an old type that the study seems to lack."""
+    table = classes.subset(matches >= 0).table(Classes(matches[matches >= 0], n_old))
+    is_twin = (2 * table[n_old:] > classes.sizes[n_old:, None]) & (classes.sizes[:n_old] < FEWEST_POOLED)
+    if pairs := [f"{names[n_old + new]!r} for {names[old]!r}" for new, old in np.argwhere(is_twin)]:
+        warn(
+            f"The model takes {'; '.join(pairs)}, of which the study has no other cells. If these are two names for "
+            "one type, use the model's: else a query gets the name of the study that it is most like."
+        )
 
 
 def _fitted(

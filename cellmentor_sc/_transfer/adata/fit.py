@@ -190,7 +190,7 @@ def _report(named: NamedModel, n_cells: int, *, has_batches: bool) -> None:
     elif len(recalls):
         line += f" In held-out cells, a type's recall averages {recalls.mean():.0%}."
     if has_batches and not by_batch.all():
-        line += f" Only one batch has {quoted(named.classes[sizes > 0][~by_batch])}, so no other could test them."
+        line += f" No second batch could test {quoted(named.classes[sizes > 0][~by_batch])}."
     inform(line)
     # Few cells of a type make its recall a matter of luck, so chance is judged on all cells together.
     by_chance = sizes @ named.confusion.sum(axis=0) / max(sizes.sum(), 1)
