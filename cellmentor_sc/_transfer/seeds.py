@@ -14,8 +14,9 @@ FEWEST_SEEDS = 3
 _POOLING_STEPS = 5
 # In logs of counts per 10,000: the range and the mean of a gene that is hardly ever seen.
 _STRAY_RANGE, _STRAY_LEVEL = 0.1, 0.03
-# Any more would drop true types that have a close relative.
-_LEAST_EVIDENCE = 0.05
+_LEAST_STRENGTH = 0.15
+# The second is of the better lists' lead. Where all types are close relatives, no list leads by much.
+_LEAST_LEAD, _LEAST_RELATIVE_LEAD = 0.05, 0.18
 # Of a list's score at its best. A cell below it may be of a type that has no list, and is not learned from.
 LISTED_ABOVE = 0.5
 
@@ -46,8 +47,11 @@ def find_seeds(logs: np.ndarray, lists: Sequence[np.ndarray], neighbours: sparse
             means = np.sort(logs[np.ix_(cells, lists[kept[at]])].mean(axis=0))
             level[at] = means[: max(len(means) - 1, 1)].mean()
         # The genes of a type that is there are expressed, peak in the same cells, and beat every other list in those.
-        evidence = level / (level + _STRAY_LEVEL) * own * (own - (table - np.diag(own)).max(axis=1))
-        if evidence.min() >= _LEAST_EVIDENCE:
+        strength = level / (level + _STRAY_LEVEL) * own
+        lead = strength * (own - (table - np.diag(own)).max(axis=1))
+        least_lead = min(_LEAST_LEAD, _LEAST_RELATIVE_LEAD * np.quantile(lead, 0.75)) + 1e-9
+        evidence = np.minimum(strength / _LEAST_STRENGTH, lead / least_lead)
+        if evidence.min() >= 1:
             fits = (scores[:, kept] / own).max(axis=1)
             # A type with no list is a whole population. A few cells that lack a rare gene by chance are not.
             for _ in range(_POOLING_STEPS):
