@@ -23,10 +23,14 @@ LISTED_ABOVE = 0.5
 
 @dataclass(frozen=True)
 class Seeds:
-    """Each cell's list if it is a seed, or else -1, and how well it fits its best list: about 1 for a seed."""
+    """Each cell's list if it is a seed, or else -1, and how well it fits its best list: about 1 for a seed.
+
+    `doubtful` are the lists that were kept, but narrowly.
+    """
 
     lists: np.ndarray
     fits: np.ndarray
+    doubtful: np.ndarray
 
 
 def find_seeds(logs: np.ndarray, lists: Sequence[np.ndarray], neighbours: sparse.csr_matrix) -> Seeds:
@@ -56,9 +60,9 @@ def find_seeds(logs: np.ndarray, lists: Sequence[np.ndarray], neighbours: sparse
             # A type with no list is a whole population. A few cells that lack a rare gene by chance are not.
             for _ in range(_POOLING_STEPS):
                 fits = neighbours @ fits
-            return Seeds(np.append(kept, -1)[seeds.codes], fits)
+            return Seeds(np.append(kept, -1)[seeds.codes], fits, kept[lead < 2 * _LEAST_LEAD])
         kept = np.delete(kept, evidence.argmin())
-    return Seeds(np.full(len(logs), -1), np.zeros(len(logs)))
+    return Seeds(np.full(len(logs), -1), np.zeros(len(logs)), kept)
 
 
 def _scores(smoothed: np.ndarray, lists: Sequence[np.ndarray]) -> np.ndarray:

@@ -76,6 +76,11 @@ def label_by_lists(
         raise ValueError(f"{found}, so there is nothing to tell apart. Check the lists against the tissue.")
     if absent := [name for name in lists if name not in present]:
         inform(f"No group of cells stands out by these lists, which get none: {quoted(absent, 30)}.")
+    if len(seeds.doubtful):
+        inform(
+            f"These lists hardly beat another in their own cells: {quoted(names[seeds.doubtful], 30)}. If such a type "
+            "is absent, its list has taken a relative's cells. Add genes that only this type has."
+        )
     hierarchy = Hierarchy.flat("markers", Labels(names, codes))
     training = read_training(sample, ReferenceColumns(hierarchy, None), None, n_jobs)
     genes = GeneChoice(is_listed, np.ones_like(is_listed))
