@@ -22,6 +22,8 @@ from .lineage import LineageScorer, are_of_other_lineages
 FEWEST_SHARED_GENES = 20
 # Of a type's commonest pick. Fewer cells than this stray to a neighbouring type in any study.
 _LEAST_PART = 0.18
+# A smaller part counts if its cells are no border cases: they lead by this share of what typical cells would.
+_CLEAR_LEAD, _FEWEST_CLEAR, _LEAST_CLEAR_SHARE = 0.6, 5, 0.02
 # Of the two shares together, so that most of one type or a good part of each must agree.
 _LEAST_SHARES = 0.6
 # Unrelated types stay below the first. The second is of the median link, since other platforms and species agree less.
@@ -64,9 +66,9 @@ def overlaps(first: Study, second: Study, genes: np.ndarray, lineage_markers: np
     # Without a floor, a gene that is hardly ever seen would rule any cell that has it.
     weights = 1 / np.sqrt(variances + 2 * variances.mean() + 1e-12)
     a_types, b_types = normalize(a.means[:, markers] * weights), normalize(b.means[:, markers] * weights)
-    forth, back = a.pick(markers, b_types * weights), b.pick(markers, a_types * weights)
+    (forth, a_parts), (back, b_parts) = a.pick(markers, weights, b_types), b.pick(markers, weights, a_types)
 
-    is_pair = _are_parts(forth) & _are_parts(back).T & (forth + back.T > _LEAST_SHARES)
+    is_pair = a_parts & b_parts.T & (forth + back.T > _LEAST_SHARES)
     if lineage_markers is not None:
         score = LineageScorer(lineage_markers[genes]).of_types
         is_pair &= ~are_of_other_lineages(score(a.means)[:, None], score(b.means))
@@ -96,22 +98,24 @@ class _Side:
         self.variances = variances.mean(axis=0)
         self.is_marker = marker_priority(self.means, variances, self._types.sizes) >= 1
 
-    def pick(self, markers: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """Let each cell pick a type of the other study, and return own x other types as shares of each row."""
+    def pick(self, markers: np.ndarray, weights: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Let each cell pick one of `others`. Return own x other types: each row's shares, and which are no strays."""
         self._logs = take_genes(self._logs, markers)
-        products = times(self._logs, np.ascontiguousarray(directions.T, dtype=np.float32))
-        self._picks = Classes(products.argmax(axis=1), len(directions))
-        return np.asarray(normalize(self._types.table(self._picks, products.any(axis=1)), "l1"))
+        products = times(self._logs, np.ascontiguousarray((others * weights).T, dtype=np.float32))
+        self._picks, best = Classes(products.argmax(axis=1), len(others)), products.max(axis=1)
+        shares = normalize(self._types.table(self._picks, best > 0), "l1")
+        usual = shares.argmax(axis=1)[self._types.codes]
+        typical_lead = best * (1 - (others @ others.T)[self._picks.codes, usual])
+        is_clear = best - products[np.arange(len(best)), usual] > _CLEAR_LEAD * typical_lead
+        n_clear, least = self._types.table(self._picks, is_clear), _LEAST_CLEAR_SHARE * self._types.sizes[:, None]
+        is_large = shares > _LEAST_PART * shares.max(axis=1, keepdims=True)
+        return shares, is_large | (n_clear >= np.maximum(least, _FEWEST_CLEAR))
 
     def pickers(self, types: np.ndarray, picks: np.ndarray) -> np.ndarray:
         """Return the mean of the cells of each of `types` that made the pick beside it."""
         groups = np.full((self._types.count, self._picks.count), len(types))
         groups[types, picks] = np.arange(len(types))
         return Classes(groups[self._types.codes, self._picks.codes], len(types) + 1).means(self._logs)[:-1]
-
-
-def _are_parts(shares: np.ndarray) -> np.ndarray:
-    return np.asarray(shares > _LEAST_PART * shares.max(axis=1, keepdims=True))
 
 
 def _markers(profiles: np.ndarray, background: np.ndarray) -> np.ndarray:

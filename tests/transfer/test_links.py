@@ -105,6 +105,15 @@ def test_a_type_contains_those_of_a_study_of_its_lineage_alone(sources):
     assert rows(cms.get.label_links(both, "label", "study")) == {("x", "islet", "contains", "y", own) for own in "abd"}
 
 
+def test_a_rare_part_of_a_wide_type_is_found(sources):
+    cells = sources[2][sources[2].obs["batch"] == "human4"].copy()
+    islet = ["alpha", "beta", "delta", "gamma"]
+    cells.obs["label"] = np.where(cells.obs["cell_type"].isin(islet), "islet", "other")
+    assert cells.obs["cell_type"].value_counts()["gamma"] < 0.07 * (cells.obs["label"] == "islet").sum()
+    both = joined({"x": cells, "y": study(sources[1], {name: name for name in [*islet, "ductal"]})})
+    assert set(cms.get.label_links(both, "label", "study").query("label == 'islet'")["other_label"]) == set(islet)
+
+
 def test_studies_without_common_genes_are_named(studies):
     apart = joined({"one": studies["one"][:, :3000], "two": studies["two"][:, 3000:]}, join="outer")
     with pytest.warns(UserWarning, match="one and two.*orthologs"):
