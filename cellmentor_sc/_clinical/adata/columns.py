@@ -14,6 +14,10 @@ from ..._data.ownership import is_ours
 from ..._data.variables import as_variable
 from ..._messages import counted, inform, warn
 
+# Loss, no change, gain and amplification; or against, neutral and for.
+_SIGNED_SCALE = {-1, 0, 1, 2}
+_OF_NAMES = {"label_key", "sample_key", "patient_key"}
+
 
 def groups_to_test(adata: AnnData, key: str, argument: str, most: float = np.inf) -> tuple[pd.Categorical, np.ndarray]:
     """Return each row's group, and the rows that have none because they are outside a tree."""
@@ -94,7 +98,17 @@ def read_shares(adata: AnnData, keys: list[str]) -> tuple[list[str], dict[str, p
 def _tested_column(adata: AnnData, key: str, argument: str) -> pd.Series:
     values = obs_column(adata, key, argument)
     check_one_source(adata, key)
-    return without_minus_one(values).mask(_outside(adata, key))
+    if argument not in _OF_NAMES and _is_signed_scale(values):
+        inform(f"`obs[{key!r}]` runs from -1 to {max(values.dropna())}, so -1 is read as a value, and not as missing.")
+    else:
+        values = without_minus_one(values)
+    return values.mask(_outside(adata, key))
+
+
+def _is_signed_scale(values: pd.Series) -> bool:
+    """Tell a score around 0 from the codes of a few categories, which pandas keeps in one byte."""
+    levels = np.asarray(values.dropna().unique())
+    return levels.dtype.kind == "i" and levels.itemsize > 1 and {-1, 0} <= set(levels) <= _SIGNED_SCALE
 
 
 def _outside(adata: AnnData, key: str) -> np.ndarray:

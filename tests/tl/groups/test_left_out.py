@@ -70,6 +70,22 @@ def test_minus_one_can_be_a_value(cohort, values):
     assert cms.tl.survival(cohort, "copies", **KEYS).groups["size"].sum() == 100
 
 
+@pytest.mark.parametrize("dtype", [int, "Int64", "category"])
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_a_lost_copy_of_a_gene_is_not_missing(cohort, call, dtype):
+    copies = pd.Series(np.resize([-1, 0, 0, 1, 2], 100), cohort.obs_names)
+    cohort.obs = cohort.obs.assign(copies=copies.astype(dtype))
+    found = call(cohort, "copies")
+    cohort.obs["copies"] = (copies + 1).astype(dtype)
+    np.testing.assert_allclose(found.select_dtypes("number"), call(cohort, "copies").select_dtypes("number"))
+
+
+def test_the_codes_of_two_categories_are_no_signed_scale(cohort):
+    cohort.obs["code"] = pd.Categorical(cohort.obs["arm"].mask(np.arange(100) < 10)).codes
+    with pytest.warns(UserWarning, match="10 rows"):
+        assert list(cms.tl.survival(cohort, "code", **KEYS).groups.index) == ["0", "1"]
+
+
 def test_a_status_of_minus_one_is_not_censored(cohort):
     cohort.obs["os_event"] = cohort.obs["os_event"].mask(np.arange(100) < 3, -1)
     with pytest.warns(UserWarning, match="3 rows"):
