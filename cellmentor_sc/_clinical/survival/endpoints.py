@@ -34,7 +34,7 @@ _ENDPOINTS = {
     for spelling in spellings.split(", ")
 }
 _UNITS = {"days": "days?", "weeks": "weeks?|wks?", "months": "months?|mos?|mths?", "years": "years?|yrs?"}
-_NO_EVENT = re.compile(r"cnsr|censor|\b(cens|alive|living|survived|survivor|free$)\b")
+_NO_EVENT = re.compile(r"cnsr|(?<!un)(?<!not )(censor|(cens|alive)\b)|\b(living|survived|survivor|free$)\b")
 
 
 def name_words(name: str) -> str:

@@ -92,7 +92,7 @@ def test_a_status_of_minus_one_is_not_censored(cohort):
         assert cms.tl.survival(cohort, "arm", event_value=1, **KEYS).n_left_out == 3
 
 
-@pytest.mark.parametrize("name", ["CNSR", "os_censored", "cens", "isAlive", "tumour_free"])
+@pytest.mark.parametrize("name", ["CNSR", "os_censored", "cens", "OSCENS", "isAlive", "isalive", "tumour_free"])
 def test_a_flag_that_may_mark_censoring_needs_its_event_named(cohort, name):
     cohort.obs[name], keys = 1 - cohort.obs["os_event"], {"time_key": "os_months", "event_key": name}
     with pytest.raises(ValueError, match="event_value=0"):
@@ -101,6 +101,14 @@ def test_a_flag_that_may_mark_censoring_needs_its_event_named(cohort, name):
     assert cms.tl.survival(cohort, "arm", event_value=0, **keys).groups["events"].sum() == n_events
     cohort.obs[name] = np.where(cohort.obs["os_event"], "1:DECEASED", "0:LIVING")
     assert cms.tl.survival(cohort, "arm", **keys).groups["events"].sum() == n_events
+
+
+@pytest.mark.parametrize("name", ["uncensored", "not_censored", "relapse_free_event"])
+def test_a_flag_that_is_named_for_the_event_is_read_as_it(cohort, name):
+    cohort.obs[name] = cohort.obs["os_event"]
+    cohort.obs["months"] = cohort.obs["os_months"]
+    found = cms.tl.survival(cohort, "arm", time_key="months", event_key=name)
+    assert found.groups["events"].sum() == cohort.obs["os_event"].sum()
 
 
 @pytest.mark.parametrize("column", [None, "PATIENT_ID"])
