@@ -147,7 +147,9 @@ def read_grouped_survival(
         raise ValueError(f"{groupby!r} is both `groupby` and in `strata`, so no groups would be compared.")
 
     starts = _entries(adata, entry_key, keys["time_key"], columns)
-    times, starts, cap = tied(np.array(np.broadcast_arrays(columns.times, starts, max_time or np.inf), dtype=float))
+    # An end far beyond every time would widen what counts as a tie.
+    end = max_time if max_time and max_time < np.nanmax(columns.times) else np.inf
+    times, starts, cap = tied(np.array(np.broadcast_arrays(columns.times, starts, end), dtype=float))
     events = columns.events & (times <= cap)
     follow_up = FollowUp(np.minimum(times, cap), events, starts, _strata(adata, keys["strata"], columns.patients))
     usable = columns.usable & (follow_up.entries < follow_up.times) & (follow_up.strata >= 0)

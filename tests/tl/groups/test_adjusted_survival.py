@@ -171,3 +171,9 @@ def test_a_model_that_cannot_be_fitted_is_refused_with_the_cause(obs, options, m
     obs["foresight"] = np.where(obs["event"], 3, 1 + np.arange(len(obs)) % 2)
     with pytest.raises(ValueError, match=message):
         survival(obs, **options)
+
+
+def test_an_end_beyond_every_time_changes_nothing():
+    cohort, keys = cms.datasets.simulate_cohort(100), {"time_key": "os_months", "event_key": "os_event"}
+    far, none = (cms.tl.survival(cohort, "subtype", max_time=end, **keys) for end in (1e10, None))
+    assert far.statistic == none.statistic
