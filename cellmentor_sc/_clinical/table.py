@@ -74,6 +74,9 @@ def as_table_one(data: GroupedValues, table: pd.DataFrame) -> pd.DataFrame:
             rows[key, "(missing)"] = [f"{count:,}" for count in (missing.sum(), *missing)]
     index = pd.MultiIndex.from_tuples(rows, names=["key", "level"])
     cells = pd.DataFrame(rows.values(), index, [f"overall (n={len(data.groups):,})", *columns[1:]])
+    if data.paired:
+        # The overall column would count each patient once for each group.
+        cells = cells.iloc[:, 1:]
     tests = table.loc[index.get_level_values("key"), ["test", "p_value", "p_adjusted"]].set_axis(index)
     return cells.join(tests[~index.get_level_values("key").duplicated()]).fillna({"test": ""})
 

@@ -182,3 +182,9 @@ def test_table_one_has_a_row_for_each_level_an_overall_column_and_the_missing():
     by_key = cms.tl.describe_groups(adata, "arm", ["sex", "age"])
     assert list(table["p_adjusted"].dropna()) == list(by_key["p_adjusted"])
     assert list(by_key.loc["sex", ["overall", "missing"]]) == ["F: 3 (43%), M: 4 (57%)", 1]
+
+
+def test_table_one_counts_no_patient_twice():
+    adata = rows_of(who=[0, 0, 1, 1, 2, 2], visit=["a", "b"] * 3, sex=list("FFFFMM"))
+    table = cms.tl.describe_groups(adata, "visit", "sex", patient_key="who", table_one=True)
+    assert table.filter(like="n=").loc["sex", "F"].to_dict() == {"a (n=3)": "2 (67%)", "b (n=3)": "2 (67%)"}
