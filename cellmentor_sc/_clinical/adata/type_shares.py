@@ -65,19 +65,28 @@ def _with_best_matches(adata: AnnData, key: str, types: pd.Categorical) -> pd.Ca
     matches = _read_types(adata, slots.best_match(key))
     reasons = obs_column(adata, slots.reason(key), "key")
     undecided = (types == slots.UNKNOWN) & reasons.isin(["ambiguous", "shallow"]).to_numpy() & matches.notna()
-    coarse: list[str] = []
+    is_coarse, coarse = np.zeros(len(types), dtype=bool), []
     if slots.level(key) in adata.obs.columns:
         # The levels outlast `concat`, which drops the label tree. A name that the user gave is at no coarse level.
         levels = obs_column(adata, slots.level(key), "key")
         is_coarse = levels.isin(pd.Categorical(levels).categories[:-1]).to_numpy()
         others = {*types[~is_coarse].unique(), *matches.categories, slots.UNKNOWN}
         coarse = [name for name in types.categories if name not in others]
-        undecided |= types.isin(coarse)
+        undecided |= types.isin(coarse) & matches.notna()
     if undecided.any():
         inform(f"{counted(undecided.sum(), 'cell')} with a coarse or no sure label count for their likeliest types.")
-    types = types.set_categories(types.categories.union(matches.categories, sort=False))
-    types[undecided] = matches.set_categories(types.categories)[undecided]
+    is_sure = ~is_coarse & reasons.isna().to_numpy() & types.notna() & matches.notna()
+    likeliest = _as_renamed(matches[is_sure], types[is_sure])[matches.codes[undecided]]
+    types = types.set_categories(types.categories.union(likeliest.unique(), sort=False))
+    types[undecided] = likeliest
     return types.remove_categories(coarse)
+
+
+def _as_renamed(matches: pd.Categorical, types: pd.Categorical) -> pd.Index:
+    """Name each of the model's types. One that the user has renamed gets the label that most of its cells have."""
+    names, labels = matches.categories, types.categories
+    votes = Classes(matches.codes.astype(int), len(names)).table(Classes(types.codes.astype(int), len(labels)))
+    return names.where(names.isin(labels) | ~votes.any(axis=1), labels[votes.argmax(axis=1)])
 
 
 def _at_level(adata: AnnData, key: str | None, types: pd.Categorical, level: str) -> pd.Categorical:

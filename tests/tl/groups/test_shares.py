@@ -70,6 +70,14 @@ def test_names_that_the_user_gave_are_kept():
     assert shares[shares > 0].to_dict() == pytest.approx({"CD14": 0.5, "CD16": 0.2, "B cell": 0.2, "tumour": 0.1})
 
 
+def test_unsure_cells_follow_their_type_to_its_new_name():
+    cells = cells_of({"CD14": 50, "CD16": 10, "B": 20, "blurred": 10, "shallow": 10})
+    names = {"B": "B cell", "CD16": "non-classical"}
+    cells.obs["cellmentor_label"] = cells.obs["cellmentor_label"].cat.rename_categories(names)
+    expected = {"CD14": 0.5, "non-classical": 0.2, "B cell": 0.3, "Unknown": 0}
+    assert shares_of(cells).to_df().iloc[0].to_dict() == pytest.approx(expected)
+
+
 def test_a_shift_that_comes_with_unsure_labels_is_not_tested_but_a_sure_one_is():
     sure = {"CD14": 60, "CD16": 20, "B": 20}
     blurred = cells_of(sure, {"CD14": 30, "blurred": 30, "CD16": 20, "B": 5})
