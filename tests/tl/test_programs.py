@@ -265,6 +265,13 @@ def test_a_record_with_genes_outside_its_total_is_refused(found):
         cms.get.usage(found)
 
 
+def test_usage_that_cannot_be_adjusted_for_other_names_of_types_says_so(found):
+    found.obs = found.obs.assign(named="type " + found.obs["kind"].astype(str), sample=np.arange(found.n_obs) % 4)
+    other = cms.tl.programs(found, "named", reference=found, copy=True)
+    with pytest.warns(UserWarning, match="not learned on 'type 0'.*may follow the shares"):
+        cms.tl.aggregate_samples(other, "sample")
+
+
 def test_genes_are_matched_under_their_other_names(found):
     found.var_names = ["RACK1", *found.var_names[1:]]
     cms.tl.programs(found, "kind", n_starts=2)

@@ -12,12 +12,15 @@ from anndata import AnnData
 from ..._data import entries, slots
 from ..._data.access import in_memory
 from ..._data.obs import read_labels
-from ..._messages import inform, listed, quoted
+from ..._messages import inform, listed, quoted, warn
 from ..._nmf.normalisation import TOTAL
 from ..._store.codec import Array, Entry, FieldError, Format, Record
 from ..._transfer.adata.results import mean_usage
 from ..privacy import FEWEST_OF_A_TYPE, estimated_sizes, rounded_profiles, rounded_shares
 from ..scoring import Programs
+
+# Types that were too small to learn from stay below this share of the cells.
+_MOST_OF_OTHER_TYPES = 0.25
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,13 @@ def adjusted_usage(adata: AnnData, key: str, groups: pd.Categorical, n_jobs: int
     labels = read_labels(adata, label_key)
     # The last row serves the cells of no type, or of one that the programs were not learned on.
     typical = np.vstack([named.type_usage, named.mean_usage])
-    rows = np.append(pd.Index(named.types).get_indexer(pd.Index(labels.names)), -1)[labels.codes]
+    places = pd.Index(named.types).get_indexer(pd.Index(labels.names))
+    rows = np.append(places, -1)[labels.codes]
+    if np.mean((rows < 0) & (labels.codes >= 0)) > _MOST_OF_OTHER_TYPES:
+        warn(
+            f"The programs were not learned on {quoted(labels.names[places < 0])} of `obs[{label_key!r}]`, so mean "
+            f"usage may follow the shares of those types. Rename any that are among {quoted(named.types, 30)}."
+        )
     counts = np.zeros((len(groups.categories), len(typical)))
     np.add.at(counts, (groups.codes[groups.notna()], rows[groups.notna()]), 1)
     expected = counts @ typical / counts.sum(axis=1, keepdims=True)
