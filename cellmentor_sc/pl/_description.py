@@ -20,7 +20,7 @@ from .._data.colors import category_colors, palette
 from .._data.variables import Keys
 from .._messages import counted
 from .._numbers import p_text
-from ._figure import FAINT, INK, MUTED, equal_panels, finish, legend, styled, text_inches
+from ._figure import FAINT, INK, MUTED, equal_panels, finish, in_rows, legend, styled, text_inches
 from ._table import label_groups
 
 _MOST_PANELS = 48
@@ -110,9 +110,8 @@ def _layout(ax: Axes | None, data: GroupedValues, keys: list[str], labels: list[
     width += 0.8 + max(legends, default=0)
     n_rows = -(-len(keys) // max(1, int(_PAGE_INCHES / width + 0.2)))
     n_columns = -(-len(keys) // n_rows)
-    names = [str(place) if place < len(keys) else "." for place in range(n_rows * n_columns)]
     size = (n_columns * width, n_rows * (2.7 + 0.8 * turned * text_inches(labels)) + 0.3)
-    panels = equal_panels(ax, size, np.reshape(names, (n_rows, n_columns)).tolist())
+    panels = equal_panels(ax, size, in_rows([str(place) for place in range(len(keys))], n_columns))
     return dict(zip(keys, panels.values(), strict=True)), turned
 
 

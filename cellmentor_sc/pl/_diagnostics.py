@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
@@ -17,7 +15,7 @@ from .._data import entries, slots
 from .._data.access import in_memory
 from .._data.entries import StoredModel
 from .._nmf.rank import marchenko_pastur_density
-from ._figure import ACCENT, CONTRAST, FAINT, INK, MUTED, equal_panels, finish, styled
+from ._figure import ACCENT, CONTRAST, FAINT, INK, MUTED, equal_panels, finish, in_rows, styled
 
 _TERM_TITLES = {
     "total": "Total",
@@ -29,43 +27,6 @@ _TERM_TITLES = {
 }
 _EDGES_IN_HISTOGRAM = 1.5
 _FEWEST_SHOWN = 20
-
-
-@dataclass(frozen=True)
-class SpectrumView:
-    """The eigenvalues, largest first, and their histogram beside the law of pure noise."""
-
-    eigenvalues: np.ndarray
-    is_counted: np.ndarray
-    edge: float
-    bin_edges: np.ndarray
-    density: np.ndarray
-    law: tuple[np.ndarray, np.ndarray]
-    noise: str
-
-
-def spectrum_view(source: AnnData | StoredModel, key: str | None) -> SpectrumView:
-    """Return the spectrum of `pp.estimate_rank`, or that of a model which estimated its own rank."""
-    entry = _rank_entry(source, key)
-    eigenvalues, edge, ratio = entry["eigenvalues"], entry["edge"], entry["aspect_ratio"]
-    n_bins = int(np.clip(1.5 * np.sqrt(len(eigenvalues)), 8, 60))
-    counts, bin_edges = np.histogram(eigenvalues.clip(0), n_bins, (0, _EDGES_IN_HISTOGRAM * edge))
-    places = np.linspace((1 - np.sqrt(ratio)) ** 2, edge, 400)
-    return SpectrumView(
-        eigenvalues,
-        entry["is_localised"],
-        edge,
-        bin_edges,
-        counts / (len(eigenvalues) * np.diff(bin_edges)),
-        (places, marchenko_pastur_density(places, ratio)),
-        f"{entry['variance_model'].capitalize()} variance, KS {entry['ks_distance']:.3f}",
-    )
-
-
-def loss_view(source: AnnData | StoredModel, key: str | None) -> pd.DataFrame:
-    """Return iterations x terms, under their titles, without the terms whose weight is zero."""
-    loss = _model(source, key)["loss"][list(_TERM_TITLES)].rename(columns=_TERM_TITLES)
-    return loss.loc[:, loss.any()]
 
 
 def _model(source: AnnData | StoredModel, key: str | None) -> Mapping[str, Any]:
@@ -118,10 +79,10 @@ def loss_terms(
     -------
     The axes by their titles, unless the figure is shown.
     """
-    loss = loss_view(adata, key)
+    loss = _model(adata, key)["loss"][list(_TERM_TITLES)].rename(columns=_TERM_TITLES)
+    loss = loss.loc[:, loss.any()]
     n_columns = 2 if loss.shape[1] in {2, 4} else 3
-    names = [*loss.columns, *"." * (-loss.shape[1] % n_columns)]
-    layout = [names[start : start + n_columns] for start in range(0, len(names), n_columns)]
+    layout = in_rows(list(loss.columns), n_columns)
     drawn = equal_panels(ax, (2.8 * n_columns, 1.9 * len(layout)), layout)
     for place, (name, panel) in enumerate(drawn.items()):
         panel.plot(loss[name], color=ACCENT if place else INK, linewidth=1.4, marker="o", markersize=3, markevery=[-1])
@@ -155,37 +116,42 @@ def rank_spectrum(
     -------
     The axes `"noise"` and `"components"`, unless the figure is shown.
     """
-    view = spectrum_view(adata, key)
+    rank = _rank_entry(adata, key)
     drawn = equal_panels(ax, (7.4, 2.9), [["noise", "components"]])
-    _draw_noise(drawn["noise"], view)
-    _draw_components(drawn["components"], view)
+    _draw_noise(drawn["noise"], rank["eigenvalues"], rank["edge"], rank["aspect_ratio"])
+    drawn["noise"].set_title(f"{rank['variance_model'].capitalize()} variance, KS {rank['ks_distance']:.3f}")
+    _draw_components(drawn["components"], rank["eigenvalues"], rank["edge"], rank["is_localised"])
     return finish(drawn, show)
 
 
-def _draw_noise(ax: Axes, view: SpectrumView) -> None:
-    ax.stairs(view.density, view.bin_edges, fill=True, color=FAINT, label="Eigenvalues")
-    ax.plot(*view.law, color=INK, linewidth=1.2, label="Marchenko-Pastur law")
-    ax.axvline(view.edge, ymax=0.6, color=MUTED, linestyle="--", linewidth=0.8, label="Edge of the noise")
+def _draw_noise(ax: Axes, eigenvalues: np.ndarray, edge: float, aspect_ratio: float) -> None:
+    n_bins = int(np.clip(1.5 * np.sqrt(len(eigenvalues)), 8, 60))
+    counts, bin_edges = np.histogram(eigenvalues.clip(0), n_bins, (0, _EDGES_IN_HISTOGRAM * edge))
+    density = counts / (len(eigenvalues) * np.diff(bin_edges))
+    ax.stairs(density, bin_edges, fill=True, color=FAINT, label="Eigenvalues")
+    places = np.linspace((1 - np.sqrt(aspect_ratio)) ** 2, edge, 400)
+    law = marchenko_pastur_density(places, aspect_ratio)
+    ax.plot(places, law, color=INK, linewidth=1.2, label="Marchenko-Pastur law")
+    ax.axvline(edge, ymax=0.6, color=MUTED, linestyle="--", linewidth=0.8, label="Edge of the noise")
     # For a square matrix the law has no bound at zero, so the bars set the height.
-    ax.set(xlim=view.bin_edges[[0, -1]], ylim=(0, 1.3 * view.density.max()), xlabel="Eigenvalue", ylabel="Density")
-    ax.set_title(view.noise)
+    ax.set(xlim=bin_edges[[0, -1]], ylim=(0, 1.3 * density.max()), xlabel="Eigenvalue", ylabel="Density")
     ax.legend(loc="upper right")
 
 
-def _draw_components(ax: Axes, view: SpectrumView) -> None:
-    is_above = view.eigenvalues > view.edge
+def _draw_components(ax: Axes, eigenvalues: np.ndarray, edge: float, is_counted: np.ndarray) -> None:
+    is_above = eigenvalues > edge
     numbers = np.arange(1, len(is_above) + 1)
-    is_shown = (numbers <= max(_FEWEST_SHOWN, 1.5 * is_above.sum())) & (view.eigenvalues > view.edge / 10)
+    is_shown = (numbers <= max(_FEWEST_SHOWN, 1.5 * is_above.sum())) & (eigenvalues > edge / 10)
     kinds = {
-        "Counted": (view.is_counted, ACCENT),
-        "Spread over all genes": (is_above & ~view.is_counted, CONTRAST),
+        "Counted": (is_counted, ACCENT),
+        "Spread over all genes": (is_above & ~is_counted, CONTRAST),
         "Noise": (~is_above & is_shown, MUTED),
     }
     for name, (members, color) in kinds.items():
         if members.any():
-            ax.scatter(numbers[members], view.eigenvalues[members], s=12, color=color, linewidths=0, label=name)
-    ax.axhline(view.edge, color=MUTED, linestyle="--", linewidth=0.8)
-    ax.set(yscale="log", xlabel="Component", ylabel="Eigenvalue", title=f"Rank {view.is_counted.sum()}")
+            ax.scatter(numbers[members], eigenvalues[members], s=12, color=color, linewidths=0, label=name)
+    ax.axhline(edge, color=MUTED, linestyle="--", linewidth=0.8)
+    ax.set(yscale="log", xlabel="Component", ylabel="Eigenvalue", title=f"Rank {is_counted.sum()}")
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter())
     ax.legend(loc="upper right", handletextpad=0.2)

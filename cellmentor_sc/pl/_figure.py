@@ -68,7 +68,7 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
 def panels(ax: Axes | None, size: tuple[float, float], layout: Sequence[Sequence[str]], **grid: Any) -> dict[str, Axes]:
     """Return named axes, in a new figure or in the place of the user's axes.
 
-    `layout` names each cell of a grid, with "." for none, and a name may span cells. `grid` goes to `GridSpec`.
+    `layout` names the cells of a grid, row by row, with "." for none. `grid` goes to `GridSpec`.
     """
     shape = len(layout), len(layout[0])
     if ax is None:
@@ -81,18 +81,18 @@ def panels(ax: Axes | None, size: tuple[float, float], layout: Sequence[Sequence
             place = figure.add_gridspec(1, 1, left=box.x0, right=box.x1, bottom=box.y0, top=box.y1)[0]
         cells = place.subgridspec(*shape, **grid)
 
-    drawn: dict[str, Axes] = {}
-    for name in dict.fromkeys(name for row in layout for name in row if name != "."):
-        rows = [index for index, row in enumerate(layout) if name in row]
-        columns = [index for index, cell in enumerate(layout[rows[0]]) if cell == name]
-        span = cells[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        if ax is not None and not drawn:
-            # The user's axes become the first panel, so that what they hold on to is part of the plot.
-            ax.set_subplotspec(span)
-            drawn[name] = ax
-        else:
-            drawn[name] = figure.add_subplot(span)
-    return drawn
+    places = {name: cells[row, at] for row, names in enumerate(layout) for at, name in enumerate(names) if name != "."}
+    drawn = {}
+    if ax is not None:
+        # The user's axes become the first panel, so that what they hold on to is part of the plot.
+        ax.set_subplotspec(places.pop(layout[0][0]))
+        drawn[layout[0][0]] = ax
+    return drawn | {name: figure.add_subplot(place) for name, place in places.items()}
+
+
+def in_rows(names: Sequence[str], n_columns: int) -> list[Sequence[str]]:
+    """Return a `layout` that is filled row by row."""
+    return [names[start : start + n_columns] for start in range(0, len(names), n_columns)]
 
 
 def text_inches(names: Iterable[str]) -> float:
