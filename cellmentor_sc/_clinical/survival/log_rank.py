@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from ..._data.classes import Classes
 from ..._numbers import adjusted
-from .risk_sets import FollowUp, RiskSets, sum_by
+from .risk_sets import FollowUp, RiskSets
 
 _NO_VARIANCE = 1e-10
 
@@ -41,7 +42,7 @@ def pairwise_log_rank(follow_up: FollowUp, codes: np.ndarray) -> pd.DataFrame:
     pair_at_risk = own_at_risk + at_risk[sets]
     excess = own_events * at_risk[sets] / pair_at_risk
     variance = excess * own_at_risk / pair_at_risk * _tie_correction(pair_at_risk, own_events + events[sets])
-    excess, variance = sum_by(groups, excess, n_groups), sum_by(groups, variance, n_groups)
+    excess, variance = map(Classes(groups, n_groups).sums, (excess, variance))
 
     a, b = np.triu_indices(n_groups, 1)
     excess, variance = (excess - excess.T)[a, b], (variance + variance.T)[a, b]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+
+from ..._data.classes import Classes
 
 # Before time 0, so that an event at time 0 counts.
 FROM_THE_START = -1.0
@@ -46,21 +47,15 @@ class RiskSets:
 
     def sum_at_risk(self, values: np.ndarray) -> np.ndarray:
         """Add up the patients' values, or rows of values, in each set."""
-        changes = sum_by(self.stop, values, self.n_sets + 1) - sum_by(self.first, values, self.n_sets + 1)
+        changes = Classes(self.stop, self.n_sets + 1).sums(values) - Classes(self.first, self.n_sets + 1).sums(values)
         # From the end, the small late sets are not what rounding leaves of a large sum.
         return np.cumsum(changes[:0:-1], axis=0)[::-1]
 
     def sum_of_events(self, values: np.ndarray) -> np.ndarray:
         """Add up the values of the patients who have their event in each set."""
-        return sum_by(self.of_events, values[self.events], self.n_sets)
+        return Classes(self.of_events, self.n_sets).sums(values[self.events])
 
     def counts(self, codes: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the patients at risk and the events, each as sets x groups."""
-        members = np.eye(n_groups, dtype=np.int8)[codes]
+        members = np.eye(n_groups)[codes]
         return self.sum_at_risk(members), self.sum_of_events(members)
-
-
-def sum_by(places: np.ndarray, values: np.ndarray, n_places: int) -> np.ndarray:
-    """Add each value, or row of values, to its place."""
-    n_values = len(places)
-    return sparse.csc_array((np.ones(n_values), places, np.arange(n_values + 1)), (n_places, n_values)) @ values
