@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
@@ -22,15 +20,6 @@ _FEWEST_GENES = 3
 _FEWEST_CELLS = 10
 # In logs of the number of genes detected. Depth that varies less than this explains nothing.
 _LEAST_DEPTH_SPREAD = 0.05
-
-
-@dataclass(frozen=True)
-class ProgramFit:
-    """The programs, the share of starts that found each, and how many other factors were left out for each reason."""
-
-    programs: Programs
-    stability: np.ndarray
-    left_out: dict[str, int]
 
 
 def covarying_genes(
@@ -54,35 +43,36 @@ def find_programs(
     n_starts: int,
     rng: np.random.Generator,
     pool: Threads,
-) -> ProgramFit:
-    """Find what varies within `groups`, the types of each batch. `n_detected` counts all genes that a cell shows."""
+) -> tuple[Programs, np.ndarray, dict[str, int]]:
+    """Find what varies within `groups`, the types of each batch. `n_detected` counts all genes that a cell shows.
+
+    Return the programs, the share of starts that found each, and the count of other factors for each reason.
+    """
     residuals = Residuals.of(cells, classes)
     components = residuals.components(cells, groups, pool)
     if not components.size:
-        return ProgramFit(
-            calibrate(cells, classes, residuals.gene_scales, residuals.profiles, components), np.ones(0), {}
-        )
+        return calibrate(cells, classes, residuals, components), np.ones(0), {}
     starts = Starts(components, _threshold(cells.shape[0]), n_starts, rng, pool)
     found = starts.consensus()
 
     scores = times(cells, found.weights * residuals.gene_scales[:, None])
     whitened = _within(classes, scores, residuals.cell_scales**2) * residuals.cell_scales[:, None]
     n_own = times(cells.sign(), np.sign(found.weights))
+    is_narrow = (_effective_number(found.weights) < _FEWEST_GENES) | (_effective_number(whitened) < _FEWEST_CELLS)
     faults = {
-        "weak": _signal_to_noise(found) < 1,
-        "narrow": (_effective_number(found.weights) < _FEWEST_GENES) | (_effective_number(whitened) < _FEWEST_CELLS),
-        "depth": _share_due_to_depth(_within(classes, scores), classes, n_detected[:, None], n_own) > 0.5,
-        "redundant": _share_due_to_stronger(found) > 0.5,
+        "too weak to score a cell on": _signal_to_noise(found) < 1,
+        "on very few genes or cells": is_narrow,
+        "that followed sequencing depth": _share_due_to_depth(scores, classes, n_detected[:, None], n_own) > 0.5,
+        "that echoed a stronger one": _share_due_to_stronger(found) > 0.5,
     }
     stability = starts.stability(found, ~np.any(list(faults.values()), axis=0))
-    faults["unstable"] = stability < LEAST_STABILITY
+    faults["that too few starts found"] = stability < LEAST_STABILITY
     kept, left_out = np.ones(len(stability), dtype=bool), {}
     for reason, is_faulty in faults.items():
         if (kept & is_faulty).any():
             left_out[reason] = int((kept & is_faulty).sum())
         kept &= ~is_faulty
-    programs = calibrate(cells, classes, residuals.gene_scales, residuals.profiles, found.weights[:, kept])
-    return ProgramFit(programs, stability[kept], left_out)
+    return calibrate(cells, classes, residuals, found.weights[:, kept]), stability[kept], left_out
 
 
 def _threshold(n_cells: int) -> float:
@@ -111,6 +101,7 @@ def _share_due_to_depth(scores: np.ndarray, classes: Classes, n_detected: np.nda
     A real program moves that number too, as it adds its own genes and crowds out others. So the score must follow it
     the same way with those genes and without them.
     """
+    scores = _within(classes, scores)
 
     def correlation(n_genes: np.ndarray) -> np.ndarray:
         depth = _within(classes, np.log1p(n_genes))

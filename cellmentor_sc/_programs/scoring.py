@@ -12,6 +12,7 @@ from .._data.classes import Classes
 from .._nmf.nnls import nnls
 from .._nmf.products import times
 from .privacy import rounded_profiles
+from .residuals import Residuals
 
 _RESTING_QUANTILE = 0.25
 _FULL_QUANTILE = 0.99
@@ -61,10 +62,9 @@ class Programs:
         return basis * self.gene_scales[:, None], basis.T @ basis
 
 
-def calibrate(
-    cells: sparse.csr_matrix, classes: Classes, gene_scales: np.ndarray, means: np.ndarray, weights: np.ndarray
-) -> Programs:
+def calibrate(cells: sparse.csr_matrix, classes: Classes, residuals: Residuals, weights: np.ndarray) -> Programs:
     """Put a usage of 0 at the lower quartile of each type, and 1 at the 99th percentile of all cells."""
+    gene_scales, means = residuals.gene_scales, residuals.profiles
     scores = times(cells, weights * gene_scales[:, None])
     resting = np.array([np.quantile(scores[members], _RESTING_QUANTILE, axis=0) for members in classes.members()])
     profiles = rounded_profiles(means + (resting - means @ weights) @ np.linalg.pinv(weights), classes.sizes)

@@ -70,9 +70,8 @@ def programs_key(adata: AnnData, key: str | None) -> str:
 
 def programs_entry(source: AnnData | StoredModel, key: str | None) -> Entry:
     """Return the programs of an AnnData, or those that `read_model` has read."""
-    return entries.find(
-        source, entries.PROGRAMS, programs_key(source, key) if isinstance(source, AnnData) else key
-    ).content
+    key = programs_key(source, key) if isinstance(source, AnnData) else key
+    return entries.find(source, entries.PROGRAMS, key).content
 
 
 def _means_programs(adata: AnnData | StoredModel, key: str | None) -> bool:

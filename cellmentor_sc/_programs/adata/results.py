@@ -72,12 +72,8 @@ def add_programs(
         )
         cells = sample.cells.on_genes(pd.Index(sample.cells.genes).isin(named.total_genes))
         parts = list(cells.map(_scorer(named, cells), n_jobs=n_jobs, description="Scoring"))
-        params |= {
-            "batch_key": batch_key,
-            "n_starts": n_starts,
-            "n_fitted_cells": int(np.asarray(named.type_sizes).sum()),
-        }
-        params |= {"mask_var": mask_var, "max_cells": max_cells, "rng": rng}
+        params |= {"batch_key": batch_key, "mask_var": mask_var, "max_cells": max_cells, "n_starts": n_starts}
+        params |= {"rng": rng, "n_fitted_cells": int(np.asarray(named.type_sizes).sum())}
     elif batch_key is not None or mask_var is not None:
         raise ValueError("With `reference=` nothing is learned, so leave `batch_key=` and `mask_var=` out.")
     else:

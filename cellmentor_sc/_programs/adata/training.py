@@ -21,13 +21,6 @@ FEWEST_CELLS = 30
 
 _SPARE_DIMENSIONS = 10
 _GENES_IN_A_NAME = 3
-_LEFT_OUT = {
-    "unstable": "that too few starts found",
-    "weak": "too weak to score a cell on",
-    "narrow": "on very few genes or cells",
-    "depth": "that followed sequencing depth",
-    "redundant": "that echoed a stronger one",
-}
 
 
 def _large_types(sample: Sample, labels: Labels, max_cells: int | None) -> Labels:
@@ -77,18 +70,18 @@ def learn_programs(
         if chosen is None and not is_variable.all():
             is_kept = is_variable | covarying_genes(cells, is_variable, classes, groups, pool)
             cells, genes = cells[:, is_kept], genes[is_kept]
-        fit = find_programs(cells, classes, groups, n_detected, n_starts, rng, pool)
-        usage = fit.programs.usage(cells).astype(np.float64)
+        programs, stability, left_out = find_programs(cells, classes, groups, n_detected, n_starts, rng, pool)
+        usage = programs.usage(cells).astype(np.float64)
 
-    weights = fit.programs.weights
+    weights = programs.weights
     tops = np.argsort(-weights, axis=0, kind="stable")[:_GENES_IN_A_NAME].T
     names = np.array([" ".join([f"P{number}", *genes[top]]) for number, top in enumerate(tops, start=1)], dtype=object)
-    inform(_summary(names, len(sample.rows), int((labels.codes >= 0).sum()), fit.left_out))
+    inform(_summary(names, len(sample.rows), int((labels.codes >= 0).sum()), left_out))
     return NamedPrograms(
-        programs=fit.programs,
+        programs=programs,
         id=hashlib.sha256("\0".join(genes).encode() + weights.astype("<f4").tobytes()).hexdigest()[:16],
         names=names,
-        stability=fit.stability,
+        stability=stability,
         genes=genes,
         detection=round(float(np.quantile(cells.getnnz(axis=1), 0.99)) / len(genes), 2),
         total_genes=all_genes[sums > 0],
@@ -104,5 +97,5 @@ def _summary(names: np.ndarray, n_cells: int, n_available: int, left_out: dict[s
     cells = f"{n_cells:,}" if n_cells == n_available else f"a sample of {n_cells:,} of {n_available:,}"
     found = f"Found {counted(len(names), 'program')} in {cells} cells"
     found += f": {quoted(names, 3)}." if len(names) else "."
-    others = ", ".join(f"{count} {_LEFT_OUT[reason]}" for reason, count in left_out.items())
+    others = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
     return found + (f" Factors left out: {others}." if others else "")
