@@ -22,7 +22,7 @@ def whole_number(name: str, value: Any, *, least: int = 1, most: float = np.inf)
 def one_of(name: str, value: Any, known: Collection[str]) -> Any:
     """Refuse anything but one of some names."""
     if value not in list(known):
-        raise ValueError(f"`{name}={value!r}` is not known. Pass one of {quoted(known)}.")
+        raise ValueError(f"`{name}={value!r}` is not known. Pass one of {quoted(known, 30)}.")
     return value
 
 

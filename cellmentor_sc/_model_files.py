@@ -109,9 +109,8 @@ def _chosen(source: AnnData | StoredModel, key: str | None) -> StoredModel:
             "Run `cms.tl.cellmentor`, `cms.tl.vis_split` or `cms.tl.programs` first."
         )
     first = entries.stored_keys(source, entries.MODEL, entries.TREE)
-    key = chosen_key(
-        key, sorted(kinds), first[0] if len(first) == 1 else None, "model or tree" if first else "set of programs"
-    )
+    default = first[0] if len(first) == 1 else None
+    key = chosen_key(key, sorted(kinds), default, "model or tree" if first else "set of programs")
     return StoredModel(kinds[key].name, key, source.uns[key])
 
 

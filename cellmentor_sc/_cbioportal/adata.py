@@ -74,9 +74,8 @@ def read_cbioportal(
         The `expression` file read, `n_unnamed_genes`, the names of all that was left out or averaged, and the
         `notes` on clinical columns.
     """
-    wanted = (
-        None if genes is None else list(dict.fromkeys(map(str, [genes] if isinstance(genes, str | int) else genes)))
-    )
+    genes = [genes] if isinstance(genes, str | int) else genes
+    wanted = None if genes is None else list(dict.fromkeys(map(str, genes)))
     with open_study(Path(path).expanduser(), encoding) as study:
         file = roles.expression_file(study, expression)
         patients, on_patients = read_clinical(roles.clinical_file(study, roles.PATIENTS), PATIENT_ID, encoding)

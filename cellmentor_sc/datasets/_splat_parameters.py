@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._arguments import one_of
 from .._messages import quoted
 
 _RANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -64,7 +65,8 @@ def splat_scenarios() -> dict[str, dict[str, Any]]:
 
 def resolve_scenario(scenario: str | Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Return every parameter in use, checked, with one value for each batch or group where it has one."""
-    given = _named(scenario) if isinstance(scenario, str) else scenario
+    named = splat_scenarios()
+    given = named[one_of("scenario", scenario, named)] if isinstance(scenario, str) else scenario
     if not isinstance(given, Mapping):
         raise TypeError(f"`scenario` must be a name or a dict of parameters, not a {type(scenario).__name__}.")
     if unknown := [name for name in given if name not in _PARAMETERS]:
@@ -80,13 +82,6 @@ def resolve_scenario(scenario: str | Mapping[str, Any]) -> dict[str, np.ndarray]
     if not np.isclose(total := params["group.prob"].sum(), 1, atol=1e-3):
         raise ValueError(f"'group.prob' holds each group's share of the cells, so it must sum to 1, not {total:g}.")
     return params
-
-
-def _named(name: str) -> dict[str, Any]:
-    scenarios = splat_scenarios()
-    if name not in scenarios:
-        raise ValueError(f"There is no scenario {name!r}. Pass one of {quoted(scenarios, len(scenarios))}.")
-    return scenarios[name]
 
 
 def _checked(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:

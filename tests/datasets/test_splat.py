@@ -70,7 +70,7 @@ def test_dropout_belongs_to_its_batch():
 @pytest.mark.parametrize(
     ("scenario", "message"),
     [
-        ("two_batch_11", "no scenario 'two_batch_11'.*'challenge'"),
+        ("two_batch_11", "'two_batch_11'` is not known.*'challenge'"),
         ({"n_genes": 5}, "no parameter 'n_genes'.*'nGenes'"),
         ({"batchCells": [100]}, "two batches"),
         ({"group.prob": [0.5, 0.2]}, "sum to 1, not 0.7"),

@@ -56,7 +56,12 @@ def describe_keys(
 ) -> Description:
     """Average the rows of each patient in each group, test them, and warn of what may be wrong."""
     check_adata(adata)
-    groups, outside = _groups(adata, groupby)
+    groups, outside = groups_to_test(adata, groupby, "groupby")
+    if not 2 <= len(groups.categories) <= MOST_GROUPS:
+        raise ValueError(
+            f"`obs[{groupby!r}]` has {counted(len(groups.categories), 'different value')}, and 2 to {MOST_GROUPS} "
+            "groups can be compared. Pass a column of groups as `groupby`; `pandas.qcut` makes one from a measurement."
+        )
     remarks = outside_note(int(outside.sum()))
     if keys is None and layer is None and not use_raw and (keys := next(iter(share_tables(adata)), None)):
         remarks.append(f"These are the shares in `obsm[{keys!r}]`. Name any features in `keys`.")
@@ -120,16 +125,6 @@ def _doubtful_shares(adata: AnnData, features: list[str], units: np.ndarray, dat
         )
         doubtful |= set(adata.var_names[gap < _ERRORS_FOR_EACH_EXPECTED * error_gap])
     return [name for name in features if name in doubtful]
-
-
-def _groups(adata: AnnData, groupby: str) -> tuple[pd.Categorical, np.ndarray]:
-    groups, outside = groups_to_test(adata, groupby, "groupby")
-    if not 2 <= len(groups.categories) <= MOST_GROUPS:
-        raise ValueError(
-            f"`obs[{groupby!r}]` has {counted(len(groups.categories), 'different value')}, and 2 to {MOST_GROUPS} "
-            "groups can be compared. Pass a column of groups as `groupby`; `pandas.qcut` makes one from a measurement."
-        )
-    return groups, outside
 
 
 def _patients(adata: AnnData, patient_key: str | None, groups: pd.Categorical) -> tuple[Patients, list[str]]:

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ..._arguments import one_of
 from ..._data import slots
 from ..._data.access import in_memory, obs_column
 from ..._data.classes import Classes
 from ..._data.obs import MOST_TYPES, as_groups
-from ..._messages import counted, inform, quoted
+from ..._messages import counted, inform
 from ..._transfer.adata.results import read_projection
 from .columns import groups_to_test, outside_note
 
@@ -94,9 +95,7 @@ def _at_level(adata: AnnData, key: str | None, types: pd.Categorical, level: str
     if key is None:
         raise ValueError("`level=` is for the labels of `cms.tl.project`. Pass your own coarse labels as `label_key=`.")
     tree, levels = read_projection(adata, key).label_tree, list(in_memory(adata.uns[slots.projection(key)]["levels"]))
-    if level not in levels:
-        raise ValueError(f"`level={level!r}` is not a level of these labels. Pass one of {quoted(levels, 8)}.")
-    parents = dict(zip(tree.finest, tree.at(levels.index(level)), strict=True))
+    parents = dict(zip(tree.finest, tree.at(levels.index(one_of("level", level, levels))), strict=True))
     codes, names = pd.factorize(types.categories.map(lambda name: parents.get(name, name)))
     return pd.Categorical.from_codes(np.append(codes, -1)[types.codes], names)
 
