@@ -77,6 +77,8 @@ def typed(column: pd.Series, mark: str | None, datatype: str) -> tuple[pd.Series
         numbers = numbers.reindex(column.index)
         is_whole = (numbers % 1 == 0).all() and (numbers.abs() < 2**53).all()
         return numbers.astype(np.int64) if is_whole else numbers, notes
+    if others.empty and numbers.nunique() > _MOST_CODES:
+        notes.append("is declared as STRING, so it was kept as text. If it is a measurement, use `pandas.to_numeric`")
     if len(others) and _is_measured(numbers.dropna(), others):
         notes.append(
             f"is numbers but for {quoted(others.unique())}, so it was kept as text. Replace those, and use "

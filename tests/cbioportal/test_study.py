@@ -184,6 +184,12 @@ def test_each_clinical_column_has_its_own_decimal_mark_and_one_may_lack_a_dataty
     assert list(obs.loc["P1", ["A", "B", "C"]]) == [1.5, 2.5, "1"]
 
 
+def test_a_count_that_is_declared_as_text_is_pointed_out(study):
+    patients = "#STRING\tSTRING\nPATIENT_ID\tNODES\n" + "".join(f"P{count}\t{count}\n" for count in range(1, 31))
+    obs = read_with_warning(study({PATIENTS: patients}), "'NODES' is declared as STRING.*to_numeric").obs
+    assert list(obs["NODES"]) == ["3", "1", "2"]
+
+
 def test_datatypes_that_do_not_line_up_with_the_columns_are_not_used(study):
     patients = "#STRING\tSTRING\tNUMBER\nPATIENT_ID\tAGE\nP1\t61\nP2\t9\nP3\t7\n"
     assert list(cms.read_cbioportal(study({PATIENTS: patients})).obs["AGE"]) == [7, 61, 9]
