@@ -464,7 +464,7 @@ def test_tcga_as_downloaded(study, real_data):
     ("name", "endpoint", "n_events"),
     [("tcga_brca", "OS", 151), ("tcga_brca", "DSS", 83), ("metabric", "OS", 1144)],
 )
-@pytest.mark.filterwarnings("ignore:.*rows left out")
+@pytest.mark.filterwarnings("ignore:.*rows left out", "ignore:.*\\n.*NODES_EXAMINED_POSITIVE. is declared as STRING")
 def test_real_clinical_tables_reach_survival(study, real_data, name, endpoint, n_events):
     patients = real_file(real_data, f"{name}_data_clinical_patient")
     ids = [line.split("\t")[0] for line in patients.splitlines()[5:]]
