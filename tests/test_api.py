@@ -36,7 +36,7 @@ PROMISED = {
     "tl.deconvolve": ("adata model", ""),
     "pp.map_genes": ("adata", ""),
     "tl.extend_model": ("model adata label_key", ""),
-    "tl.harmonize_labels": ("adata label_key study_key", "links"),
+    "tl.harmonize_labels": ("adata label_key study_key links", ""),
     "get.label_links": ("adata label_key study_key", ""),
     "write_report": ("query model path", ""),
     "tl.label_from_markers": ("adata markers", ""),
