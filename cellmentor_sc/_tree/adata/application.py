@@ -25,8 +25,8 @@ from ..scaling import LogChange, QuantileMap
 from .cache import Loaded
 from .columns import find_columns
 from .format import PARAMS, TREE_FORMAT, Params
-from .logs import ToLogs
 from .open import OpenTree
+from .reader import ToLogs
 
 _CALIBRATION: dict[str, Any] = {
     "total": Array("total", least=0, optional=True),

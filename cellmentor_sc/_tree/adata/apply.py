@@ -1,4 +1,4 @@
-"""Placing other rows in a tree: reading them, deciding on each batch's calibration, and writing the leaves."""
+"""Placing other rows in a tree: deciding on each batch's calibration, writing the leaves, and saying so."""
 
 from __future__ import annotations
 
@@ -14,26 +14,26 @@ from ..._data.access import check_adata
 from ..._data.entries import StoredModel
 from ..._data.matrix.scale import AnyValues
 from ..._data.obs import Labels
+from ..._messages import counted, inform, quoted, warn
 from ..._runtime import threads
-from ..calibration.overlap import are_own_rows
+from ..calibration.cohort import are_own_rows
 from ..calibration.policy import Calibration, CannotTellError, Decision, Known, ScalingName, decide
 from ..routing import margins_of, place
 from ..rows import Rows
-from ..tree import Split
+from ..tree import Split, Tree
 from .application import encode_reading
-from .batches import checked_batches, known_batches
+from .batches import as_stored, checked_batches, known_batches, sample_batches
 from .columns import Where, check_measured, params_for
 from .first_cohort import have_same_names, mixes_by_column
 from .format import TREE_FORMAT, FeatureSpace, StoredTree
 from .leaves import Placement, check_key_free, leaf_colors, write_leaves
 from .reader import Reading, read_new
-from .report import leaf_shares, report_coverage, report_decisions, report_leaves
-from .sample import as_stored, sample_batches
 
 _WAYS_OUT = (
     " If they are of the first cohort's tissue, pass as `calibrate_on=` a broad cohort that was measured as they were, "
     "or the column of `obs` that they were selected by, such as ER status, if both cohorts have it."
 )
+_LEAVES_NAMED = 12
 
 
 def apply(
@@ -55,17 +55,19 @@ def apply(
     content, key_added = TREE_FORMAT.decode(found.content), found.key if key_added is None else key_added
     check_key_free(new, key_added)
     uns, space, other = _own_tree(new, key_added, content), content.space, None
+    params = params_for(new, space.params, where)
     with threads(1):
         if calibrate_on is not None and not isinstance(calibrate_on, str):
             check_adata(calibrate_on, "calibrate_on")
             if batch_key is not None:
                 raise ValueError("`calibrate_on=` gives one calibration, and `batch_key=` several. Leave one out.")
-            other = read_new(calibrate_on, space, params_for(calibrate_on, space.params, where), values, n_jobs)[1]
+            theirs, other = read_new(calibrate_on, space, params_for(calibrate_on, space.params, where), values, n_jobs)
             values = other.scale.values
+            params = params if space.size_factors else replace(params, normalize=bool(theirs.normalize))
         elif batch_key is None and space.params.batch_key in list(new.obs.columns):
             batch_key = space.params.batch_key
         batches = checked_batches(new, batch_key, len(space.features))
-        params, reading = read_new(new, space, params_for(new, space.params, where), values, n_jobs)
+        params, reading = read_new(new, space, params, values, n_jobs)
         reading.report(new)
         mixes = mixes_by_column(new, tree, found.key, calibrate_on, batches) if isinstance(calibrate_on, str) else None
         decisions, is_own = _decide(reading, batches, other, content, scaling, mixes, n_jobs)
@@ -187,3 +189,55 @@ def _outline(step: object) -> object:
         if isinstance(step, Split)
         else step
     )
+
+
+def leaf_shares(tree: Tree, placed: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each leaf with its share of the `placed` rows, and of the first cohort."""
+    leaves = tree.root.leaves()
+    here = np.bincount(placed, minlength=1 + max(leaf.id for leaf in leaves))[[leaf.id for leaf in leaves]]
+    names = np.array([leaf.name for leaf in leaves], dtype=object)
+    return {"leaf": names, "here": here / len(placed), "first_cohort": tree.first_shares()}
+
+
+def report_decisions(
+    decisions: list[Decision], batches: Labels, asked: ScalingName | None, *, is_of_others: bool
+) -> None:
+    """Say how each batch was scaled. It is a warning if that was not as `asked`."""
+    said: dict[tuple[str, bool], list[str]] = {}
+    for name, decision in zip(batches.names, decisions, strict=True):
+        said.setdefault((decision.words, asked not in {None, decision.scaling}), []).append(name)
+    for (words, is_doubtful), names in said.items():
+        rows = "the rows of `calibrate_on`" if is_of_others else f"the rows of {quoted(names)}" if names[0] else None
+        (warn if is_doubtful else inform)(f"Checked {rows or counted(len(batches.codes), 'row')}. {words}")
+
+
+def report_leaves(
+    shares: dict[str, np.ndarray], outside: np.ndarray, asked: ScalingName | None, *, is_own: bool
+) -> None:
+    """Give the leaves' shares, and count the rows that are outside."""
+    named = [f"{name} {here:.0%} ({first:.0%})" for name, here, first in zip(*shares.values(), strict=True)]
+    listed = ", ".join(named[:_LEAVES_NAMED]) + " and so on" * (len(named) > _LEAVES_NAMED)
+    own = " Most of these rows are the first cohort's, so they validate nothing." * is_own
+    inform(f"Leaves, with the first cohort's shares in brackets: {listed}.{own}")
+    if outside.any():
+        (warn if outside.mean() > 0.5 and not is_own and asked != "stored" else inform)(
+            f"Unlike any of the first cohort: {outside.sum():,} of {counted(len(outside), 'row')}. They are marked as "
+            "outside, and their leaves say nothing."
+        )
+
+
+def report_coverage(content: StoredTree, measured: np.ndarray, present: np.ndarray) -> None:
+    """Name the features that are not `present` or were padded, and warn of the splits that rest on them."""
+    if measured.all():
+        return
+    features, padded = content.space.features, present & ~measured
+    found = f"{measured.sum():,} of the tree's {len(features):,} features were found"
+    zeros = f" Those that are all zero or NaN because they were not measured count as missing: {padded.sum():,}."
+    inform(f"{found}. The others are predicted from them: {quoted(features[~measured])}.{zeros * bool(padded.any())}")
+    weak = [
+        node.name
+        for node in content.tree.root.walk()
+        if node.split is not None and np.sum(node.split.divider.on_all_features(len(features))[0][measured] ** 2) < 0.5
+    ]
+    if weak:
+        warn(f"{found}, and most of the weight of the splits of {quoted(weak)} is on the others. Those are unsure.")

@@ -1,4 +1,4 @@
-"""Reading any AnnData in the space of a tree that exists."""
+"""Reading any AnnData in the space of a tree: from values as they are stored to the logs that it scales."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from ..._data.matrix.scale import CENTRED_ABOVE, LOGS, AnyValues, Scale, detect_
 from ..._messages import warn
 from .columns import find_columns
 from .format import FeatureSpace, Params
-from .logs import ToLogs
 
 _SAME_TOTAL = 0.02
 # Bulk libraries are scaled to a million by custom.
@@ -26,6 +25,57 @@ BULK_TOTAL = 1e6
 _GENES_OF_A_LIBRARY = 1000
 # As a natural log, this would be nine million reads of one gene.
 _SURELY_LOG2 = 16
+
+
+@dataclass(frozen=True)
+class ToLogs:
+    """Turns a block of genes into the log values of the first `n_features` of them.
+
+    With a `total`, each row is first scaled to sum to it over all the genes. `copies` counts each gene's columns.
+    """
+
+    values: AnyValues
+    total: float | None
+    copies: np.ndarray
+    n_features: int
+
+    @property
+    def measured(self) -> np.ndarray:
+        """Marks the features that the data has."""
+        return self.copies[: self.n_features] > 0
+
+    @property
+    def goes_linear(self) -> bool:
+        """Whether the log is taken here. Other values are left as they are."""
+        return self.values == "linear" or (self.total is not None and self.values in LOGS)
+
+    def at(self, total: float | None) -> ToLogs:
+        """Return the same conversion with another total."""
+        return replace(self, total=total)
+
+    def __call__(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Convert a block, in place as far as possible."""
+        if self.goes_linear:
+            block = self.linear(block)
+            np.log1p(block.data, out=block.data)
+        elif self.copies.max() > 1:
+            # A sum of logs or z-scores has no meaning, so repeated genes are averaged.
+            block.data /= self.copies[block.indices]
+            block.sum_duplicates()
+        block = block[:, : self.n_features] if block.shape[1] > self.n_features else block
+        block.eliminate_zeros()
+        return block
+
+    def linear(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Undo any log, sum repeated genes, and scale each row to the total."""
+        to_linear(block.data, self.values)
+        if self.copies.max() > 1:
+            block.sum_duplicates()
+        if self.total is not None:
+            known = sparse.csr_matrix((np.fmax(block.data, 0), block.indices, block.indptr), block.shape)
+            sums = known @ np.ones(block.shape[1])
+            block.data *= np.repeat(self.total / np.where(sums > 0, sums, 1), np.diff(block.indptr))
+        return block
 
 
 @dataclass(frozen=True)
@@ -108,13 +158,11 @@ def read_new(
     is_other_kind = params.judged == "scaled" or not least <= np.median(reading.statistics.maxima) <= most
     is_open = params.on_genes and params.normalize is None and space.size_factors is None
     if is_open and is_other_kind and len(columns.positions) >= _GENES_OF_A_LIBRARY:
-        normalised = replace(params, normalize=True)
-        library = find_columns(adata, space, normalised)
+        library = find_columns(adata, space, normalised := replace(params, normalize=True))
         first_rows = RowStatistics.of(library.positions >= 0, library.source.first_rows)
         if (found := seen_through_logs(detect_scale(first_rows), library, values)).is_counts:
-            reading = Reading.of(adata, library, library.statistics(n_jobs), values or found.values)
-            return normalised, replace(reading, total=BULK_TOTAL, n_features=len(space.features))
-    return params, reading
+            return read_new(adata, space, normalised, values or found.values, n_jobs)
+    return params, replace(reading, total=BULK_TOTAL) if params.normalize and space.size_factors is None else reading
 
 
 def seen_through_logs(found: Scale | None, columns: Columns, stated: AnyValues | None) -> Scale:

@@ -23,9 +23,8 @@ from ..rows import Rows
 from ..scaling import Scaling, even_sample, fit_scaling, variances_within
 from .cache import Loaded, cached
 from .format import FeatureSpace, Params, SizeFactors
-from .logs import ToLogs
 from .open import digest, pca_question
-from .reader import BULK_TOTAL, Reading, read_logs, seen_through_logs
+from .reader import BULK_TOTAL, Reading, ToLogs, read_logs, seen_through_logs
 
 _GENES_DETECTED_IN_BULK = 8000
 

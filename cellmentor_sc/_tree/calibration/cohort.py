@@ -1,10 +1,11 @@
-"""What a tree keeps of its first cohort, and which rows are unlike it."""
+"""What a tree keeps of its first cohort, which rows are unlike it, and which are its own."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import chi2
 
 from ..pca import Components
 from ..ppca import ProbabilisticPCA, fit_ppca, optimism
@@ -16,6 +17,9 @@ from .mixture import Mixture, fit_mixture
 _MOST_FEATURES = 500
 # Tukey's fence, on logs: this many interquartile ranges above the upper quartile, and at least this many times it.
 _FENCE = 1.5
+_FALSE_ALARMS = 1e-4
+# The covariances depend on each other, so no more than this many count.
+_MOST_DEGREES = 100
 
 
 @dataclass(frozen=True)
@@ -61,3 +65,21 @@ def fit_cohort(rows: Rows, root: Components, chosen: np.ndarray, scaling: Scalin
 def some_features(measured: np.ndarray) -> np.ndarray:
     """Return the positions of as many measured features as a check needs."""
     return np.flatnonzero(measured)[:: measured.sum() // _MOST_FEATURES + 1]
+
+
+def are_own_rows(rows: Rows, measured: np.ndarray, ppca: ProbabilisticPCA) -> bool:
+    """Tell whether most of the rows are among those that the patterns were fitted to, and are many of those.
+
+    In a PCA's own rows, the scores have no covariance with the residuals. Other rows have at least that of chance.
+    """
+    lengths, features = np.linalg.norm(ppca.patterns, axis=0), some_features(measured)
+    axes = ppca.patterns[:, lengths > 0] / lengths[lengths > 0]
+    if not measured.all() or not axes.size:
+        return False
+    scores = rows.project(rows.everyone, axes)
+    residuals = rows.columns(rows.everyone, features, float) - scores @ axes[features].T
+    chance = (scores**2).T @ residuals**2
+    ratio = np.mean((scores.T @ residuals) ** 2 / np.maximum(chance, 1e-12))
+    # Each of a few rows has one score and one residual, which says nothing.
+    degrees = min(axes.shape[1] * (len(axes) - axes.shape[1]) / 2, len(scores) / 2, _MOST_DEGREES)
+    return bool(chance.max() > 1e-6 and ratio < chi2.ppf(_FALSE_ALARMS, degrees) / degrees)

@@ -15,8 +15,7 @@ from ..rows import Rows
 from ..scaling import LEVELS, LogChange, QuantileMap, Scaling, match_quantiles, quantiles
 from ..tree import Tree
 from .cohort import FirstCohort
-from .logs import BASES, other_log
-from .misfit import FEWEST_TO_COMPARE, is_centred, shifted
+from .misfit import BASES, FEWEST_TO_COMPARE, is_centred, other_log, shifted
 from .mix import estimate_mix, resembles
 from .mixture import standardised
 
@@ -105,7 +104,7 @@ def decide(logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tr
         return Decision(stored, "stored", words, is_unlike=known.was_scaled_since)
     why = f"They seem to be on another scale, since {fault}."
     if not known.on_genes:
-        raise CannotTellError(f"{why} Features other than genes are calibrated only with `scaling='cohort'`.")
+        raise CannotTellError(f"{why} Pass `scaling='stored'` to place them as they are, with those marked as outside.")
     try:
         decision = _calibrated(logs, stored, cohort, tree, known)
     except CannotTellError as obstacle:
@@ -114,9 +113,10 @@ def decide(logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tr
 
 
 def _are_unlike(logs: sparse.csr_matrix, way: Calibration, cohort: FirstCohort) -> bool:
-    """Tell whether most of a few rows are outside. The others are then of their kind, and inside by chance."""
-    is_few = logs.shape[0] < FEWEST_TO_COMPARE
-    return is_few and bool(cohort.outside(way.scaled(logs, cohort.scaling), way.measured).mean() > 0.5)
+    """Tell whether half of a few rows are outside. The others are then of their kind, and inside by chance."""
+    if logs.shape[0] >= FEWEST_TO_COMPARE:
+        return False
+    return bool(cohort.outside(way.scaled(logs, cohort.scaling), way.measured).sum() >= max(logs.shape[0] / 2, 2))
 
 
 def _misfit(logs: sparse.csr_matrix, way: Calibration, cohort: FirstCohort, known: Known) -> str | None:

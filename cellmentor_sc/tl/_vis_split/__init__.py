@@ -1,12 +1,8 @@
 """Vis-SPLIT: a tree of splits, made by hand or by suggestion, and its use on other rows."""
 
 from .apply import apply_tree
-from .describe import tree_code, tree_nodes
-from .history import prune_node, redo, rename_node, undo
-from .pca import NodePCA, node_pca
-from .rules import TreeRules, tree_rules
-from .split import split_node
-from .stability import TreeStability, tree_stability
+from .describe import NodePCA, TreeRules, TreeStability, node_pca, tree_code, tree_nodes, tree_rules, tree_stability
+from .split import prune_node, redo, rename_node, split_node, undo
 from .start import vis_split
 from .suggest import SplitSuggestion, grow_tree, suggest_split
 

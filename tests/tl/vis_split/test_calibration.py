@@ -190,6 +190,7 @@ def test_estimated_counts_lose_their_depth_as_logs_too(library, tree, second):
         placed = cms.tl.apply_tree(adata, tree, copy=True)
         assert np.mean(placed.obs["vis_split"] == second.obs["vis_split"]) > 0.95
         assert (cms.get.important_features(placed)["cohens_d"] > 0).all()
+        assert list(leaves(adata[:2], tree, calibrate_on=adata)) == list(placed.obs["vis_split"][:2])
         cms.tl.vis_split(adata, mask_var=panel)
     np.testing.assert_allclose(*(cms.tl.node_pca(adata, "root").scores[:, :3] for adata in (library, logs)), atol=0.01)
 
