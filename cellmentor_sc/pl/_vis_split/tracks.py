@@ -22,7 +22,7 @@ _RAMPS = ("Purples", "Greens", "Oranges", "Blues", "RdPu")
 # Pale hues and dark ones, for tracks by turns. The leaves' palette lies between them. Set3's ninth colour is a grey.
 _HUES = (
     [to_hex(colormaps["Set3"](at)) for at in (0, 3, 2, 5, 6, 7, 4, 1, 9, 10)],
-    [to_hex(colormaps["tab20b"](4 * hue + shade)) for shade in (0, 2) for hue in range(5)],
+    [to_hex(colormaps["tab20b"](at)) for at in (0, 10, 13, 6, 18, 3, 8, 15, 4, 16)],
 )
 _LEVELS_OF_A_SCORE = 10
 _KEY_LETTERS = 120
