@@ -12,7 +12,7 @@ from ..pca import Components
 from ..rows import Rows
 from ..scaling import Scaling
 
-_COMPONENTS_COMPARED, _FEWEST_FOR_A_SHAPE = 3, 30
+_COMPONENTS_COMPARED, _FEWEST_FOR_A_SHAPE, _ROWS_OF_A_SHAPE = 3, 30, 2000
 # The earth mover's distance, in SDs, that two platforms make, and what chance adds to it for one row.
 _SHAPE_OF_A_PLATFORM, _SHAPE_BY_CHANCE = 0.15, 1.5
 # In pooled SDs. As much as a batch shifts the genes outside the patterns, it shifts them along each one.
@@ -38,7 +38,7 @@ def keep_mixes(scaling: Scaling, rows: Rows, root: Components, batches: np.ndarr
     )
     left = rows.squared_norms(rows.everyone) - np.sum(scores**2, axis=1)
     parts = [scores[own].T / np.sqrt(max(left[own].mean(), 1e-9)) for own in list(members)[1:]]
-    largest = parts[sizes.argmax()]
+    largest = np.sort(parts[sizes.argmax()], axis=1)[:, :: sizes.max() // _ROWS_OF_A_SHAPE + 1]
     spreads = largest.std(axis=1) + 1e-9
     shapes = [np.max([*map(wasserstein_distance, part, largest)] / spreads) for part in parts]
     differs = shapes > _SHAPE_OF_A_PLATFORM + _SHAPE_BY_CHANCE * np.sqrt(1 / sizes + 1 / sizes.max())
