@@ -14,7 +14,7 @@ from ..scaling import Scaling
 from .groups import Groups, find_groups, fit_groups
 from .mixture import Mixture, fit_mixture
 
-_MOST_FEATURES = 500
+MOST_FEATURES = 500
 # Tukey's fence, on logs: this many interquartile ranges above the upper quartile, and at least this many times it.
 _FENCE = 1.5
 _FALSE_ALARMS = 1e-4
@@ -64,7 +64,7 @@ def fit_cohort(rows: Rows, root: Components, chosen: np.ndarray, scaling: Scalin
 
 def some_features(measured: np.ndarray) -> np.ndarray:
     """Return the positions of as many measured features as a check needs."""
-    return np.flatnonzero(measured)[:: measured.sum() // _MOST_FEATURES + 1]
+    return np.flatnonzero(measured)[:: measured.sum() // MOST_FEATURES + 1]
 
 
 def are_own_rows(rows: Rows, measured: np.ndarray, ppca: ProbabilisticPCA) -> bool:

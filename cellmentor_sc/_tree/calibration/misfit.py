@@ -24,9 +24,7 @@ _GAIN_BY_CHANCE = 6
 _CENTRED = 0.2
 BASES = {2.0: "log2", np.e: "log", 10.0: "log10"}
 _PSEUDOCOUNTS = (0.5, 0.25, 0.1, 0.01, 0.001)
-_VALUES_TO_TRY = 2**18
 _ROUNDING = 0.1
-_ALL_GENES = 0.9
 
 
 def shifted(rows: Rows, measured: np.ndarray, cohort: FirstCohort) -> str | None:
@@ -72,12 +70,12 @@ def other_log(
     """
     if all(known) or (not any(known) and logs.shape[0] < FEWEST_TO_COMPARE):
         return None
-    some, scaling = logs[:: logs.nnz // _VALUES_TO_TRY + 1], cohort.scaling.of_batch(batch)
+    some, scaling = logs[:: max(logs.shape[0] // FEWEST_TO_COMPARE, 1)], cohort.scaling.of_batch(batch)
     floors = cohort.groups.knots.min(axis=1) * scaling.spread + scaling.centre
     # Z-scores and ratios, in which every gene goes below zero, are no log of a level.
-    if np.mean(floors < 0) > _ALL_GENES:
+    if floors.max() <= 0 and floors.min() < -_ROUNDING:
         return None
-    lowest = np.nanmin(some.data, initial=0), floors.min()
+    lowest = np.nanmin(logs.data, initial=0), floors.min()
     sides = [[(np.e, 1.0)] if is_known else _possible(low) for is_known, low in zip(known, lowest, strict=True)]
 
     def distance(change: LogChange) -> float:

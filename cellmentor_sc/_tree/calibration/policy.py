@@ -14,7 +14,7 @@ from ..routing import route
 from ..rows import Rows
 from ..scaling import LEVELS, LogChange, QuantileMap, Scaling, match_quantiles, quantiles
 from ..tree import Tree
-from .cohort import FirstCohort
+from .cohort import MOST_FEATURES, FirstCohort
 from .misfit import BASES, FEWEST_TO_COMPARE, is_centred, other_log, shifted
 from .mix import estimate_mix, resembles
 from .mixture import standardised
@@ -23,7 +23,7 @@ ScalingName: TypeAlias = Literal["stored", "cohort", "same_mix"]
 
 _FEWEST_TO_CALIBRATE = 30
 _FEWEST_KNOTS = 4
-_MARKERS, _FEATURES_OF_A_TRIAL = 80, 2000
+_MARKERS = 80
 _UNLIKE = "Their genes do not vary together as the first cohort's do, as in another tissue or in one subtype alone."
 
 
@@ -179,7 +179,7 @@ def _trial(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Return a quick way from the shares of a mix to the rows' leaves, on the features that vary most together."""
     strength = np.where(measured, np.sum(cohort.ppca.patterns**2, axis=1), -1)
-    features = np.sort(np.argsort(-strength, kind="stable")[: min(_FEATURES_OF_A_TRIAL, measured.sum())])
+    features = np.sort(np.argsort(-strength, kind="stable")[: min(MOST_FEATURES, measured.sum())])
     is_used, some, groups = np.isin(np.arange(len(measured)), features), logs[:, features], cohort.groups.keep(features)
 
     def leaves_of(shares: np.ndarray) -> np.ndarray:
