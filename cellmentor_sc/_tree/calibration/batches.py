@@ -5,18 +5,21 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.stats import wasserstein_distance
 
 from ..._data.classes import Classes
 from ..pca import Components
 from ..rows import Rows
 from ..scaling import Scaling
+from .groups import find_groups
 
 _COMPONENTS_COMPARED, _FEWEST_FOR_A_SHAPE, _ROWS_OF_A_SHAPE = 3, 30, 2000
 # The earth mover's distance, in SDs, that two platforms make, and what chance adds to it for one row.
 _SHAPE_OF_A_PLATFORM, _SHAPE_BY_CHANCE = 0.15, 1.5
 # In pooled SDs. As much as a batch shifts the genes outside the patterns, it shifts them along each one.
 _SMALL_OFFSET = 0.5
+_ITERATIONS = 10
 
 
 def keep_mixes(scaling: Scaling, rows: Rows, root: Components, batches: np.ndarray) -> tuple[Scaling, np.ndarray]:
@@ -43,7 +46,23 @@ def keep_mixes(scaling: Scaling, rows: Rows, root: Components, batches: np.ndarr
     shapes = [np.max([*map(wasserstein_distance, part, largest)] / spreads) for part in parts]
     differs = shapes > _SHAPE_OF_A_PLATFORM + _SHAPE_BY_CHANCE * np.sqrt(1 / sizes + 1 / sizes.max())
     kept = along * (is_small & (differs | (sizes < _FEWEST_FOR_A_SHAPE)))[:, None]
+    # Single cells fall into distinct types, which show what of that part is still the batch's own.
+    if kept.any() and 2 * rows.stored.nnz < np.prod(rows.stored.shape):
+        own_scores = [root.scores[own, : axes.shape[1]] for own in list(members)[1:]]
+        kept = _onto_types(own_scores, kept @ axes, int(sizes.argmax())) @ axes.T
     if kept.any():
         kept -= sizes @ kept / sizes.sum()
         scaling = replace(scaling, batch_centres=scaling.batch_centres - scaling.spread * kept)
     return scaling, differs & ~is_small
+
+
+def _onto_types(scores: list[np.ndarray], shifts: np.ndarray, largest: int) -> np.ndarray:
+    """Move each shifted batch on, until its typical row lies at the centre of its nearest group of the largest."""
+    reference = scores[largest][:: len(scores[largest]) // _ROWS_OF_A_SHAPE + 1]
+    labels = find_groups(reference)
+    centres = np.array([reference[labels == group].mean(axis=0) for group in np.unique(labels)])
+    for batch in np.flatnonzero(shifts.any(axis=1) & (len(centres) > 1)):
+        for _ in range(_ITERATIONS):
+            moved = scores[batch] + shifts[batch]
+            shifts[batch] -= np.median(moved - centres[cdist(moved, centres).argmin(axis=1)], axis=0)
+    return shifts

@@ -239,3 +239,10 @@ def test_a_batch_of_one_subtype_keeps_it_or_is_refused(second, offset, refused, 
     cms.tl.grow_tree(cohort, n_leaves=4)
     assert adjusted_rand_score(cohort.obs["vis_split"], cohort.obs["subtype"]) > 0.85
     assert cohort.obs["vis_split"][is_inflamed].value_counts(normalize=True).max() > 0.95
+
+
+def test_a_batch_of_one_cell_type_keeps_it(cells):
+    cells.obs["donor"] = (cells.obs["kind"] == "y") & (np.arange(400) % 2 == 0)
+    cms.tl.vis_split(cells, batch_key="donor")
+    cms.tl.grow_tree(cells, n_leaves=3)
+    assert adjusted_rand_score(cells.obs["vis_split"], cells.obs["kind"]) > 0.95
