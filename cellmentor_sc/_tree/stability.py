@@ -45,7 +45,7 @@ def resample_split(
             again = scores @ (axes[:, :in_view] @ (normal @ axes[:, :in_view])) - place
             cut = emptiest_place(again[drawn], spread) if np.ptp(again[drawn]) > 0 else 0
         else:
-            again = scores @ (axes @ (normal * np.where(np.diag(axes) < 0, -1, 1)))
+            again = scores @ (axes @ normal)
             cut = np.quantile(again[drawn], 1 - first.mean())
         kept[number] = (again > cut) == first
     return Resampled(score, np.array([_adjusted_rand(first, first == same) for same in kept]), kept)
@@ -66,7 +66,9 @@ def stability_of_one_cloud(
 
 
 def _axes(centred: np.ndarray) -> np.ndarray:
-    return np.asarray(linalg.eigh(centred.T @ centred)[1][:, ::-1])
+    """Return the principal axes, each pointing the way of the column that has its place."""
+    axes = linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    return np.asarray(axes * np.where(np.diag(axes) < 0, -1, 1))
 
 
 def _adjusted_rand(first: np.ndarray, again: np.ndarray) -> float:
