@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -14,7 +13,7 @@ import pandas as pd
 from ..access import column, table
 
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]*\d{6,}(\.\d+)?$")
-_PEAK = re.compile(r"([\w.]+:|(?i:chr)[\w.]+[-_]|[A-Z]{2}\d{6}\.\d[-_])\d+[-_]\d+$")
+_PEAK = re.compile(r"([\w.]++:|(?i:chr)[\w.]+[-_]|[A-Z]{2}\d{6}\.\d[-_])\d+[-_]\d+$")
 # Four in ten numbers of that size are some gene's Entrez id, so a few matches say nothing.
 _ENTREZ_SHARE = 0.8
 # No annotation has more genes than this, while the Entrez ids of any larger set of genes go far beyond it.
@@ -41,7 +40,7 @@ def spellings(var: Any, other: Any = None) -> dict[str | None, np.ndarray]:
 
 def is_rna(var: Any) -> np.ndarray:
     """Mark the genes among the antibodies, guides and peaks that are listed beside them. With no gene, mark all."""
-    marked = np.array([not _PEAK.match(str(name)) for name in var.index.to_numpy()], dtype=bool)
+    marked = np.array([not found for found in map(_PEAK.match, map(str, var.index.tolist()))], dtype=bool)
     if "feature_types" in var.columns:
         typed = np.asarray(column(var, "feature_types", "var", "var").isin(["Gene Expression", "GEX"]))
         marked &= typed | ~typed.any()
@@ -66,30 +65,32 @@ def positions_among(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     absent = np.flatnonzero(np.bincount(positions[positions >= 0], minlength=len(wanted)) == 0)
     spare = np.flatnonzero((positions < 0) & (genes != ""))
     if len(absent) and len(spare):
-        theirs, ours = (_by_identity(names, rows) for names, rows in ((wanted, absent), (genes, spare)))
-        for identity in theirs.keys() & ours.keys():
-            if len(theirs[identity]) == 1 and len({_without_version(genes[at]) for at in ours[identity]}) == 1:
-                positions[ours[identity]] = theirs[identity][0]
+        theirs = pd.Index(_identities(wanted, absent), dtype=object)
+        is_single = ~theirs.duplicated(keep=False)
+        found = np.append(absent[is_single], -1)[theirs[is_single].get_indexer(_identities(genes, spare))]
+        spare, found = spare[found >= 0], found[found >= 0]
+        # Versions of one id are one name. Two other names for a gene leave it in doubt.
+        distinct = dict(zip(_without_versions(genes[spare]), found, strict=True))
+        n_names = np.bincount(np.fromiter(distinct.values(), dtype=int), minlength=len(wanted))
+        positions[spare] = np.where(n_names[found] == 1, found, -1)
     return positions
 
 
 def current_symbols(genes: np.ndarray) -> np.ndarray:
     """Return today's symbol of each human or mouse gene, or an empty text."""
     symbols = _symbols_for(genes)
-    return np.array([symbols.get(_without_version(name), "") for name in genes], dtype=object)
+    return np.array([symbols.get(name, "") for name in _without_versions(genes)], dtype=object)
 
 
-def _by_identity(genes: np.ndarray, rows: np.ndarray) -> dict[str, list[int]]:
-    """Group some rows by today's symbol or, for a gene that has none, by their own name."""
-    symbols, groups = _symbols_for(genes), defaultdict(list)
-    for row, name in zip(rows.tolist(), map(_without_version, genes[rows]), strict=True):
-        groups[symbols.get(name, name)].append(row)
-    return groups
+def _identities(genes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return today's symbol for some rows or, for a gene that has none, its own name."""
+    names = _without_versions(genes[rows])
+    return np.array(list(map(_symbols_for(genes).get, names, names)), dtype=object)
 
 
 def _symbols_for(genes: np.ndarray) -> dict[str, str]:
     """Return the table from names to today's symbols, with Entrez ids if that is what the numbers in `genes` are."""
-    numbers = np.array([name for name in genes if name.isdecimal()], dtype=object)
+    numbers = np.array(list(filter(str.isdecimal, genes.tolist())), dtype=object)
     if len(numbers) and not are_row_numbers(numbers):
         with_ids = _symbol_table("ensembl_id", "entrez_id")
         if np.mean([number in with_ids for number in numbers]) >= _ENTREZ_SHARE:
@@ -126,6 +127,6 @@ def _as_text(values: pd.Series | pd.Index) -> np.ndarray:
     return np.where(pd.isna(values), "", np.asarray(values.astype(str), dtype=object))
 
 
-def _without_version(name: str) -> str:
+def _without_versions(genes: np.ndarray) -> list[str]:
     """An Ensembl id means the same gene in every version."""
-    return name.partition(".")[0] if "." in name and _ENSEMBL_ID.match(name) else name
+    return [name.partition(".")[0] if "." in name and _ENSEMBL_ID.match(name) else name for name in genes.tolist()]
