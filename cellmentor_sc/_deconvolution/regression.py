@@ -17,7 +17,7 @@ from .._runtime import kernel
 LEAST_DISPERSION, BACKGROUND, DEGREES_OF_FREEDOM = 0.06, 0.02, 16.0
 # The share of the last step's answer that is kept. Without it, reweighting can swing between two answers.
 DAMPING = 0.25
-N_STEPS, _LEARNING_STEPS = 8, 25
+N_STEPS, _LEARNING_STEPS = 8, 30
 
 
 @dataclass(frozen=True)

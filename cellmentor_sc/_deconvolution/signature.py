@@ -15,7 +15,7 @@ TECHNICAL_GENES = re.compile(r"(RP[LS]P?(\d+[AXYL]?\d?|A)|MT-.+|HB[ABDG]\d?(-.+)
 
 _MARKERS_PER_TYPE = 50
 # In mean genes. It favours abundant markers, which every platform measures well above its background.
-_PSEUDOCOUNT = 1.0
+_PSEUDOCOUNT = 1.2
 # A cosine. Naive and memory CD4 T cells have 0.8, and the two kinds of monocytes 0.55.
 _ALIKE_ABOVE = 0.7
 # Platforms seldom differ by more in a gene, and a shallow row has a count or two of any gene by chance.
