@@ -13,7 +13,6 @@ from matplotlib.ticker import PercentFormatter
 from scipy.spatial import KDTree
 
 from .._arguments import whole_number
-from .._data import slots
 from .._data.access import check_adata, in_memory
 from .._data.groups import cell_groups
 from .._deconvolution.adata.shares import read_shares
@@ -29,7 +28,7 @@ def shares(
     *,
     types: str | Sequence[str] | None = None,
     smooth: int = 1,
-    key: str = slots.SHARES,
+    key: str | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes | dict[str, Axes] | None:
@@ -46,7 +45,7 @@ def shares(
     smooth
         On a section, the number of nearest spots, itself included, whose mean a spot shows.
     key
-        The table in `obsm`: the `key_added` of the shares, or that with `"_merged"` for the sums of alike types.
+        The `key_added` of the shares, if there are several. With `"_merged"` after it, the sums of alike types.
     ax
         Axes to draw in.
     show

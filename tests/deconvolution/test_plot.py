@@ -22,6 +22,14 @@ def test_a_view_shows_its_own_samples(deconvolved):
     assert [text.get_text() for text in ax.get_xticklabels()] == list(deconvolved.obs_names[:3])
 
 
+def test_the_only_shares_need_no_key(bulk, islet_model):
+    cms.tl.deconvolve(bulk, islet_model, key_added="first")
+    assert len(cms.pl.shares(bulk, show=False).collections) == 5
+    cms.tl.deconvolve(bulk, islet_model, key_added="second")
+    with pytest.raises(KeyError, match="'first', 'second'"):
+        cms.pl.shares(bulk)
+
+
 def test_a_map_has_each_spot_s_share_in_its_place(deconvolved):
     deconvolved.obsm["spatial"] = np.column_stack(np.divmod(np.arange(24), 4))
     maps, percent = cms.pl.shares(deconvolved, show=False), 100 * deconvolved.obsm[KEY]

@@ -11,11 +11,12 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
+from ..._arguments import chosen_key
 from ..._data import slots
 from ..._data.access import in_memory, recorded
 from ..._data.colors import default_colors
 from ..._data.entries import StoredModel
-from ..._data.fingerprints import check_fingerprint, fingerprint_column
+from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerprints
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.gene_names import current_symbols, positions_among
 from ..._data.matrix.reader import choose_source
@@ -90,12 +91,14 @@ def share_slots(
     }
 
 
-def read_shares(adata: AnnData, key: str, types: str | Sequence[str] | None) -> tuple[pd.DataFrame, dict[str, str]]:
+def read_shares(
+    adata: AnnData, key: str | None, types: str | Sequence[str] | None
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return some columns of stored shares, and their colours: the reference's, if it had any."""
+    stored = [name for name in adata.obsm if "shares" in dict(fingerprints(adata, name))]
+    key = key or chosen_key(None, stored or [slots.SHARES], slots.SHARES, "set of shares")
     if not isinstance(table := in_memory(adata.obsm.get(key)), pd.DataFrame):
-        raise KeyError(
-            f"There are no shares in `obsm[{key!r}]`. Run `cms.tl.deconvolve`, or pass its `key_added` as `key=`."
-        )
+        raise KeyError(f"There are no shares in `obsm[{key!r}]`. Run `cms.tl.deconvolve` first.")
     record = in_memory(adata.uns.get(origin := key.removesuffix(slots.merged("")), {}))
     check_fingerprint(adata, origin, record.get("model_id"))
     chosen = table.columns if types is None else column_names(pd.unique(np.atleast_1d(types)))
