@@ -162,6 +162,11 @@ def test_an_edit_is_followed_and_replaces_the_earlier_columns():
     assert (cells.obs["harmonized_1"] == "B").sum() == 2
 
 
+def test_a_type_with_a_single_part_is_pointed_out():
+    with pytest.warns(UserWarning, match="only one other.*'myeloid'"):
+        cms.tl.harmonize_labels(bare(x=["myeloid"], y=["DC"]), "label", "study", table("x myeloid contains y DC"))
+
+
 def test_two_wide_types_that_share_a_part_become_one_group():
     cells = bare(x=["TNK"], y=["TB"], z=["T", "NK", "B"])
     links = table("x TNK contains z T", "x TNK contains z NK", "y TB contains z T", "y TB contains z B")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, count, takewhile
+from itertools import combinations, count, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -122,9 +122,8 @@ def _rows(links: pd.DataFrame) -> list[tuple[Any, tuple[Any, Any], str, tuple[An
         raise KeyError(f"`links` lacks the columns {quoted(missing)}. Start from `cms.get.label_links`.")
     rows = []
     for index, *values in links[COLUMNS].itertuples():
-        study, label, relation, other_study, other_label = names = [
-            None if pd.isna(v) else group_name(v) for v in values
-        ]
+        names = [None if pd.isna(value) else group_name(value) for value in values]
+        study, label, relation, other_study, other_label = names
         if empty := [column for column, name in zip(COLUMNS, names, strict=True) if name is None]:
             raise ValueError(f"Row {index!r} of `links` has no {quoted(empty)}. Fill it in, or drop the row.")
         if relation not in _RELATIONS:
@@ -197,6 +196,12 @@ def harmonize(
     nesting = follow_links(find_links(adata, types, matrix, n_jobs, rng) if links is None else links, types)
     paths = nesting.paths()
     names, wide = _group_names(types, nesting, paths), {group for path in paths for group in path[:-1]}
+    n_parts = Counter(whole for whole, _ in {pair for path in paths for pair in pairwise(path)})
+    if lone := [names[group] for group, n in n_parts.items() if n == 1]:
+        warn(
+            f"These types contain only one other, which a fit will take all their cells for: {quoted(lone, 10)}. "
+            "Link their other parts too, or drop that link."
+        )
 
     earlier = takewhile(lambda name: name in adata.obs.columns, (f"{key}_{level}" for level in count(1)))
     obs: dict[str, Any] = dict.fromkeys(earlier)
