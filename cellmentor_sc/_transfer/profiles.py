@@ -16,7 +16,6 @@ from .._data.coarse import are_bulk, are_small, rounded, with_coarse_types, with
 from .._nmf.markers import marker_priority
 from .._nmf.normalisation import batch_gains, log_normalise, row_totals, take_genes
 from .gene_sums import DETECTED, SHARES, VALUES, gene_sums
-from .library_sizes import library_sizes
 from .unmeasured import unmeasured_in_batches
 
 _MOST_AXES = 20
@@ -28,6 +27,9 @@ _MOST_CELLS_FOR_AXES = 8000
 _BULK_SPREAD = 0.3
 # Of the mean variance. Without it, a gene that is hardly ever seen would rule any cell that has it.
 _VARIANCE_FLOOR = 1.5
+# Of a cell's genes, over half have one molecule. Of those of a bulk profile or of TPM, few have the lowest value.
+_SINGLE_COUNTS = 0.25
+_CELLS_TO_TELL = 25
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ class ProfileFitter:
                 by_batch = self._sum(batches, everyone)
             self._gains = batch_gains(self._sums[VALUES], by_batch[VALUES], self._table, self._measured)
             self._share_gains = batch_gains(self._sums[SHARES], by_batch[SHARES], self._table, self._measured)
-        self._library_sizes = library_sizes(reference.linear, self._totals, classes, batches, reference.weights)
+        self._library_sizes = _library_sizes(reference, self._totals)
         tables, sizes = self._tables(self._sums, self._table), self._table.sum(axis=1)
         self._is_bulk = are_bulk(tables, sizes)
         self.is_small = are_small(sizes) | self._is_bulk
@@ -225,3 +227,23 @@ class ProfileFitter:
         for measured, own in zip(self._measured, batches.members(), strict=True) if is_padded else ():
             expected[~measured] -= profiles.means[:, ~measured].T @ classes.subset(own).sums(scores[own])
         return (logs.T @ scores - expected).astype(np.float32)
+
+
+def _library_sizes(reference: Reference, totals: np.ndarray) -> np.ndarray:
+    """Fit total = the type's size x the batch's depth, and return the sizes at the mean depth.
+
+    Normalised counts are first brought back to whole ones. Values with no counts behind them keep their totals.
+    """
+    linear, classes, batches, weights = reference.linear, reference.classes, reference.batches, reference.weights
+    lowest = np.minimum.reduceat(linear.data, linear.indptr[:-1])
+    few = np.flatnonzero(batches.ranks() < _CELLS_TO_TELL)
+    singles = [np.mean(linear.data[linear.indptr[at] : linear.indptr[at + 1]] < 1.01 * lowest[at]) for at in few]
+    has_counts = batches.subset(few).means(np.array(singles)[:, None])[:, 0] > _SINGLE_COUNTS
+    totals = np.where(has_counts[batches.codes], totals / lowest, totals)
+    sizes = classes.table(batches, weights)
+    sums, depths = classes.table(batches, weights * totals), np.ones(batches.count)
+    # Each cell counts alike, however deep its batch is.
+    for _ in range(20):
+        levels = (sums / depths).sum(axis=1) / np.maximum(sizes.sum(axis=1), 1e-30)
+        depths = np.maximum(sums.sum(axis=0), 1e-30) / np.maximum(levels @ sizes, 1e-30)
+    return np.maximum(levels * np.exp(np.average(np.log(depths), weights=sizes.sum(axis=0))), 1e-30)

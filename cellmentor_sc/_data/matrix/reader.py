@@ -86,8 +86,9 @@ def found_scale(
     if not (scales := _mixed_scales(statistics, found, stated)):
         return found
     if batches is None:
+        parts = ", and ".join(f"{name} values in {_rows(adata, rows)}" for name, rows in scales.items())
         raise ValueError(
-            f"`{columns.source.slot}` has {_parts(adata, scales)}. Bring all rows to one scale before you join them, "
+            f"`{columns.source.slot}` has {parts}. Bring all rows to one scale before you join them, "
             "or pass their study as `batch_key=`, if this call reads cells and has it."
         )
     return _scale_by_batch(adata, columns, statistics, stated, batches)
@@ -228,10 +229,6 @@ def _recorded_log(adata: AnnData) -> Values:
     mark = in_memory(adata.uns.get("log1p"))
     base = mark.get("base") if isinstance(mark, dict) else None
     return "log2" if base == 2 else "log10" if base == 10 else "log"
-
-
-def _parts(adata: AnnData, scales: dict[str, np.ndarray]) -> str:
-    return ", and ".join(f"{name} values in {_rows(adata, rows)}" for name, rows in scales.items())
 
 
 def _rows(adata: AnnData, mask: np.ndarray) -> str:
