@@ -43,7 +43,7 @@ def with_coarse_types(tables: np.ndarray, sizes: np.ndarray, is_small: np.ndarra
         return tables
     shares, average, models = tables[3], tables[3].mean(axis=0), tables[:, ~is_small]
     noises = np.full(len(sizes), _BULK_NOISE) if is_bulk else _CELL_NOISE / np.sqrt(np.maximum(sizes, 1))
-    depths = {row: _depth(average, np.count_nonzero(shares[row])) for row in np.flatnonzero(is_small)}
+    depths = {row: _depth(average, int(np.count_nonzero(shares[row]))) for row in np.flatnonzero(is_small)}
     if is_small.all():
         # The average of a few rows would give them away too. A gene that any of them shows keeps a trace.
         depth, noise = sum(depths.values()), noises.min()

@@ -83,9 +83,9 @@ def _extended(
     guessed = np.bincount(classes.codes, learned.fitter.reference.weights * ~study.is_given, len(types))
     excess = np.maximum(guessed - np.append(np.maximum(old.sizes, FEWEST_POOLED), 0)[np.minimum(types, n_old)], 0)
     new, n_added = replace(new.on_genes(kept), sizes=new.sizes - excess), int(kept.sum()) - n_genes
-    old = Profiles(
+    old = Profiles.of(
         old.sizes,
-        *(np.pad(table, ((0, 0), (0, n_added))) for table in old.tables),
+        (np.pad(table, ((0, 0), (0, n_added))) for table in old.tables),
         np.pad(old.priority, (0, n_added)),
         np.pad(old.covariation, ((0, n_added), (0, 0))),
         old.library_sizes,
@@ -118,7 +118,7 @@ def _merged(old: Profiles, new: Profiles, types: np.ndarray, measured: np.ndarra
 
     def corrected(found: np.ndarray, own: np.ndarray) -> np.ndarray:
         gains = batch_gains(own.sum(axis=0), own.sum(axis=1), table, present)
-        return levelled(found, own.sum(axis=0) / np.maximum(table @ gains, 1e-30), table.all(axis=1))
+        return levelled(found, own.sum(axis=0) / np.maximum(table @ gains, 1e-30), table.min(axis=1) > 0)
 
     means, shares = corrected(logs, sums[:, 0]), corrected(shares, sums[:, 3])
     tables = np.array([means, variances, detection, shares])
@@ -144,4 +144,4 @@ def _merged(old: Profiles, new: Profiles, types: np.ndarray, measured: np.ndarra
     library_sizes = np.zeros_like(table)
     library_sizes[:n_old, 0] = old.library_sizes
     library_sizes[types, 1] = new.library_sizes / np.exp(np.average(np.log(ratios), weights=new.sizes[is_shared]))
-    return Profiles(sizes, *tables, priority, covariation.astype(np.float32), (library_sizes * parts).sum(axis=1))
+    return Profiles.of(sizes, tables, priority, covariation.astype(np.float32), (library_sizes * parts).sum(axis=1))

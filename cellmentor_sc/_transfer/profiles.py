@@ -5,6 +5,7 @@ A classifier for any set of genes follows from it, so a query need not have the 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -88,6 +89,11 @@ class Profiles:
     covariation: np.ndarray
     library_sizes: np.ndarray
 
+    @classmethod
+    def of(cls, sizes: np.ndarray, tables: Iterable[np.ndarray], *others: np.ndarray) -> Profiles:
+        """Take the four `tables` together, and then the other fields."""
+        return cls(sizes, *tables, *others)
+
     @property
     def tables(self) -> tuple[np.ndarray, ...]:
         return self.means, self.variances, self.detection, self.shares
@@ -107,14 +113,12 @@ class Profiles:
         return np.sqrt(self.sizes) / np.sqrt(self.sizes).sum()
 
     def on_genes(self, genes: np.ndarray) -> Profiles:
-        means, variances, detection, shares = (table.compress(genes, axis=1) for table in self.tables)
-        by_gene = self.priority[genes], self.covariation[genes]
-        return Profiles(self.sizes, means, variances, detection, shares, *by_gene, self.library_sizes)
+        tables = (table.compress(genes, axis=1) for table in self.tables)
+        return self.of(self.sizes, tables, self.priority[genes], self.covariation[genes], self.library_sizes)
 
     def of_types(self, types: np.ndarray) -> Profiles:
-        means, variances, detection, shares = (table[types] for table in self.tables)
-        by_gene = self.priority, self.covariation
-        return Profiles(self.sizes[types], means, variances, detection, shares, *by_gene, self.library_sizes[types])
+        tables = (table[types] for table in self.tables)
+        return self.of(self.sizes[types], tables, self.priority, self.covariation, self.library_sizes[types])
 
 
 def noise_levels(variances: np.ndarray) -> np.ndarray:
@@ -197,7 +201,7 @@ class ProfileFitter:
         # A small type takes its values from another, whose rare genes must be blurred by then.
         tables = without_single_cells(tables, sizes, self.is_small) if is_stored else tables
         tables = with_coarse_types(tables, sizes, self.is_small, is_bulk=self._is_bulk).astype(np.float32)
-        return Profiles(sizes, *tables, self.genes.priority(tables, sizes), covariation, library_sizes)
+        return Profiles.of(sizes, tables, self.genes.priority(tables, sizes), covariation, library_sizes)
 
     def _covariation(self, profiles: Profiles) -> np.ndarray:
         """Find the principal axes of the markers within types, and regress every gene on them."""

@@ -102,7 +102,7 @@ def _mixed_scales(statistics: RowStatistics, found: Scale | None, stated: AnyVal
         is_mixed = not stated and not is_log.all()
     else:
         is_log = logs_among_linear(statistics)
-        is_mixed = is_log.any()
+        is_mixed = bool(is_log.any())
     return {"counts or other linear": ~is_log, "log": is_log} if is_mixed else {}
 
 
