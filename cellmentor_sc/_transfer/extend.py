@@ -20,6 +20,7 @@ from .train import Types, fit_types
 # With fewer, most of the study's effect would be left in a new type.
 FEWEST_IN_A_BRIDGE = 20
 
+_MOST_ROUNDS = 4
 # A gene that the model lacks is taken up if this share of a new type shows it, and other cells this much less often.
 _SHOWN = 0.2
 
@@ -41,18 +42,21 @@ def extend_profiles(
     """Merge a study into a model's profiles. The model's genes and types come first among the study's.
 
     A cell whose type is not given has the one that the model gave it. That may be a new type's nearest old one, so
-    such cells are judged again once the new types are known.
+    such cells are judged again once the new types are known, and left out if they match one.
     """
-    extension, n_old = _extended(model, study, measured, genes, pool, reweigh), len(model.profiles.sizes)
-    if study.is_given.all() or study.classes.count == n_old:
-        return extension
-    is_scored, is_sure = measured[extension.kept], study.is_given.copy()
-    linear = study.linear[~is_sure][:, extension.kept & measured]
-    scores = log_likelihoods(extension.profiles.on_genes(is_scored), extension.calibration, linear)
-    is_sure[~is_sure] = scores.argmax(axis=1) < n_old
-    if is_sure.all() or bridge_size(study.classes.subset(is_sure), n_old) < FEWEST_IN_A_BRIDGE:
-        return extension
-    return _extended(model, study.subset(is_sure), measured, genes, pool, reweigh)
+    n_old = len(model.profiles.sizes)
+    for _ in range(_MOST_ROUNDS):
+        extension = _extended(model, study, measured, genes, pool, reweigh)
+        if study.is_given.all() or study.classes.count == n_old:
+            break
+        is_scored, stays = measured[extension.kept], study.is_given.copy()
+        linear = study.linear[~stays][:, extension.kept & measured]
+        scores = log_likelihoods(extension.profiles.on_genes(is_scored), extension.calibration, linear)
+        stays[~stays] = scores.argmax(axis=1) < n_old
+        if stays.all() or bridge_size(study.classes.subset(stays), n_old) < FEWEST_IN_A_BRIDGE:
+            break
+        study = study.subset(stays)
+    return extension
 
 
 def bridge_size(classes: Classes, n_old: int) -> int:
