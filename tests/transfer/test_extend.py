@@ -62,14 +62,15 @@ def test_the_summaries_are_those_of_a_fit_on_both(islet_model, islets, shifted):
 
 def test_unlabelled_cells_of_the_new_type_stay_out_of_the_old_ones(old, shifted):
     study = shifted[0].copy()
-    study.obs.loc[study.obs_names[study.obs["found"].notna()][15:], "found"] = None
-    content = cms.tl.extend_model(old, study, "found").content
-    somatostatin = dict(
-        zip(
-            content["classes"], content["profiles"]["shares"][:, content["profile_genes"] == "SST"].ravel(), strict=True
-        )
-    )
-    assert somatostatin.pop("delta") > 20 * max(somatostatin.values())
+    hidden = study.obs_names[study.obs["found"].notna()][15:]
+    study.obs.loc[hidden, "found"] = None
+
+    def most_somatostatin_in_an_old_type(cells):
+        content = cms.tl.extend_model(old, cells, "found").content
+        return content["profiles"]["shares"][:-1, content["profile_genes"] == "SST"].max()
+
+    without_them = most_somatostatin_in_an_old_type(study[~study.obs_names.isin(hidden)])
+    assert most_somatostatin_in_an_old_type(study) < 1.3 * without_them
 
 
 def test_another_name_for_an_old_type_is_pointed_out(islet_model, islet_query):
