@@ -91,6 +91,12 @@ def test_every_form_of_the_values_gives_the_same(bulk, shares_of, form, rows, se
     pd.testing.assert_frame_equal(shares_of(changed, values=base), shares_of(samples), atol=2e-3)
 
 
+@pytest.mark.parametrize(("values", "log"), [("log", np.log), ("log2", np.log2), ("log10", np.log10)])
+def test_the_base_of_shallow_counts_is_found_with_any_pseudocount(bulk, islet_model, seed, values, log):
+    spots = holding(bulk, log(np.random.default_rng(seed).poisson(bulk.X / 200) + 0.1))
+    assert cms.tl.deconvolve(spots, islet_model, copy=True).uns[KEY]["params"]["values"] == values
+
+
 def test_missing_and_padded_genes_are_left_out(bulk, shares_of, truth, seed):
     rng = np.random.default_rng(seed)
     kept = rng.random(bulk.n_vars) < 0.7

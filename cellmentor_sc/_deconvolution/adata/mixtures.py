@@ -117,8 +117,12 @@ def _guess(adata: AnnData, stored: sparse.csr_matrix, statistics: RowStatistics,
     if found and found.values in LOGS and "log1p" in adata.uns:
         return found.values
     data, room = np.nan_to_num(stored.data).clip(max=LARGEST_LOG), min(statistics.n_columns / _MAIN_GENES, 1)
+    steps = np.unique(data)[:5]
     totals = {name: np.sum(np.expm1(by * data) if by else data) / stored.shape[0] for name, by in LOG_SCALES.items()}
-    fitting = [name for name, total in totals.items() if np.isclose(total, _ROUND_TOTALS, rtol=1e-3).any()]
+    # In the right base, the least values of counts are one apart, whatever the pseudocount.
+    gaps = {name: np.diff(np.exp(by * steps)) for name, by in LOG_SCALES.items()}
+    fitting = [name for name, gap in gaps.items() if np.isclose(gap, 1, rtol=1e-3).sum() > 1]
+    fitting += [name for name, total in totals.items() if np.isclose(total, _ROUND_TOTALS, rtol=1e-3).any()]
     fitting += ["linear"] if highest > _PEAK_OF_LOGS * np.abs(data).mean() else []
     fitting += [name for name, most in _HIGHEST_TOTALS.items() if totals[name] <= most * room]
     return fitting[0] if fitting else "log2"
