@@ -25,11 +25,8 @@ _COMMON_SPREAD = 0.15
 _STRENGTH_PRECISION = 100.0
 # The share of the average type that is mixed into each, for ambient RNA.
 _AMBIENT = 0.15
-# The multinomial's say grows this much with each step down in similarity, until it is the discriminant's equal.
-_MIXING_SLOPE = 3.0
-_TEMPERATURE, _MOST_HEAT = 0.6, 2.0
-# In another study, a cell strays by a share of the distance between types, however many genes tell them apart.
-_STRAY = 0.01
+# Where held-out cells ask for a higher temperature, it is because their labels overlap, not for noise.
+_HIGHEST_TEMPERATURE = 2.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ class Classifier:
     def __init__(self, profiles: Profiles, n_markers: int, calibration: ProbabilityCalibration) -> None:
         best = np.argsort(-profiles.priority, kind="stable")[:n_markers]
         self.genes = np.isin(np.arange(len(profiles.priority)), best) & (profiles.priority > 0)
-        markers = profiles.on_genes(self.genes)
+        markers, self.sizes = profiles.on_genes(self.genes), profiles.sizes
         # The genes that a query lacks take their share of the total with them.
         total = TOTAL * float(profiles.shares.sum(axis=1).mean())
         self._normalise = Normalisation(total, np.ones(len(markers.priority)), 1.0)
@@ -82,8 +79,7 @@ class Classifier:
         own = self.gram.diagonal()
         self.distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
         self.mean_distances = self.distances.mean(axis=1)
-        temperature = _TEMPERATURE * np.clip(1 / calibration.inverse_temperature, 1, _MOST_HEAT)
-        self._temperatures = temperature + _STRAY * (self.distances + self.distances.mean())
+        self._temperature = np.clip(1 / calibration.inverse_temperature, 1, _HIGHEST_TEMPERATURE)
 
     def match(self, linear: sparse.csr_matrix) -> Match:
         """Compare some cells with every type."""
@@ -115,13 +111,10 @@ class Classifier:
         log_likelihoods = self.log_likelihoods(match.products) + gains
         depths = np.minimum(match.n_markers / self._typical_markers[match.best], 1)
         second = match.multinomial * (depths * self.mean_distances.mean() / 2)[:, None] + gains
-        weight = np.clip(_MIXING_SLOPE * (1 - match.similarity), 0, 0.5)[:, None]
-        mixed = (1 - weight) * self._tempered(log_likelihoods) + weight * self._tempered(second)
+        weight = np.clip(1 - match.similarity, 0, 0.5)[:, None]
+        first, second = (special.softmax(scores / self._temperature, axis=1) for scores in (log_likelihoods, second))
+        mixed = (1 - weight) * first + weight * second
         return np.where(match.n_markers[:, None] > 0, mixed, 1 / mixed.shape[1])
-
-    def _tempered(self, scores: np.ndarray) -> np.ndarray:
-        temperatures = self._temperatures[scores.argmax(axis=1)]
-        return special.softmax((scores - scores.max(axis=1, keepdims=True)) / temperatures, axis=1)
 
 
 def signature_sizes(gram: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from .._runtime import kernel, row_slices
 
 _N_GENES, _N_COMPONENTS, _N_NEIGHBOURS = 2000, 40, 14
 # The discriminant is fitted to its own cells' labels, and would be far too sure.
-_TEMPERATURE = 3.0
+_OWN_TEMPERATURE = 3.0
 
 # These set the precision and the speed.
 _TREND_GENES, _POWER_STEPS, _SPARE_COMPONENTS = 101, 3, 8
@@ -126,7 +126,7 @@ class QueryDiscriminant:
         sizes = weighted.sum(axis=0) + 1e-9
         means = weighted.T @ places / sizes[:, None]
         noise = ((places.T * weights) @ places - (means.T * sizes) @ means) / sizes.sum()
-        self._weights = linalg.pinvh(noise, rtol=1e-4) @ means.T / _TEMPERATURE
+        self._weights = linalg.pinvh(noise, rtol=1e-4) @ means.T / _OWN_TEMPERATURE
         # A type that no cell has been given has no place here.
         self._offsets = np.log(np.minimum(sizes, 1)) - (means * self._weights.T).sum(axis=1) / 2
 

@@ -15,24 +15,27 @@ from .labels import PerCell, are_shallow
 from .lineage import LineageScorer, lineage_calls, vetoes
 from .model import FactorProjector, Model
 from .neighbours import Neighbours, QueryDiscriminant, QuerySpace, neighbour_count
-from .novelty import UNKNOWN_ABOVE, ForeignGenes, novelty
+from .novelty import UNKNOWN_ABOVE, ForeignGenes, novelty, unused_allowance
 from .residual_pcs import N_RESIDUAL_PCS, EmbeddingCorrection
 from .shift import Shift
 
 # The say of a cell's neighbours in its probabilities, and in its novelty and its lineage, which are noisier.
-_NEIGHBOURS_ON_TYPES, _NEIGHBOURS_ON_NOVELTY = 0.55, 0.7
+_NEIGHBOURS_ON_TYPES, _NEIGHBOURS_ON_NOVELTY = 0.55, 0.8
 _DISCRIMINANT_SAY = 0.35
+# Opinions are averaged as this root of their probabilities. A plain mean would be right more often than it claims.
+_ROOT = 3
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    """What was learned of a query. `signs` and `probabilities` are those of the anchors, each by itself."""
+    """What was learned of a query. `signs`, and the `roots` of probabilities, are each anchor's own."""
 
+    excess: float
     shift: Shift
     space: QuerySpace
     neighbours: Neighbours
     signs: np.ndarray
-    probabilities: np.ndarray
+    roots: np.ndarray
     discriminant: QueryDiscriminant | None = None
     correction: EmbeddingCorrection | None = None
     embedding: np.ndarray | None = None
@@ -74,14 +77,15 @@ class Predictor:
         neighbours = Neighbours(places[first], anchors)
         shares = sparse.vstack([neighbours.of_anchors, neighbours(places[len(anchors) :])], format="csr")
         pooled_signs = _pooled(signs, shares, signs[first], _NEIGHBOURS_ON_NOVELTY)
-        novelties = self._vetoed(pooled_signs, match.best)[0]
+        excess = unused_allowance(pooled_signs[:, 0], match.best, weights)
+        novelties = self._vetoed(pooled_signs, match.best)[0] + excess
         is_known = novelties <= UNKNOWN_ABOVE
 
         shift = Shift(self._classifier, match.products[is_known], batches[is_known], weights[is_known])
         alone = self._classifier.probabilities(match, shift.gains(match.products, batches))
-        found = Adaptation(shift, space, neighbours, signs[first], alone[first])
+        found = Adaptation(excess, shift, space, neighbours, signs[first], alone[first] ** (1 / _ROOT))
         if is_known.sum() > 2 * places.shape[1]:
-            given = _sharpened(_pooled(alone, shares, alone[first], _NEIGHBOURS_ON_TYPES)[is_known], 3)
+            given = _raised(_pooled(alone, shares, alone[first], _NEIGHBOURS_ON_TYPES)[is_known], _ROOT)
             found = replace(found, discriminant=QueryDiscriminant(places[is_known], given, weights[is_known]))
         if self._projector is not None:
             joined, probabilities = (
@@ -90,7 +94,7 @@ class Predictor:
             )
             centres = np.hstack([self._coordinates.types @ self._rotation + self._offset, self._principal_centres])
             correction = EmbeddingCorrection(centres, joined, probabilities, batches, weights, is_known)
-            embedding = correction(joined, probabilities, batches, novelties)[first]
+            embedding = correction(joined, probabilities, batches, _strangeness(novelties - excess))[first]
             found = replace(found, correction=correction, embedding=embedding)
         self._adaptation = found
 
@@ -104,6 +108,8 @@ class Predictor:
             places = found.space(linear)
             shares = sparse.diags(1.0 - is_empty) @ found.neighbours(places)
             signs = _pooled(signs, shares, found.signs, _NEIGHBOURS_ON_NOVELTY)
+            alone_novelty = self._vetoed(signs, match.best)[0]
+            signs[:, 0] += found.excess * np.asarray(shares.sum(axis=1))[:, 0]
             alone = self._classifier.probabilities(match, found.shift.gains(match.products, batches))
             probabilities = _with_query(found, alone, shares, places)
         probabilities, n_genes = probabilities.astype(np.float32), np.diff(own.indptr)
@@ -122,8 +128,9 @@ class Predictor:
             if found is None or found.correction is None:
                 embedding = np.pad(embedding, [(0, 0), (0, N_RESIDUAL_PCS)])
             else:
-                embedding = found.correction(np.hstack([embedding, places]), probabilities, batches, novelties)
-                embedding = _pooled(embedding, shares, found.embedding, _NEIGHBOURS_ON_EMBEDDING)
+                strangeness = _strangeness(alone_novelty)
+                embedding = found.correction(np.hstack([embedding, places]), probabilities, batches, strangeness)
+                embedding = _pooled(embedding, shares, found.embedding, _NEIGHBOURS_ON_EMBEDDING * strangeness)
             result["embedding"] = embedding.astype(np.float32)
         return result
 
@@ -143,24 +150,29 @@ class Predictor:
 
 
 _NEIGHBOURS_ON_EMBEDDING = 0.5
+_POW = 2
 
 
-def _pooled(values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, say: float) -> np.ndarray:
+def _strangeness(novelties: np.ndarray) -> np.ndarray:
+    """Return the query's say in a cell's embedding. Cells that fit their type would only be parted into states."""
+    return np.minimum(novelties[:, None], 1) ** _POW
+
+
+def _pooled(values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, say: np.ndarray | float) -> np.ndarray:
     return np.asarray(values + say * (shares @ of_anchors - np.asarray(shares.sum(axis=1)) * values))
 
 
 def _with_query(found: Adaptation, alone: np.ndarray, shares: sparse.csr_matrix, places: np.ndarray) -> np.ndarray:
     """Return the probabilities of some cells with their neighbours and the query's discriminant."""
-    support = np.asarray(shares.sum(axis=1))
-    probabilities = _pooled(alone, shares, found.probabilities, _NEIGHBOURS_ON_TYPES)
+    roots = _pooled(alone ** (1 / _ROOT), shares, found.roots, _NEIGHBOURS_ON_TYPES)
     if found.discriminant is not None:
-        probabilities += _DISCRIMINANT_SAY * support * (found.discriminant(places) - probabilities)
-    # An average of opinions is right more often than it claims.
-    return _sharpened(probabilities, 1 + _NEIGHBOURS_ON_TYPES * support)
+        roots += _DISCRIMINANT_SAY * np.asarray(shares.sum(axis=1)) * (found.discriminant(places) ** (1 / _ROOT) - roots)
+    return _raised(roots, _ROOT)
 
 
-def _sharpened(probabilities: np.ndarray, power: np.ndarray | float) -> np.ndarray:
-    raised = np.maximum(probabilities, 0) ** power
+def _raised(values: np.ndarray, power: float) -> np.ndarray:
+    """Return the shares that the powers have in each row."""
+    raised = np.maximum(values, 0) ** power
     return np.asarray(raised / raised.sum(axis=1, keepdims=True))
 
 

@@ -36,7 +36,7 @@ class EmbeddingCorrection:
 
         def fit(rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
             residuals = known[rows] - shares[rows] @ prior
-            return np.asarray(prior + type_moves(shares[rows], their_weights[rows], residuals, np.zeros_like(prior)))
+            return np.asarray(prior + type_moves(shares[rows], their_weights[rows], residuals, 0 * prior)[0])
 
         self._moves = Moves.fit(batches[is_known], start, fit)
         # To move each type all the way to the reference would bend clusters, and mix the batches no better.
@@ -46,11 +46,11 @@ class EmbeddingCorrection:
         self._axes = _principal_axes(self._moved(places, probabilities, batches)[:, self._n_axes :])
 
     def __call__(
-        self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray, novelty: np.ndarray
+        self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray, strangeness: np.ndarray
     ) -> np.ndarray:
         embedding, residuals = np.hsplit(self._moved(places, probabilities, batches), [self._n_axes])
-        # Cells that fit their type would only be parted into states that nobody asked for.
-        return np.hstack([embedding, residuals @ self._axes * np.minimum(novelty[:, None], 1) ** 2])
+        
+        return np.hstack([embedding, residuals @ self._axes * strangeness])
 
     def _moved(self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray) -> np.ndarray:
         return np.asarray(places - times_own(probabilities, self._moves.tables, self._moves.positions(batches)))

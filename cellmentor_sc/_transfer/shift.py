@@ -9,12 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from .._data.classes import Classes
 from .._runtime import kernel
 from .classifier import Classifier
-from .embedding import Coordinates
 
 _STEPS = 6
 # With this many cells, a type makes half of its own move. A smaller batch keeps the moves of the whole query.
@@ -45,50 +44,64 @@ class Moves:
         return np.where(np.isin(batches, self.batches), np.searchsorted(self.batches, batches) + 1, 0)
 
 
-def type_moves(shares: np.ndarray, weights: np.ndarray, places: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return each type's move to its cells or, as far as it has few, the mean move of the others.
+def type_moves(
+    shares: np.ndarray, weights: np.ndarray, places: np.ndarray, centres: np.ndarray, most: np.ndarray | float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each type's move to its cells or, as far as it has few, the others' mean move; and its own cells' say.
 
-    `shares` is cells x types, and `weights` are the numbers of cells that the rows stand for.
+    `shares` is cells x types, `weights` are the numbers of cells that the rows stand for, and `most` limits the say.
     """
     weighted = shares * weights[:, None]
     totals = weighted.sum(axis=0)[:, None] + 1e-12
     n_cells = totals**2 / (weights @ weighted + 1e-12)[:, None]
-    say = n_cells / (n_cells + _PRIOR_CELLS)
+    say = most * n_cells / (n_cells + _PRIOR_CELLS)
     own = say * (weighted.T @ places / totals - centres)
-    return np.asarray(own + (1 - say) * own.sum(axis=0) / (say.sum() + 1))
+    return own + (1 - say) * own.sum(axis=0) / (say.sum() + 1), say
 
 
 class Shift:
-    """The moves of the discriminant's types, from the `products` of a sample of cells that are not novel."""
+    """The moves of the discriminant's types, from the `products` of a sample of cells that are not novel.
+
+    A table's last column is the share of each type's profile that the query's cells have not replaced.
+    """
 
     def __init__(self, classifier: Classifier, products: np.ndarray, batches: np.ndarray, weights: np.ndarray) -> None:
-        self._classifier, self._coordinates = classifier, Coordinates(classifier)
-        types, best = self._coordinates.types, classifier.log_likelihoods(products).argmax(axis=1)
-        places, strengths = self._coordinates(products), classifier.strengths(products, best)[:, None]
+        values, vectors = linalg.eigh(classifier.fitted_gram)
+        self._classifier, self._whiten = classifier, vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-12))
+        self._types, best = classifier.fitted_gram @ self._whiten, classifier.log_likelihoods(products).argmax(axis=1)
+        places, strengths = products @ self._whiten, classifier.strengths(products, best)[:, None]
         separation = np.median(np.partition(classifier.distances, 1, axis=1)[:, 1])
+        # The profile of a few cells draws others too, and would follow them.
+        most = (classifier.sizes / (classifier.sizes + _PRIOR_CELLS))[:, None]
 
         def fit(rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
-            sizes, moves = np.bincount(best[rows], weights[rows]), prior
+            sizes, table = np.bincount(best[rows], weights[rows], len(prior)), prior
             n_types = sizes.sum() ** 2 / max(sizes @ sizes, 1)
             trust = np.clip(n_types - _FEWEST_TYPES, 0, 1) * min(separation / _SEPARATION, 1) ** 2
             for _ in range(_STEPS if trust else 0):
-                scores = classifier.log_likelihoods(products[rows] + places[rows] @ moves.T, self._growth(moves))
-                shares = special.softmax(scores, axis=1)
-                moves = prior + trust * type_moves(shares, weights[rows], places[rows] / strengths[rows], types + prior)
-            return moves
+                scores = classifier.log_likelihoods(products[rows] + places[rows] @ table.T[:-1], self._growth(table))
+                cells, centres = places[rows] / strengths[rows], self._types + prior[:, :-1]
+                # Without a prior, an absent type would take half of a common one. With all of it, rare ones starve.
+                shares = special.softmax(scores + np.log(sizes + 1) / 2, axis=1)
+                sizes = weights[rows] @ shares
+                moves, say = type_moves(shares, weights[rows], cells, centres, most)
+                table = prior + trust * np.hstack([moves, -say * prior[:, -1:]])
+            return table
 
-        self._moves = Moves.fit(batches, np.zeros_like(types), fit)
-        self._growths, self._transposed = self._growth(self._moves.tables), self._moves.tables.swapaxes(1, 2).copy()
+        self._moves = Moves.fit(batches, np.pad(0 * self._types, [(0, 0), (0, 1)], constant_values=1), fit)
+        self._growths = self._growth(self._moves.tables)
+        self._transposed = self._moves.tables[:, :, :-1].swapaxes(1, 2).copy()
 
     def gains(self, products: np.ndarray, batches: np.ndarray) -> np.ndarray:
         """Return what it adds to some cells' log-likelihoods that the types have moved."""
         own, log_likelihoods = self._moves.positions(batches), self._classifier.log_likelihoods
-        moved = products + times_own(self._coordinates(products), self._transposed, own)
+        moved = products + times_own(products @ self._whiten, self._transposed, own)
         return np.asarray(log_likelihoods(moved, self._growths[own]) - log_likelihoods(products))
 
-    def _growth(self, moves: np.ndarray) -> np.ndarray:
-        """Return what moves add to the types' squared lengths."""
-        return np.asarray((moves * (2 * self._coordinates.types + moves)).sum(axis=-1))
+    def _growth(self, tables: np.ndarray) -> np.ndarray:
+        """Return what is added to the types' squared lengths. A profile's noise is allowed for as far as it is left."""
+        moves, noise = tables[..., :-1], (self._classifier.fitted_gram - self._classifier.gram).diagonal()
+        return np.asarray((moves * (2 * self._types + moves)).sum(axis=-1) + noise * (1 - tables[..., -1] ** 2))
 
 
 @kernel

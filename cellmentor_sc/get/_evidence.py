@@ -5,16 +5,16 @@ from __future__ import annotations
 import pandas as pd
 from anndata import AnnData
 
-from .._data.entries import StoredModel
 from .._data.matrix.scale import Values
 from .._docs import shared_parameters
 from .._transfer.adata.evidence import Groups, Matrix, read_evidence
+from ..datasets._lookup import AnyModel, find_model
 
 
 @shared_parameters
 def evidence(
     query: AnnData,
-    model: AnnData | StoredModel,
+    model: AnyModel,
     groupby: str | None = None,
     *,
     groups: Groups | None = None,
@@ -60,5 +60,6 @@ def evidence(
         The labels that the group is set beside.
     """
     matrix = Matrix(layer, use_raw, gene_symbols, values)
+    model = model if isinstance(model, AnnData) else find_model(model)
     found = read_evidence(query, model, groupby, groups=groups, n_genes=n_genes, matrix=matrix, key=key, n_jobs=n_jobs)
     return found.genes

@@ -7,15 +7,15 @@ import pandas as pd
 from anndata import AnnData
 
 from .._arguments import one_of
-from .._data import entries, slots
+from .._data import slots
 from .._data.access import check_adata, in_memory
 from .._data.classes import Classes
-from .._data.entries import StoredModel
 from .._data.obs import check_has_groups
 from .._docs import shared_parameters
 from .._transfer.adata.clusters import read_clusters
 from .._transfer.adata.format import MODEL_FORMAT
 from .._transfer.adata.results import checked_probabilities, read_projection
+from ..datasets._lookup import AnyModel, find_model
 
 
 @shared_parameters
@@ -45,6 +45,8 @@ def clusters(query: AnnData, groupby: str, *, key: str | None = None) -> pd.Data
         best match.
     `unknown_share`
         The share of its cells that are Unknown.
+    `lineage`
+        The broad lineage that most of its cells have, whatever their label; missing if there is none.
     """
     check_adata(query, "query")
     found = read_clusters(query, read_projection(query, key), groupby)
@@ -57,6 +59,7 @@ def clusters(query: AnnData, groupby: str, *, key: str | None = None) -> pd.Data
         "purity": found.purities(query),
         "runner_up": pd.Series(runners_up).where(found.has_counts & (runners_up != "")).array,
         "unknown_share": found.consensus.unknown_shares,
+        "lineage": pd.Series(found.lineages(query)).mask(lambda names: names == "").array,
     }
     return pd.DataFrame(table, found.groups.categories.rename(groupby))
 
@@ -92,7 +95,7 @@ def probabilities(query: AnnData, *, level: str | None = None, key: str | None =
 
 
 @shared_parameters
-def validation(model: AnnData | StoredModel, *, key: str | None = None) -> pd.DataFrame:
+def validation(model: AnyModel, *, key: str | None = None) -> pd.DataFrame:
     """Show how well a model tells its reference's types apart, on cells that were held out of its fit.
 
     With `batch_key`, whole batches were held out. Cells of another study are harder, so read this as an upper bound.
@@ -100,7 +103,8 @@ def validation(model: AnnData | StoredModel, *, key: str | None = None) -> pd.Da
     Parameters
     ----------
     model
-        The AnnData that :func:`~cellmentor_sc.tl.cellmentor` ran on, or what :func:`~cellmentor_sc.read_model` returns.
+        The AnnData that :func:`~cellmentor_sc.tl.cellmentor` ran on, or any other model that
+        :func:`~cellmentor_sc.tl.project` takes.
     {key}
 
     Returns
@@ -115,8 +119,11 @@ def validation(model: AnnData | StoredModel, *, key: str | None = None) -> pd.Da
         The share of its cells that were called this type.
     `confused_with`
         The type that the others were most often called; missing if there are none.
+    `held_out`
+        `"batches"` if whole batches were held out, or `"cells"` if there is no `batch_key` or only one batch has the
+        type. Missing for a model of an older format.
     """
-    named = MODEL_FORMAT.decode(entries.find(model, entries.MODEL, key).content)
+    named = MODEL_FORMAT.decode(find_model(model, key).content)
     counts = pd.DataFrame(named.confusion, pd.Index(named.classes, name="type"), named.classes)
     cells, right = counts.sum(axis=1), pd.Series(named.confusion.diagonal(), counts.index)
     wrong = counts - np.diag(right)
@@ -126,4 +133,6 @@ def validation(model: AnnData | StoredModel, *, key: str | None = None) -> pd.Da
         "recall": right / cells,
         "confused_with": wrong.idxmax(axis=1).where(cells > right),
     }
-    return pd.DataFrame(table)
+    by_batch = named.held_out_by_batch
+    held_out = np.nan if by_batch is None else np.where(by_batch, "batches", "cells")
+    return pd.DataFrame(table).assign(held_out=pd.Series(held_out, counts.index, dtype=object).where(cells > 0))

@@ -10,12 +10,12 @@ from matplotlib.collections import PolyCollection
 
 from .._arguments import whole_number
 from .._data import slots
-from .._data.entries import StoredModel
 from .._data.matrix.scale import Values
 from .._docs import shared_parameters
 from .._messages import counted
 from .._transfer.adata.evidence import Groups, Matrix, read_evidence
 from .._transfer.evidence import KINDS
+from ..datasets._lookup import AnyModel, find_model
 from ._figure import ACCENT, FAINT, INK, MUTED, equal_panels, finish, legend, styled, text_inches
 
 _MOST_GENES = 20
@@ -34,7 +34,7 @@ _ROW_INCHES = 0.4
 @shared_parameters
 def evidence(
     query: AnnData,
-    model: AnnData | StoredModel,
+    model: AnyModel,
     groupby: str | None = None,
     *,
     groups: Groups | None = None,
@@ -72,8 +72,9 @@ def evidence(
     """
     whole_number("n_genes", n_genes, most=_MOST_GENES)
     matrix = Matrix(layer, use_raw, gene_symbols, values)
+    model = model if isinstance(model, AnnData) else find_model(model)
     found = read_evidence(query, model, groupby, groups=groups, n_genes=n_genes, matrix=matrix, key=key, n_jobs=n_jobs)
-    names = [_row_name(*group) for group in found.groups[["size", "is_known", "match", "rival"]].itertuples()]
+    names = [_row_name(*group) for group in found.groups.itertuples()]
     panel_inches = max(1.7, n_genes * (0.08 + text_inches(["HLA-DRA", *found.genes["gene"]])))
     width = text_inches("\n".join(names).splitlines()) + len(KINDS) * panel_inches + 0.7
     drawn = equal_panels(ax, (width, len(names) * _ROW_INCHES + 1.1), [KINDS])
@@ -104,10 +105,11 @@ def evidence(
     return finish(drawn, show)
 
 
-def _row_name(name: str, size: int, is_known: bool, match: str, rival: str) -> str:
+def _row_name(name: str, size: int, is_known: bool, rival: str, lineage: str, match: str) -> str:
     label = match if is_known else slots.UNKNOWN
     detail = f"vs {rival}" * bool(rival) if is_known else f"nearest {match}" * bool(match)
     heading = name if name == label else f"{name}: {label}"
+    heading += f" ({lineage})" * bool(lineage and not is_known)
     return f"{heading}\n" + ", ".join(filter(None, [counted(size, "cell"), detail]))
 
 

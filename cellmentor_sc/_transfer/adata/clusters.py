@@ -50,11 +50,22 @@ class Clusters:
 
     def purities(self, adata: AnnData) -> np.ndarray:
         """Return the share of each group's cells that have its label, or a finer one below it."""
-        labels = pd.Categorical(obs_column(adata, slots.label(self.projection.key), "key"))[self.groups.notna()]
-        names = np.append(labels.categories.to_numpy(dtype=object), "")
-        counts = self.classes.table(Classes(labels.codes.astype(np.int64) % len(names), len(names)))
+        names, counts = self._counts(adata, slots.label(self.projection.key))
         agreeing = (counts * self.projection.label_tree.are_within(names, self.matches).T).sum(axis=1)
         return np.where(self.consensus.is_known, agreeing / self.classes.sizes, self.consensus.unknown_shares)
+
+    def lineages(self, adata: AnnData) -> np.ndarray:
+        """Name the lineage that most of each group's cells have, or give it an empty text."""
+        if slots.lineage(self.projection.key) not in adata.obs.columns:
+            return np.full(self.classes.count, "", dtype=object)
+        names, counts = self._counts(adata, slots.lineage(self.projection.key))
+        return np.where(2 * counts.max(axis=1) > self.classes.sizes, names[counts.argmax(axis=1)], "")
+
+    def _counts(self, adata: AnnData, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values of a column, the last for a missing one, and the cells of each group that have each."""
+        values = pd.Categorical(obs_column(adata, column, "key"))[self.groups.notna()]
+        names = np.append(values.categories.to_numpy(dtype=object), "")
+        return names, self.classes.table(Classes(values.codes.astype(np.int64) % len(names), len(names)))
 
     def rivals(self) -> np.ndarray:
         """Name the label that comes second to each of `matches`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy.spatial import KDTree
 
 from ..._data.matrix.source import Source
 from ..._messages import counted, inform, quoted, warn
@@ -16,6 +17,9 @@ FEWEST_GENES = 20
 _FEWEST_CELLS = 10
 _NEARLY_ALL = 0.9
 _SLIVER = 0.02
+# No single cell shows so many genes, or so large a share of a thousand or more.
+_BULK_GENES, _BULK_SHARE = 11_000, 0.85
+_SPOTS_TO_LOOK_AT, _GRID_TOLERANCE = 5000, 0.03
 
 
 def measured_genes(query: AnnData, source: Source, model: NamedModel, reference: object) -> np.ndarray:
@@ -58,9 +62,17 @@ def report_labels(query: AnnData, model: NamedModel, found: PerCell, measured: n
         warn(f"Cells with no counts on the model's genes, kept as Unknown with zero factors: {(~has_counts).sum():,}.")
     if not has_counts.any():
         return
-    if found["is_shallow"][has_counts].mean() > 0.5:
+    n_genes = np.median(found["n_genes"][has_counts])
+    is_bulk = n_genes > min(_BULK_GENES, _BULK_SHARE * max(measured.sum(), 1000))
+    if is_bulk or _lie_on_a_grid(query):
+        sign = f"show a median of {n_genes:,.0f} of the model's genes" if is_bulk else "lie on a grid in `obsm['spatial']`"
         warn(
-            f"The query's cells show a median of {np.median(found['n_genes'][has_counts]):,.0f} of the model's "
+            f"The rows {sign}, as {'bulk samples' if is_bulk else 'spots'} do. One label is wrong for a mixture of "
+            "cells: `cms.tl.deconvolve` gives the share of each type."
+        )
+    elif found["is_shallow"][has_counts].mean() > 0.5:
+        warn(
+            f"The query's cells show a median of {n_genes:,.0f} of the model's "
             "genes. They are much shallower than the reference's, or from another tissue, so expect low confidence and "
             f"many Unknown labels ({1 - is_known.mean():.0%})."
         )
@@ -76,6 +88,18 @@ def report_labels(query: AnnData, model: NamedModel, found: PerCell, measured: n
             f"Nearly all labels are of types that are rare in the reference: {quoted(model.classes[rare])}. Unless the "
             "query was sorted for those, it is from another tissue, and they are only its nearest relatives."
         )
+
+
+def _lie_on_a_grid(query: AnnData) -> bool:
+    """Tell spots from cells in space: most are equally far from the nearest."""
+    if "spatial" not in query.obsm or query.n_obs < _FEWEST_CELLS:
+        return False
+    places = np.asarray(query.obsm["spatial"][:_SPOTS_TO_LOOK_AT])
+    if places.ndim != 2 or places.dtype.kind not in "iuf" or not np.isfinite(places).all():
+        return False
+    places = np.unique(places, axis=0)
+    distances = KDTree(places).query(places, 2)[0][:, 1]
+    return len(places) >= _FEWEST_CELLS and np.mean(np.abs(distances / np.median(distances) - 1) < _GRID_TOLERANCE) > 0.5
 
 
 def _rare_types_only(types: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def project(
         unless this is `np.inf`.
     min_confidence
         So are cells with a lower confidence, whose type is a guess, as when few telling genes were measured.
-        A nearly empty cell needs its square root.
+        A nearly empty cell needs its tenth root.
     level_confidence
         With coarse and fine labels, a cell gets the finest label that has this confidence, and is Unknown if none has.
     {matrix}
@@ -90,7 +90,7 @@ def project(
     `obs["cellmentor_confidence"]` (cells)
         The chance that this type or label is right, if the cell is of a type that the reference has.
     `obs["cellmentor_novelty"]` (cells)
-        How poorly the cell fits that type: about 0 for a typical cell, and above 1 for a stranger.
+        How poorly the cell fits that type: about 0.5 or less for a typical cell, and above 1 for a stranger.
     `obs["cellmentor_reason"]` (cells)
         Why a cell is Unknown: `"novel"`, `"ambiguous"` or `"shallow"`. Missing for the other cells.
     `obs["cellmentor_lineage"]` (cells)
