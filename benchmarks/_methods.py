@@ -38,10 +38,11 @@ def cellmentor(
     *,
     flavor: Literal["default", "paper"] = "default",
     batch_key: str | None = None,
+    adapt: bool = True,
 ) -> Answer:
     try:
         model = cms.tl.cellmentor(reference, "cell_type", flavor=flavor, batch_key=batch_key, rng=seed, copy=True)
-        query = cms.tl.project(query, model, batch_key=batch_key, copy=True)
+        query = cms.tl.project(query, model, adapt=adapt, batch_key=batch_key, copy=True)
     except ValueError as refusal:
         print(f"Refused: {refusal}", file=sys.stderr)
         return Answer(refused=True)
@@ -136,6 +137,7 @@ def svm(reference: AnnData, query: AnnData, seed: int) -> Answer:
 OURS: dict[str, Method] = {
     "cellmentor": cellmentor,
     "cellmentor_batch": partial(cellmentor, batch_key="batch"),
+    "cellmentor_alone": partial(cellmentor, adapt=False),
     "cellmentor_paper": partial(cellmentor, flavor="paper"),
 }
 PEERS: dict[str, Method] = {

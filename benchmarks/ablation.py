@@ -15,7 +15,7 @@ from _scores import Task, score
 
 import cellmentor_sc as cms
 from cellmentor_sc._nmf.settings import FLAVORS
-from cellmentor_sc._transfer import classifier, embedding, profiles, unmeasured
+from cellmentor_sc._transfer import embedding, predict, profiles, shift, unmeasured
 
 MOST_QUERY_CELLS = 3000
 WRONG_SHARE = 0.3
@@ -28,7 +28,8 @@ def setting(**changes: object) -> partial:
 VARIANTS = {
     "the default": setting(),
     "genes taken to be independent": partial(patch.object, profiles, "_MOST_AXES", 0),
-    "no multinomial classifier": partial(patch.object, classifier, "_MOST_SAY", 0),
+    "no shift of the query": partial(patch.object, shift, "_STEPS", 0),
+    "no discriminant of the query": partial(patch.object, predict, "_DISCRIMINANT_SAY", 0),
     "padding read as true zeros": partial(patch.object, unmeasured, "_FEWEST_SILENT", np.inf),
     "every label trusted": setting(weights="fixed"),
     "no supervised terms (α = β = 0)": setting(alpha=(0.0,), beta=(0.0,)),

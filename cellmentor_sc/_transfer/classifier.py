@@ -25,7 +25,7 @@ _COMMON_SPREAD = 0.15
 _STRENGTH_PRECISION = 100.0
 # The share of the average type that is mixed into each, for ambient RNA.
 _AMBIENT = 0.15
-# Where held-out cells ask for a higher temperature, it is because their labels overlap, not for noise.
+# Held-out cells set the temperature, but never below 1, since another study is harder, and never above this.
 _HIGHEST_TEMPERATURE = 2.0
 
 

@@ -15,6 +15,7 @@ MIN_CONFIDENCE = 0.25
 LEVEL_CONFIDENCE = 0.75
 
 _SHALLOW_SHARE, _SHALLOW_GENES = 0.25, (4, 100)
+# The confidence of a nearly empty cell rests on a count or two, so it must reach this power of the usual limit.
 _SHALLOW_POWER = 0.1
 
 
@@ -69,8 +70,7 @@ def assign(label_tree: LabelTree, limits: Limits, cells: PerCell, *, keep_probab
     is_novel = (cells["novelty"] > limits.novelty_threshold) | (is_vetoed & (limits.novelty_threshold < np.inf))
     levels, confidence = trusted_levels(probabilities, label_tree, limits.level_confidence)
     confidence[is_empty] = 0
-    # The confidence of a nearly empty cell rests on a count or two.
-    least = np.where(is_shallow, limits.min_confidence ** _SHALLOW_POWER, limits.min_confidence)
+    least = np.where(is_shallow, limits.min_confidence**_SHALLOW_POWER, limits.min_confidence)
     # Who gives several levels would rather have no label than a wrong one.
     least = np.maximum(least, limits.level_confidence * (label_tree.n_levels > 1))
     # A nearly empty cell looks both new and ambiguous, and neither is why it has no label.

@@ -1,4 +1,4 @@
-"""How poorly a cell fits its best type, by three signs. Each is about 0 for a typical cell.
+"""How poorly a cell fits its best type, by three signs. Each is about 0 for a cell of the reference.
 
 - It lacks that type's own markers, and is hardly nearer to it than to the average of all: a new type among known ones.
 - It has the type's profile as a whole, but not the finer signature that sets the type apart: a relative.
@@ -16,6 +16,7 @@ from .._nmf.normalisation import row_totals
 from .._runtime import kernel
 from .classifier import Classifier, Match
 from .profiles import Profiles
+from .shift import PRIOR_CELLS
 
 UNKNOWN_ABOVE = 1.0
 
@@ -23,12 +24,12 @@ UNKNOWN_ABOVE = 1.0
 _ALLOWED = np.array([[0.77], [0.29], [0.68]])
 # The novelty of the better types of a query from a distant platform.
 _DISTANT = 0.7
-_NORM = 4
 # Types may differ less than platforms do. A cell with its type's own genes is then allowed what a platform brings.
 _PLATFORM_DIVERSITY = 0.1
 
 # A gene is foreign as far as its count is unlikely at this many times the share that it has in any type.
 _FOLD = 4.0
+# It counts from this Poisson deviance on, and in full from twice as much.
 _SURPRISE = 4.0
 # Reads of full-length protocols are many to a molecule, so a cell is taken to have at most this many for each gene.
 _COUNTS_PER_GENE = 3
@@ -64,14 +65,14 @@ def novelty(classifier: Classifier, match: Match, foreign: np.ndarray) -> np.nda
         ),
     )
     # Nearly the worst of the three, but two middling signs count for more than one.
-    return np.linalg.norm(np.maximum(signs, 0) / _ALLOWED, ord=_NORM, axis=0)
+    return np.linalg.norm(np.maximum(signs, 0) / _ALLOWED, ord=4, axis=0)
 
 
 def unused_allowance(novelties: np.ndarray, types: np.ndarray, weights: np.ndarray) -> float:
-    """Return what to add to the novelty of a query whose better types fit well, so that no platform excuses the rest."""
+    """Return what to add to the novelty of a query whose better types fit well: no platform excuses the rest."""
     cells, totals = np.bincount(types), np.bincount(types, weights)
     means = (np.bincount(types, weights * novelties) / np.maximum(totals, 1e-9))[cells > 0]
-    order, says = np.argsort(means), (cells / (cells + 10))[cells > 0]
+    order, says = np.argsort(means), (cells / (cells + PRIOR_CELLS))[cells > 0]
     level = np.interp(says.sum() / 4, np.cumsum(says[order]) - says[order] / 2, means[order])
     return float(max(_DISTANT - level, 0) / 2)
 

@@ -28,7 +28,10 @@ _ROOT = 3
 
 @dataclass(frozen=True)
 class Adaptation:
-    """What was learned of a query. `signs`, and the `roots` of probabilities, are each anchor's own."""
+    """What was learned of a query. `signs`, and the `roots` of probabilities, are each anchor's own.
+
+    The signs of a cell are its novelty and then the scores of its lineages. `excess` is added to the novelty.
+    """
 
     excess: float
     shift: Shift
@@ -108,7 +111,7 @@ class Predictor:
             places = found.space(linear)
             shares = sparse.diags(1.0 - is_empty) @ found.neighbours(places)
             signs = _pooled(signs, shares, found.signs, _NEIGHBOURS_ON_NOVELTY)
-            alone_novelty = self._vetoed(signs, match.best)[0]
+            own_novelty = self._vetoed(signs, match.best)[0]
             signs[:, 0] += found.excess * np.asarray(shares.sum(axis=1))[:, 0]
             alone = self._classifier.probabilities(match, found.shift.gains(match.products, batches))
             probabilities = _with_query(found, alone, shares, places)
@@ -128,9 +131,9 @@ class Predictor:
             if found is None or found.correction is None:
                 embedding = np.pad(embedding, [(0, 0), (0, N_RESIDUAL_PCS)])
             else:
-                strangeness = _strangeness(alone_novelty)
+                strangeness = _strangeness(own_novelty)
                 embedding = found.correction(np.hstack([embedding, places]), probabilities, batches, strangeness)
-                embedding = _pooled(embedding, shares, found.embedding, _NEIGHBOURS_ON_EMBEDDING * strangeness)
+                embedding = _pooled(embedding, shares, found.embedding, strangeness)
             result["embedding"] = embedding.astype(np.float32)
         return result
 
@@ -149,16 +152,14 @@ class Predictor:
         return factors, np.hstack([places @ self._rotation + self._offset, principal])
 
 
-_NEIGHBOURS_ON_EMBEDDING = 0.5
-_POW = 2
-
-
 def _strangeness(novelties: np.ndarray) -> np.ndarray:
     """Return the query's say in a cell's embedding. Cells that fit their type would only be parted into states."""
-    return np.minimum(novelties[:, None], 1) ** _POW
+    return np.minimum(novelties[:, None], 1) ** 4
 
 
-def _pooled(values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, say: np.ndarray | float) -> np.ndarray:
+def _pooled(
+    values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, say: np.ndarray | float
+) -> np.ndarray:
     return np.asarray(values + say * (shares @ of_anchors - np.asarray(shares.sum(axis=1)) * values))
 
 
@@ -166,7 +167,9 @@ def _with_query(found: Adaptation, alone: np.ndarray, shares: sparse.csr_matrix,
     """Return the probabilities of some cells with their neighbours and the query's discriminant."""
     roots = _pooled(alone ** (1 / _ROOT), shares, found.roots, _NEIGHBOURS_ON_TYPES)
     if found.discriminant is not None:
-        roots += _DISCRIMINANT_SAY * np.asarray(shares.sum(axis=1)) * (found.discriminant(places) ** (1 / _ROOT) - roots)
+        roots += (
+            _DISCRIMINANT_SAY * np.asarray(shares.sum(axis=1)) * (found.discriminant(places) ** (1 / _ROOT) - roots)
+        )
     return _raised(roots, _ROOT)
 
 

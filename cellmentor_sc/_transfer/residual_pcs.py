@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg
 
+from .novelty import UNKNOWN_ABOVE
 from .shift import Moves, times_own, type_moves
 
 N_RESIDUAL_PCS = 10
@@ -46,14 +47,24 @@ class EmbeddingCorrection:
         self._axes = _principal_axes(self._moved(places, probabilities, batches)[:, self._n_axes :])
 
     def __call__(
-        self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray, strangeness: np.ndarray
+        self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray, strangeness: np.ndarray | float
     ) -> np.ndarray:
         embedding, residuals = np.hsplit(self._moved(places, probabilities, batches), [self._n_axes])
-        
+
         return np.hstack([embedding, residuals @ self._axes * strangeness])
 
     def _moved(self, places: np.ndarray, probabilities: np.ndarray, batches: np.ndarray) -> np.ndarray:
         return np.asarray(places - times_own(probabilities, self._moves.tables, self._moves.positions(batches)))
+
+
+def without_batches(
+    embedding: np.ndarray, probabilities: np.ndarray, novelty: np.ndarray, batches: np.ndarray
+) -> np.ndarray:
+    """Return a reference's own embedding with its batches taken out."""
+    places, weights = embedding[:, :-N_RESIDUAL_PCS], np.ones(len(embedding))
+    centres = probabilities.T @ places / (probabilities.sum(axis=0)[:, None] + 1e-9)
+    correction = EmbeddingCorrection(centres, places, probabilities, batches, weights, novelty <= UNKNOWN_ABOVE)
+    return correction(places, probabilities, batches, 0.0).astype(np.float32)
 
 
 def _principal_axes(residuals: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from .classifier import Classifier
 
 _STEPS = 6
 # With this many cells, a type makes half of its own move. A smaller batch keeps the moves of the whole query.
-_PRIOR_CELLS = 10
+PRIOR_CELLS = 10
 # In a sample of fewer types, a shift cannot be told from a type's own spread, and the others would move in on it.
 _FEWEST_TYPES = 1.8
 # So would types that overlap: the squared distance to the nearest type, in units of noise, for a move in full.
@@ -36,7 +36,7 @@ class Moves:
         """Call `fit(rows, prior moves)` for all rows, and from there for each batch that is large enough."""
         common, (codes, inverse) = fit(np.arange(len(batches)), start), np.unique(batches, return_inverse=True)
         members = Classes(inverse, len(codes)).members() if len(codes) > 1 else []
-        large = [at for at, rows in enumerate(members) if len(rows) >= _PRIOR_CELLS]
+        large = [at for at, rows in enumerate(members) if len(rows) >= PRIOR_CELLS]
         return cls(np.array([common, *(fit(members[at], common) for at in large)]), codes[large])
 
     def positions(self, batches: np.ndarray) -> np.ndarray:
@@ -54,7 +54,7 @@ def type_moves(
     weighted = shares * weights[:, None]
     totals = weighted.sum(axis=0)[:, None] + 1e-12
     n_cells = totals**2 / (weights @ weighted + 1e-12)[:, None]
-    say = most * n_cells / (n_cells + _PRIOR_CELLS)
+    say = most * n_cells / (n_cells + PRIOR_CELLS)
     own = say * (weighted.T @ places / totals - centres)
     return own + (1 - say) * own.sum(axis=0) / (say.sum() + 1), say
 
@@ -72,7 +72,7 @@ class Shift:
         places, strengths = products @ self._whiten, classifier.strengths(products, best)[:, None]
         separation = np.median(np.partition(classifier.distances, 1, axis=1)[:, 1])
         # The profile of a few cells draws others too, and would follow them.
-        most = (classifier.sizes / (classifier.sizes + _PRIOR_CELLS))[:, None]
+        most = (classifier.sizes / (classifier.sizes + PRIOR_CELLS))[:, None]
 
         def fit(rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
             sizes, table = np.bincount(best[rows], weights[rows], len(prior)), prior

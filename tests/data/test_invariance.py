@@ -47,8 +47,9 @@ def test_order_with_batches(reader, mislabelled, seed):
 @pytest.mark.parametrize("function", ["project"], indirect=True)
 @settings(max_examples=10)
 @given(cells=st.lists(st.integers(0, 149), min_size=1, max_size=9, unique=True))
-def test_a_cell_does_not_depend_on_its_company(function, mislabelled, usual, cells):
-    function.assert_same(function(mislabelled[cells].copy()), usual.iloc[cells], tolerance=1e-5)
+def test_a_cell_does_not_depend_on_its_company(function, mislabelled, cells):
+    part, whole = (function(adata.copy(), adapt=False) for adata in (mislabelled[cells], mislabelled))
+    function.assert_same(part, whole.iloc[cells], tolerance=1e-5)
 
 
 @pytest.mark.parametrize("flavor", ["default", "paper"])

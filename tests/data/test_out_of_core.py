@@ -17,6 +17,7 @@ from scipy import sparse
 
 import cellmentor_sc as cms
 from cellmentor_sc._data.matrix import blocks, cells, dask_blocks, transposed
+from cellmentor_sc._transfer import sampling
 
 LAYOUTS = {"dense": sparse.csr_matrix.toarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
 OPENERS = {
@@ -232,6 +233,7 @@ def tall(islets, tmp_path_factory, quietly):
     indirect=["reader"],
 )
 def test_the_whole_matrix_is_never_held(reader, tall, opened, opener, layout, monkeypatch):
+    monkeypatch.setattr(sampling, "_MOST_VALUES", 100_000)
     monkeypatch.setattr(blocks, "_ROWS", 128)
     monkeypatch.setattr(blocks, "_STRIP_VALUES", 200_000)
     monkeypatch.setattr(transposed, "_BYTES_IN_MEMORY", 100_000)
@@ -266,7 +268,7 @@ def interruptible():
 def test_an_interrupt_stops_the_work_and_changes_nothing(reader, counts, storage, monkeypatch, unchanged):
     adata = on_dask(counts, "csr", (1, -1)) if storage == "dask" else counts
     adata.obsm["X_cellmentor"] = np.ones((150, 2))
-    real, calls = cells._on_linear, []
+    real, calls = cells._linear, []
 
     def interrupted(*arguments):
         calls.append(None)
@@ -275,7 +277,7 @@ def test_an_interrupt_stops_the_work_and_changes_nothing(reader, counts, storage
         return real(*arguments)
 
     monkeypatch.setattr(blocks, "_ROWS", 1)
-    monkeypatch.setattr(cells, "_on_linear", interrupted)
+    monkeypatch.setattr(cells, "_linear", interrupted)
     with (
         unchanged(adata, ["obs", "var", "obsm", "varm", "uns"]),
         dask.config.set(num_workers=2),

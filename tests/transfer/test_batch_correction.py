@@ -1,4 +1,4 @@
-"""`batch_key` on a projection, through the public call."""
+"""`adapt` and `batch_key` on a projection, through the public call."""
 
 import anndata as ad
 import numpy as np
@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import silhouette_score
 
 import cellmentor_sc as cms
+from cellmentor_sc._transfer import sampling
 
 
 @pytest.fixture(scope="module")
@@ -15,10 +16,10 @@ def pancreas():
     return reference, query
 
 
-def projected(query, model, batches=None):
+def projected(query, model, batches=None, **options):
     query = query.copy()
     query.obs["run"] = batches
-    cms.tl.project(query, model, batch_key=None if batches is None else "run")
+    cms.tl.project(query, model, batch_key=None if batches is None else "run", **options)
     return query
 
 
@@ -62,7 +63,7 @@ def test_types_that_the_reference_lacks_part_on_the_querys_own_axes(pancreas):
     endocrine = reference[reference.obs["cell_type"].isin(["alpha", "beta", "delta"])].copy()
     model = cms.tl.cellmentor(endocrine, "cell_type", copy=True)
     exocrine = query.obs["cell_type"].isin(["acinar", "ductal"])
-    plain, own = (projected(query, model, batches).obsm["X_cellmentor_lda"] for batches in (None, query.obs["batch"]))
+    plain, own = (projected(query, model, adapt=adapt).obsm["X_cellmentor_lda"] for adapt in (False, True))
 
     def silhouette(view):
         return silhouette_score(view[exocrine], query.obs["cell_type"][exocrine])
@@ -95,3 +96,27 @@ def test_a_new_type_is_not_taken_for_a_shift(pancreas):
     is_unknown = [obs.loc[obs["cell_type"] == "beta", "cellmentor_label"] == "Unknown" for obs in (plain, corrected)]
     assert is_unknown[0].mean() > 0.75
     assert is_unknown[1][is_unknown[0]].all()
+
+
+def test_three_cells_of_a_type_are_not_outvoted(pancreas, seed):
+    model, query = pancreas
+    types, rng = query.obs["cell_type"], np.random.default_rng(seed)
+    few = np.concatenate([rng.permutation(np.flatnonzero(types == name))[:3] for name in ("gamma", "macrophage")])
+    cells = query[np.concatenate([few, np.flatnonzero(~types.isin(["gamma", "macrophage"]))])]
+    obs = projected(cells, model).obs[:6]
+    assert (obs["cellmentor_best_match"].astype(str) == obs["cell_type"].astype(str)).sum() >= 5
+
+
+def test_five_cells_are_judged_alone(pancreas):
+    model, query = pancreas
+    assert projected(query[:5], model).obs.equals(projected(query[:5], model, adapt=False).obs)
+
+
+def test_a_sample_gives_the_labels_of_the_whole_in_any_order(pancreas, seed, monkeypatch):
+    model, query = pancreas
+    whole, order = projected(query, model), np.random.default_rng(seed).permutation(query.n_obs)
+    monkeypatch.setattr(sampling, "MOST_ANCHORS", 400)
+    sampled, shuffled = (projected(cells, model, cells.obs["batch"]) for cells in (query, query[order]))
+    assert list(shuffled.obs["cellmentor_label"]) == list(sampled[order].obs["cellmentor_label"])
+    np.testing.assert_allclose(shuffled.obsm["X_cellmentor_lda"], sampled[order].obsm["X_cellmentor_lda"], atol=1e-4)
+    assert accuracy(sampled) > accuracy(whole) - 0.01

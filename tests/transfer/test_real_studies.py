@@ -51,9 +51,11 @@ def test_droplet_pancreas_labels_smart_seq(study, model, flavor):
     assert macro_f1(query) >= 0.98
 
 
-def test_batch_key_corrects_a_stimulated_query(study, model):
+def test_adapting_corrects_a_stimulated_query(study, model):
     query = ad.concat([study("pbmc_kang_ctrl"), study("pbmc_kang_stim")])
-    plain, corrected = (cms.tl.project(query, model("pbmc_3k"), batch_key=key, copy=True) for key in (None, "batch"))
+    plain, corrected = (
+        cms.tl.project(query, model("pbmc_3k"), adapt=adapt, batch_key="batch", copy=True) for adapt in (False, True)
+    )
     assert macro_f1(corrected) > max(0.83, macro_f1(plain) + 0.05)
 
 
@@ -71,26 +73,26 @@ def test_a_type_from_one_study_is_found_in_the_other(study):
 def test_a_type_that_the_reference_lacks_is_unknown(study, model, batch_key):
     obs = cms.tl.project(study("dc_villani_batch2"), model("dc_villani_batch1"), batch_key=batch_key, copy=True).obs
     is_unknown, is_new = obs["cellmentor_label"] == "Unknown", obs["cell_type"] == "CD1C"
-    assert is_unknown[is_new].mean() >= 0.4
+    assert is_unknown[is_new].mean() >= 0.5
     assert is_unknown[~is_new].mean() <= 0.06
 
 
 @pytest.mark.parametrize(
-    ("reference", "foreign", "in_both", "most_named"),
+    ("reference", "foreign", "in_both"),
     [
-        ("pbmc_3k", "pancreas_baron", [], 0.03),
-        ("pbmc_3k", "rnamix_celseq2", [], 0.1),
-        ("pbmc_kang_ctrl", "pancreas_segerstolpe", [], 0.01),
+        ("pbmc_3k", "pancreas_baron", []),
+        ("pbmc_3k", "rnamix_celseq2", []),
+        ("pbmc_kang_ctrl", "pancreas_segerstolpe", []),
         # These two files have few genes in common.
-        ("dc_villani_batch1", "pancreas_segerstolpe", [], 0.33),
-        ("pancreas_segerstolpe", "pbmc_3k", [], 0.01),
-        ("pancreas_baron", "pbmc_3k", ["t_cell", "macrophage"], 0.01),
+        ("dc_villani_batch1", "pancreas_segerstolpe", []),
+        ("pancreas_segerstolpe", "pbmc_3k", []),
+        ("pancreas_baron", "pbmc_3k", ["t_cell", "macrophage"]),
     ],
 )
-def test_another_tissue_gets_a_warning_and_few_names(study, model, reference, foreign, in_both, most_named):
+def test_another_tissue_gets_a_warning_and_few_names(study, model, reference, foreign, in_both):
     with pytest.warns(UserWarning, match="tissue"):
         obs = cms.tl.project(study(foreign), model(reference), copy=True).obs
-    assert np.mean(~obs["cellmentor_label"].isin(["Unknown", *in_both])) <= most_named
+    assert np.mean(~obs["cellmentor_label"].isin(["Unknown", *in_both])) <= 0.01
     assert (obs["cellmentor_reason"].dropna() == "novel").mean() > 0.9
 
 
@@ -118,13 +120,24 @@ def test_further_studies_keep_a_reference_good(study, seed):
 
 
 @pytest.mark.parametrize("cell_type", ["CD8 T", "CD4 Memory T", "DC"])
-def test_batch_key_leaves_a_sorted_sample_alone(study, model, cell_type):
+def test_adapting_leaves_a_sorted_sample_alone(study, model, cell_type):
     cells = study("pbmc_kang_stim")
     cells = cells[cells.obs["cell_type"] == cell_type]
     with warnings.catch_warnings(action="ignore"):
-        runs = [cms.tl.project(cells, model("pbmc_kang_ctrl"), batch_key=key, copy=True) for key in (None, "batch")]
+        runs = [cms.tl.project(cells, model("pbmc_kang_ctrl"), adapt=adapt, copy=True) for adapt in (False, True)]
     plain, corrected = ((run.obs["cellmentor_label"] == cell_type).mean() for run in runs)
     assert corrected > plain - 0.02
+
+
+def test_interferon_does_not_move_monocytes_between_types(study):
+    cells = ad.concat([study("pbmc_kang_ctrl"), study("pbmc_kang_stim")], index_unique="-")
+    cms.tl.project(cells, "blood", batch_key="batch", labels_only=True)
+    found, given = (
+        pd.crosstab(cells.obs[key], cells.obs["batch"], normalize="columns").diff(axis=1).iloc[:, 1]
+        for key in ("cellmentor_label", "cell_type")
+    )
+    for name in ("CD14 Mono", "CD16 Mono"):
+        assert found[name] == pytest.approx(given[name], abs=0.03)
 
 
 def test_the_seed_hardly_changes_labels(study, model, seed):

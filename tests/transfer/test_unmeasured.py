@@ -26,9 +26,9 @@ def agreement(first, second):
 def test_padding_gives_the_labels_of_a_query_without_those_genes(pancreas, seed, caplog):
     model, query = pancreas
     is_kept = np.random.default_rng(seed).random(query.n_vars) > 0.4
-    cut = cms.tl.project(query[:, is_kept], model, copy=True)
+    cut = cms.tl.project(query[:, is_kept], model, adapt=False, copy=True)
     assert "unmeasured" not in caplog.text
-    padded = cms.tl.project(with_zeros(query, is_kept), model, copy=True)
+    padded = cms.tl.project(with_zeros(query, is_kept), model, adapt=False, copy=True)
     assert "count as unmeasured" in caplog.text
     assert agreement(padded, cut) > 0.995
     assert padded.uns["cellmentor_projection"]["coverage"] == pytest.approx(0.6, abs=0.06)
@@ -61,10 +61,11 @@ def test_each_study_of_an_outer_concat_keeps_its_own_genes(pancreas, seed):
     joined = ad.concat(parts, join="outer")
     # The last three cells are too few to show their padding by themselves.
     joined.obs["sample"] = ["whole"] * parts[0].n_obs + ["cut"] * (parts[1].n_obs - 3) + ["tiny"] * 3
-    cms.tl.project(joined, model, batch_key="sample")
-    apart = ad.concat([cms.tl.project(part, model, copy=True) for part in parts])
+    cms.tl.project(joined, model, adapt=False, batch_key="sample")
+    apart = ad.concat([cms.tl.project(part, model, adapt=False, copy=True) for part in parts])
     assert agreement(joined, apart) > 0.98
     np.testing.assert_allclose(joined.obs["cellmentor_novelty"], apart.obs["cellmentor_novelty"], atol=0.1)
+    assert agreement(cms.tl.project(joined, model, batch_key="sample", copy=True), apart) > 0.95
 
 
 def test_a_study_of_the_reference_may_lack_genes(pancreas, seed):

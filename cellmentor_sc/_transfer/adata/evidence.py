@@ -106,7 +106,12 @@ def read_evidence(
         "reference_type": matches[rows],
         "runner_up": pd.Series(rivals[rows]).mask(rivals[rows] == ""),
     }
-    about = {"size": clusters.classes.sizes, "is_known": found.is_known, "rival": rivals, "lineage": clusters.lineages(query)}
+    about = {
+        "size": clusters.classes.sizes,
+        "is_known": found.is_known,
+        "rival": rivals,
+        "lineage": clusters.lineages(query),
+    }
     about["match"] = np.where(clusters.has_counts, matches, "")
     return Evidence(pd.DataFrame(table), pd.DataFrame(about, names.rename(groupby)).iloc[chosen])
 

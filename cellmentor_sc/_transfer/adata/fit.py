@@ -137,7 +137,7 @@ def fit_reference(
     del training  # The cells in memory.
 
     measured, batches = model.profiles.is_expressed | model.in_basis, columns.batches
-    result, _ = predict_cells(named, sample.cells, measured, batches, adapt=batches is not None, n_jobs=n_jobs)
+    result, _ = predict_cells(named, sample.cells, measured, batches, adapt=False, n_jobs=n_jobs)
     if n_empty := int((~result["factors"].any(axis=1)).sum()):
         warn(f"Cells with no counts on the model's genes, kept with zero factors: {n_empty:,}.")
     written = factor_slots(adata, key, named, result, matrix["gene_symbols"])

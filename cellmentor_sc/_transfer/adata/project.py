@@ -22,7 +22,7 @@ from ..._messages import transcribed
 from ..labels import Limits, assign
 from ..predict import joined
 from .format import NamedModel
-from .query import Labeller, predict_query
+from .query import Labeller, known_symbols, predict_query
 from .results import factor_slots, label_columns, projection_record
 from .suitability import measured_genes, report_labels
 
@@ -110,9 +110,10 @@ def projection_slots(
 
 
 def _all_genes(source: Source, profile_genes: np.ndarray) -> Columns:
-    """Return a model's genes, whether the query has them or not, and then the query's others."""
+    """Return a model's genes, whether the query has them or not, and then the query's other known genes."""
     own = Columns.named(source, profile_genes)
-    is_other = (own.positions < 0) & (source.genes != "")
+    # A column that is no known gene may be an antibody or a tag, whose values would rule every cell.
+    is_other = (own.positions < 0) & (known_symbols(tuple(source.genes)) != "")
     codes, others = pd.factorize(source.genes[is_other], sort=True)
     own.positions[is_other] = len(profile_genes) + codes
     return replace(own, genes=np.concatenate([profile_genes, others]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ..._data.classes import Classes
 from ..._data.matrix.cells import Cells
-from ..._data.matrix.gene_names import positions_among
+from ..._data.matrix.gene_names import current_symbols
 from ..._data.matrix.sample import Sample
 from ..._data.obs import Labels
 from ..._messages import counted, inform
@@ -21,6 +21,7 @@ from ..labels import PerCell
 from ..lineage import MARKER_NAMES, LineageScorer
 from ..novelty import UNKNOWN_ABOVE
 from ..predict import Predictor, joined
+from ..residual_pcs import without_batches
 from ..sampling import lots, priority_sample
 from ..unmeasured import padding_groups
 from .format import NamedModel
@@ -53,6 +54,12 @@ class Labeller:
         return self.finish({name: values[order] for name, values in joined(parts, len(order)).items()})
 
 
+@lru_cache(maxsize=4)
+def known_symbols(genes: tuple[str, ...]) -> np.ndarray:
+    """Return today's symbols, or empty texts. They take as long to look up as a few thousand cells do to label."""
+    return current_symbols(np.array(genes, dtype=object))
+
+
 def predict_query(
     named: NamedModel,
     genes: np.ndarray,
@@ -62,6 +69,7 @@ def predict_query(
     *,
     adapt: bool,
     factors: bool = True,
+    lineages: bool = True,
     finish: Callable[[PerCell], PerCell] = dict,
     n_jobs: int | None,
 ) -> tuple[PerCell, Labeller, Cells]:
@@ -69,7 +77,7 @@ def predict_query(
 
     Without `adapt`, the first pass is the only one, unless some genes prove to be padding.
     """
-    markers = positions_among(genes, MARKER_NAMES)
+    markers = pd.Index(MARKER_NAMES).get_indexer(known_symbols(tuple(genes))) if lineages else np.full(len(genes), -1)
     types = LineageScorer(markers[: len(measured)]).of_types(named.model.profiles.means)
 
     def predictor(is_measured: np.ndarray) -> Predictor:
@@ -106,13 +114,20 @@ def predict_query(
 def predict_cells(
     named: NamedModel, cells: Cells, measured: np.ndarray, batches: Labels | None, *, adapt: bool, n_jobs: int | None
 ) -> tuple[PerCell, np.ndarray]:
-    """Predict cells that have been checked, and whose first genes are the profiles'. Also mark those that all have."""
+    """Predict cells that have been checked, and whose first genes are the profiles'. Also mark those that all have.
+
+    Without `adapt`, which is for a fit's own cells, only the embedding heeds the batches, and no lineage is scored.
+    """
     codes = np.zeros(cells.source.matrix.shape[0], dtype=np.int8) if batches is None else batches.codes
 
     def first_pass(function: Callable) -> tuple[Cells, list]:
         return cells, list(cells.map(function, codes, n_jobs=n_jobs, description="Projecting"))
 
-    found, labeller, _ = predict_query(named, cells.genes, measured, first_pass, codes, adapt=adapt, n_jobs=n_jobs)
+    steps = {"adapt": adapt, "lineages": adapt, "n_jobs": n_jobs}
+    found, labeller, _ = predict_query(named, cells.genes, measured, first_pass, codes, **steps)
+    if batches is not None and not adapt:
+        with threads(1):
+            found["embedding"] = without_batches(found["embedding"], found["probabilities"], found["novelty"], codes)
     return found, labeller.measured
 
 

@@ -65,7 +65,9 @@ def report_labels(query: AnnData, model: NamedModel, found: PerCell, measured: n
     n_genes = np.median(found["n_genes"][has_counts])
     is_bulk = n_genes > min(_BULK_GENES, _BULK_SHARE * max(measured.sum(), 1000))
     if is_bulk or _lie_on_a_grid(query):
-        sign = f"show a median of {n_genes:,.0f} of the model's genes" if is_bulk else "lie on a grid in `obsm['spatial']`"
+        sign = (
+            f"show a median of {n_genes:,.0f} of the model's genes" if is_bulk else "lie on a grid in `obsm['spatial']`"
+        )
         warn(
             f"The rows {sign}, as {'bulk samples' if is_bulk else 'spots'} do. One label is wrong for a mixture of "
             "cells: `cms.tl.deconvolve` gives the share of each type."
@@ -99,7 +101,9 @@ def _lie_on_a_grid(query: AnnData) -> bool:
         return False
     places = np.unique(places, axis=0)
     distances = KDTree(places).query(places, 2)[0][:, 1]
-    return len(places) >= _FEWEST_CELLS and np.mean(np.abs(distances / np.median(distances) - 1) < _GRID_TOLERANCE) > 0.5
+    return (
+        len(places) >= _FEWEST_CELLS and np.mean(np.abs(distances / np.median(distances) - 1) < _GRID_TOLERANCE) > 0.5
+    )
 
 
 def _rare_types_only(types: np.ndarray, sizes: np.ndarray) -> np.ndarray:

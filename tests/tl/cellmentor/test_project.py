@@ -23,7 +23,7 @@ def test_the_slots_written(islet_projected, islet_model):
 @pytest.mark.parametrize("options", [{}, {"flavor": "paper", "n_iter": 5}, {"max_cells": 50}])
 def test_the_reference_gets_its_own_factors(islet_reference, options):
     reference = cms.tl.cellmentor(islet_reference, "cell_type", copy=True, **options)
-    cms.tl.project(islet_reference, reference)
+    cms.tl.project(islet_reference, reference, adapt=False)
     for name, values in reference.obsm.items():
         np.testing.assert_allclose(islet_reference.obsm[name], values, atol=1e-5 * values.max())
 
@@ -49,9 +49,10 @@ def test_novelty_threshold(islet_query, islet_model, islet_projected):
         cms.tl.project(islet_query, islet_model, novelty_threshold=float(novelty.quantile(0.2)))
 
 
-def test_batch_key_moves_the_view_and_not_the_factors(islet_query, islet_model, islet_projected):
+def test_adapting_moves_the_view_and_not_the_factors(islet_query, islet_model):
+    alone = cms.tl.project(islet_query, islet_model, adapt=False, copy=True)
     cms.tl.project(islet_query, islet_model, batch_key="batch")
-    np.testing.assert_array_equal(islet_query.obsm["X_cellmentor"], islet_projected.obsm["X_cellmentor"])
+    np.testing.assert_array_equal(islet_query.obsm["X_cellmentor"], alone.obsm["X_cellmentor"])
 
     def distance_from_reference(query):
         own, target = (
@@ -60,7 +61,7 @@ def test_batch_key_moves_the_view_and_not_the_factors(islet_query, islet_model, 
         )
         return np.linalg.norm(own - target)
 
-    assert distance_from_reference(islet_query) < distance_from_reference(islet_projected)
+    assert distance_from_reference(islet_query) < distance_from_reference(alone)
 
 
 def test_batches_of_one_cell(islet_query, islet_model, islet_projected):
@@ -110,9 +111,23 @@ def test_a_wrong_threshold_is_refused(islet_query, islet_model, refuses, thresho
         cms.tl.project(islet_query, islet_model, novelty_threshold=threshold)
 
 
-def test_a_path_is_no_model(islet_query, refuses):
-    with refuses(islet_query, r"not a str.*`cms.read_model\(path\)`"):
-        cms.tl.project(islet_query, "model.h5")
+def test_a_model_may_be_a_path_or_a_name(islet_query, islet_model, islet_projected, refuses, tmp_path):
+    with refuses(islet_query, "is no file, and no ready model: those are 'blood', 'pancreas'"):
+        cms.tl.project(islet_query, "liver")
+    cms.write_model(islet_model, tmp_path / "model.h5")
+    pd.testing.assert_frame_equal(
+        cms.tl.project(islet_query, tmp_path / "model.h5", copy=True).obs, islet_projected.obs
+    )
+    query = cms.tl.project(cms.datasets.pancreas()[1][:50], "pancreas", copy=True)
+    assert query.uns["cellmentor_projection"]["model_id"] == cms.datasets.model("pancreas").content["id"]
+
+
+def test_labels_only_gives_the_same_labels_and_no_table(islet_model, islet_projected, refuses):
+    query = cms.tl.project(islet_projected, islet_model, labels_only=True, copy=True)
+    pd.testing.assert_frame_equal(query.obs, islet_projected.obs)
+    assert [*query.obsm, *query.varm] == []
+    with refuses(query, "without `labels_only=True`"):
+        cms.get.clusters(query, "batch")
 
 
 def test_a_subset_of_the_reference_keeps_the_whole_model(islet_query, islet_model, islet_projected):
