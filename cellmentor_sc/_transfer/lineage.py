@@ -108,11 +108,16 @@ def lineage_calls(scores: np.ndarray) -> np.ndarray:
     return np.where((first >= _TRACE) & (second <= _RIVAL * first), scores.argmax(axis=1), -1)
 
 
-def vetoes(cells: np.ndarray, types: np.ndarray, is_measured: np.ndarray) -> np.ndarray:
-    """Mark the cells that may not have their type, by the scores of both and the lineages that are measured."""
-    is_sure = (lineage_calls(types) >= 0) | (types.max(axis=1) >= _STRONG)
-    can_tell = (lineage_calls(cells) >= 0) | is_measured[_broad(types).argmax(axis=1)]
-    return np.asarray(is_sure & can_tell & are_of_other_lineages(cells, types))
+def vetoes(cells: np.ndarray, types: np.ndarray, in_query: np.ndarray, in_reference: np.ndarray) -> np.ndarray:
+    """Mark the cells that may not have their type, by the scores of both and the lineages that each side measures.
+
+    A lineage that was not measured may be what a row is really of, unless another leads in it clearly.
+    """
+    is_called = lineage_calls(cells) >= 0
+    type_lacks = (lineage_calls(types) >= 0) | (types.max(axis=1) >= _STRONG)
+    type_lacks |= is_called & in_reference[_broad(cells).argmax(axis=1)]
+    cell_lacks = is_called | in_query[_broad(types).argmax(axis=1)]
+    return np.asarray(type_lacks & cell_lacks & are_of_other_lineages(cells, types))
 
 
 def are_of_other_lineages(scores: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -47,13 +47,14 @@ class Adaptation:
 class Predictor:
     """A model on the `measured` genes of its profiles, as a function of a block of linear values and their batches.
 
-    A block's columns are the profiles' genes and then any others. `type_lineages` are the scores of the types.
+    A block's columns are the profiles' genes and then any others. `of_model` scores the profiles' genes alone.
     """
 
     def __init__(
-        self, model: Model, measured: np.ndarray, scorer: LineageScorer, type_lineages: np.ndarray, *, factors: bool
+        self, model: Model, measured: np.ndarray, scorer: LineageScorer, of_model: LineageScorer, *, factors: bool
     ) -> None:
-        profiles, self._scorer, self._type_lineages = model.profiles.on_genes(measured), scorer, type_lineages
+        profiles, self._scorer = model.profiles.on_genes(measured), scorer
+        self._type_lineages, self._in_reference = of_model.of_types(model.profiles.means), of_model.is_measured
         self._columns = np.pad(measured, (0, len(scorer.genes) - len(measured)))
         self._classifier = Classifier(profiles, model.profiles.n_markers, model.calibration)
         self._foreign = ForeignGenes(profiles)
@@ -139,7 +140,7 @@ class Predictor:
 
     def _vetoed(self, signs: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the novelty, raised past the limit for a cell of another lineage than its type's, and mark those."""
-        is_vetoed = vetoes(signs[:, 1:], self._type_lineages[types], self._scorer.is_measured)
+        is_vetoed = vetoes(signs[:, 1:], self._type_lineages[types], self._scorer.is_measured, self._in_reference)
         return signs[:, 0] + UNKNOWN_ABOVE * is_vetoed, is_vetoed
 
     def _embedded(self, own: sparse.csr_matrix, match: Match) -> tuple[np.ndarray, np.ndarray]:

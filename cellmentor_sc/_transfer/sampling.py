@@ -43,7 +43,8 @@ def priority_sample(
     Return their positions, the number of cells that each stands for, and the same for the first few: the anchors.
     """
     strata = Classes.of(batches.astype(np.int64) * (kinds.max() + 1) + kinds)
-    sizes = strata.sizes[strata.codes]
+    is_whole = len(drawn) <= MOST_ANCHORS and n_values.sum() < _MOST_VALUES
+    sizes = np.ones(len(drawn)) if is_whole else strata.sizes[strata.codes]
     priorities = drawn * sizes
     most = int(np.clip(_CELLS_PER_BATCH * len(np.unique(batches)), MOST_ANCHORS, _MOST_CELLS))
     order = np.flatnonzero(priorities <= np.partition(priorities, last := min(most, len(drawn) - 1))[last])

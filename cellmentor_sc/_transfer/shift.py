@@ -16,6 +16,8 @@ from .._runtime import kernel
 from .classifier import Classifier
 
 _STEPS = 6
+# Of the types' sizes. With none, an absent type would take half of a common one. With all, rare ones would starve.
+_PRIOR_POWER = 0.5
 # With this many cells, a type makes half of its own move. A smaller batch keeps the moves of the whole query.
 PRIOR_CELLS = 10
 # In a sample of fewer types, a shift cannot be told from a type's own spread, and the others would move in on it.
@@ -81,8 +83,7 @@ class Shift:
             for _ in range(_STEPS if trust else 0):
                 scores = classifier.log_likelihoods(products[rows] + places[rows] @ table.T[:-1], self._growth(table))
                 cells, centres = places[rows] / strengths[rows], self._types + prior[:, :-1]
-                # Without a prior, an absent type would take half of a common one. With all of it, rare ones starve.
-                shares = special.softmax(scores + np.log(sizes + 1) / 2, axis=1)
+                shares = special.softmax(scores + _PRIOR_POWER * np.log(sizes + 1), axis=1)
                 sizes = weights[rows] @ shares
                 moves, say = type_moves(shares, weights[rows], cells, centres, most)
                 table = prior + trust * np.hstack([moves, -say * prior[:, -1:]])

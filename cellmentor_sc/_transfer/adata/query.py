@@ -78,14 +78,14 @@ def predict_query(
     Without `adapt`, the first pass is the only one, unless some genes prove to be padding.
     """
     markers = pd.Index(MARKER_NAMES).get_indexer(known_symbols(tuple(genes))) if lineages else np.full(len(genes), -1)
-    types = LineageScorer(markers[: len(measured)]).of_types(named.model.profiles.means)
+    of_model = LineageScorer(markers[: len(measured)])
 
     def predictor(is_measured: np.ndarray) -> Predictor:
         scorer = LineageScorer(
             np.where(np.pad(is_measured, (0, len(genes) - len(measured)), constant_values=True), markers, -1)
         )
         with threads(1):
-            return Predictor(named.model, is_measured, scorer, types, factors=factors)
+            return Predictor(named.model, is_measured, scorer, of_model, factors=factors)
 
     labeller = Labeller([predictor(measured)], np.zeros(batches.max() + 2, dtype=int), measured, finish)
     tickets = (pd.util.hash_array(genes, categorize=False) >> np.uint64(32)).astype(np.uint32) if adapt else None
