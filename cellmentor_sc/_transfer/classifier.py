@@ -18,6 +18,9 @@ from .._nmf.products import times
 from .._runtime import kernel
 from .profiles import Profiles, noise_levels
 
+# The number of cells with which a type, in the reference or in a query, counts half.
+PRIOR_CELLS = 10
+
 # What a gene's own noise counts for, beside the axes along which genes vary together.
 _OWN_NOISE = 2.0
 # The spread of what all types have in common, which platforms change most.
@@ -108,6 +111,8 @@ class Classifier:
 
         `gains` are what a batch's shift adds to the log-likelihoods.
         """
+        # The profile of a few cells is vague, and would draw every vague cell.
+        gains = gains + np.log(self.sizes / (self.sizes + PRIOR_CELLS))
         log_likelihoods = self.log_likelihoods(match.products) + gains
         depths = np.minimum(match.n_markers / self._typical_markers[match.best], 1)
         second = match.multinomial * (depths * self.mean_distances.mean() / 2)[:, None] + gains

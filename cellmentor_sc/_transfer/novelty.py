@@ -14,9 +14,8 @@ from scipy import sparse
 
 from .._nmf.normalisation import row_totals
 from .._runtime import kernel
-from .classifier import Classifier, Match
+from .classifier import PRIOR_CELLS, Classifier, Match
 from .profiles import Profiles
-from .shift import PRIOR_CELLS
 
 UNKNOWN_ABOVE = 1.0
 

@@ -13,13 +13,11 @@ from scipy import linalg, special
 
 from .._data.classes import Classes
 from .._runtime import kernel
-from .classifier import Classifier
+from .classifier import PRIOR_CELLS, Classifier
 
-_STEPS = 6
+_STEPS = 3
 # Of the types' sizes. With none, an absent type would take half of a common one. With all, rare ones would starve.
-_PRIOR_POWER = 0.5
-# With this many cells, a type makes half of its own move. A smaller batch keeps the moves of the whole query.
-PRIOR_CELLS = 10
+_PRIOR_POWER = 0.6
 # In a sample of fewer types, a shift cannot be told from a type's own spread, and the others would move in on it.
 _FEWEST_TYPES = 1.8
 # So would types that overlap: the squared distance to the nearest type, in units of noise, for a move in full.
@@ -73,8 +71,9 @@ class Shift:
         self._types, best = classifier.fitted_gram @ self._whiten, classifier.log_likelihoods(products).argmax(axis=1)
         places, strengths = products @ self._whiten, classifier.strengths(products, best)[:, None]
         separation = np.median(np.partition(classifier.distances, 1, axis=1)[:, 1])
-        # The profile of a few cells draws others too, and would follow them.
+        # The profile of a few cells draws others too, and would follow them. Of a handful, it hardly moves at all.
         most = (classifier.sizes / (classifier.sizes + PRIOR_CELLS))[:, None]
+        freedom = np.minimum(2 * classifier.sizes / PRIOR_CELLS, 1)[:, None]
 
         def fit(rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
             sizes, table = np.bincount(best[rows], weights[rows], len(prior)), prior
@@ -86,7 +85,7 @@ class Shift:
                 shares = special.softmax(scores + _PRIOR_POWER * np.log(sizes + 1), axis=1)
                 sizes = weights[rows] @ shares
                 moves, say = type_moves(shares, weights[rows], cells, centres, most)
-                table = prior + trust * np.hstack([moves, -say * prior[:, -1:]])
+                table = prior + trust * np.hstack([moves * freedom, -say * prior[:, -1:]])
             return table
 
         self._moves = Moves.fit(batches, np.pad(0 * self._types, [(0, 0), (0, 1)], constant_values=1), fit)
