@@ -24,6 +24,7 @@ _NEIGHBOURS_ON_TYPES, _NEIGHBOURS_ON_NOVELTY = 0.55, 0.8
 _DISCRIMINANT_SAY = 0.35
 # Opinions are averaged as this root of their probabilities. A plain mean would be right more often than it claims.
 _ROOT = 3
+_IMPOSSIBLE = 1e9
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ class Predictor:
 
     def judge(self, linear: sparse.csr_matrix) -> tuple[sparse.csr_matrix, Match, np.ndarray]:
         """Return some cells on the model's genes, how each matches by itself, and its novelty."""
+        # An antibody's counts among logs come out as such values, and would be all of a cell's total.
+        if linear.data.max(initial=0) > _IMPOSSIBLE:
+            linear.data[(linear.data > _IMPOSSIBLE) & ~self._columns[linear.indices]] = 1e-6
         own = take_genes(linear, self._columns)
         match = self._classifier.match(own)
         return own, match, novelty(self._classifier, match, self._foreign(own))

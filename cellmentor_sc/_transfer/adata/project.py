@@ -24,7 +24,7 @@ from ..predict import joined
 from .format import NamedModel
 from .query import Labeller, known_symbols, predict_query
 from .results import factor_slots, label_columns, projection_record
-from .suitability import measured_genes, report_labels
+from .suitability import FEWEST_GENES, measured_genes, report_labels
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,8 @@ def _all_genes(source: Source, profile_genes: np.ndarray) -> Columns:
     own = Columns.named(source, profile_genes)
     # A column that is no known gene may be an antibody or a tag, whose values would rule every cell.
     is_other = (own.positions < 0) & (known_symbols(tuple(source.genes)) != "")
+    # So may a handful, under the names of their genes.
+    is_other &= is_other.sum() >= FEWEST_GENES
     codes, others = pd.factorize(source.genes[is_other], sort=True)
     own.positions[is_other] = len(profile_genes) + codes
     return replace(own, genes=np.concatenate([profile_genes, others]))
