@@ -8,9 +8,11 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg, ndimage, sparse, special
 
-from .._nmf.normalisation import TOTAL, Normalisation, log_normalise, row_totals, take_genes
+from .._data.classes import Classes
+from .._nmf.normalisation import TOTAL, Normalisation, row_totals, take_genes
 from .._nmf.products import times
 from .._runtime import kernel, row_slices
+from .gene_sums import SQUARES, VALUES, gene_sums
 
 _N_GENES, _N_COMPONENTS, _N_NEIGHBOURS = 2000, 40, 14
 # The discriminant is fitted to its own cells' labels, and would be far too sure.
@@ -49,8 +51,8 @@ class QuerySpace:
 
 def _variable_genes(linear: sparse.csr_matrix) -> np.ndarray:
     """Mark the genes whose logs have the most variance beyond that of other genes of their mean."""
-    logs, (n_cells, n_genes) = log_normalise(linear), linear.shape
-    means, squares = (np.bincount(logs.indices, values, n_genes) / n_cells for values in (logs.data, logs.data**2))
+    n_cells, n_genes = linear.shape
+    means, squares = gene_sums(linear, Classes(np.zeros(n_cells, dtype=np.int64), 1))[[VALUES, SQUARES], 0] / n_cells
     shown = np.argsort(means, kind="stable")[np.count_nonzero(means == 0) :]
     dispersions = squares[shown] / means[shown] - means[shown]
     excess = means[shown] * (dispersions - ndimage.median_filter(dispersions, _TREND_GENES, mode="nearest"))

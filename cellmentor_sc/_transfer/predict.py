@@ -17,7 +17,7 @@ from .model import FactorProjector, Model
 from .neighbours import Neighbours, QueryDiscriminant, QuerySpace, neighbour_count
 from .novelty import UNKNOWN_ABOVE, ForeignGenes, novelty, unused_allowance
 from .residual_pcs import N_RESIDUAL_PCS, EmbeddingCorrection
-from .shift import Shift
+from .shift import Shift, variety
 
 # The say of a cell's neighbours in its probabilities, and in its novelty and its lineage, which are noisier.
 _NEIGHBOURS_ON_TYPES, _NEIGHBOURS_ON_NOVELTY = 0.55, 0.8
@@ -92,7 +92,8 @@ class Predictor:
         shift = Shift(self._classifier, match.products[is_known], batches[is_known], weights[is_known])
         alone = self._classifier.probabilities(match, shift.gains(match.products, batches))
         found = Adaptation(excess, shift, space, neighbours, signs[first], alone[first] ** (1 / _ROOT))
-        if is_known.sum() > 2 * places.shape[1]:
+        # In a sorted sample, it could only learn the mistakes.
+        if is_known.sum() > 2 * places.shape[1] and variety(np.bincount(match.best[is_known], weights[is_known])):
             given = _raised(_pooled(alone, shares, alone[first], _NEIGHBOURS_ON_TYPES)[is_known], _ROOT)
             found = replace(found, discriminant=QueryDiscriminant(places[is_known], given, weights[is_known]))
         if self._projector is not None:

@@ -10,7 +10,7 @@ from .._data.classes import Classes
 from .._nmf.normalisation import row_totals
 from .._runtime import kernel
 
-MOST_ANCHORS = 8192
+MOST_ANCHORS = 4096
 
 _CELLS_PER_BATCH, _MOST_CELLS, _MOST_VALUES = 256, 2**15, 2**25
 

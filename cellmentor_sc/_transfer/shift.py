@@ -44,6 +44,11 @@ class Moves:
         return np.where(np.isin(batches, self.batches), np.searchsorted(self.batches, batches) + 1, 0)
 
 
+def variety(sizes: np.ndarray) -> float:
+    """Return 0 for a sample that is mostly of one type, and up to 1 for one of several, given the cells of each."""
+    return float(np.clip(sizes.sum() ** 2 / max(sizes @ sizes, 1) - _FEWEST_TYPES, 0, 1))
+
+
 def type_moves(
     shares: np.ndarray, weights: np.ndarray, places: np.ndarray, centres: np.ndarray, most: np.ndarray | float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -77,8 +82,7 @@ class Shift:
 
         def fit(rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
             sizes, table = np.bincount(best[rows], weights[rows], len(prior)), prior
-            n_types = sizes.sum() ** 2 / max(sizes @ sizes, 1)
-            trust = np.clip(n_types - _FEWEST_TYPES, 0, 1) * min(separation / _SEPARATION, 1) ** 2
+            trust = variety(sizes) * min(separation / _SEPARATION, 1) ** 2
             for _ in range(_STEPS if trust else 0):
                 scores = classifier.log_likelihoods(products[rows] + places[rows] @ table.T[:-1], self._growth(table))
                 cells, centres = places[rows] / strengths[rows], self._types + prior[:, :-1]

@@ -80,7 +80,7 @@ def test_a_type_that_the_reference_lacks_is_unknown(study, model, batch_key):
 @pytest.mark.parametrize(
     ("reference", "foreign", "in_both"),
     [
-        ("pbmc_3k", "pancreas_baron", []),
+        ("pbmc_3k", "pancreas_baron", ["t_cell", "macrophage"]),
         ("pbmc_3k", "rnamix_celseq2", []),
         ("pbmc_kang_ctrl", "pancreas_segerstolpe", []),
         # These two files have few genes in common.
@@ -92,7 +92,8 @@ def test_a_type_that_the_reference_lacks_is_unknown(study, model, batch_key):
 def test_another_tissue_gets_a_warning_and_few_names(study, model, reference, foreign, in_both):
     with pytest.warns(UserWarning, match="tissue"):
         obs = cms.tl.project(study(foreign), model(reference), copy=True).obs
-    assert np.mean(~obs["cellmentor_label"].isin(["Unknown", *in_both])) <= 0.01
+    is_shared = obs["cellmentor_label"].isin(in_both) | obs["cell_type"].isin(in_both)
+    assert np.mean((obs["cellmentor_label"] != "Unknown") & ~is_shared) <= 0.01
     assert (obs["cellmentor_reason"].dropna() == "novel").mean() > 0.9
 
 
