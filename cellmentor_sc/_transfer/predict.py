@@ -97,13 +97,11 @@ class Predictor:
             given = _raised(_pooled(alone, shares, alone[first], _NEIGHBOURS_ON_TYPES)[is_known], _ROOT)
             found = replace(found, discriminant=QueryDiscriminant(places[is_known], given, weights[is_known]))
         if self._projector is not None:
-            joined, probabilities = (
-                np.hstack([self._embedded(own, match)[1], places]),
-                _with_query(found, alone, shares, places),
-            )
+            both = np.hstack([self._embedded(own, match)[1], places])
+            probabilities = _with_query(found, alone, shares, places)
             centres = np.hstack([self._coordinates.types @ self._rotation + self._offset, self._principal_centres])
-            correction = EmbeddingCorrection(centres, joined, probabilities, batches, weights, is_known)
-            embedding = correction(joined, probabilities, batches, _strangeness(novelties - excess))[first]
+            correction = EmbeddingCorrection(centres, both, probabilities, batches, weights, is_known)
+            embedding = correction(both, probabilities, batches, _strangeness(novelties - excess))[first]
             found = replace(found, correction=correction, embedding=embedding)
         self._adaptation = found
 
