@@ -132,7 +132,7 @@ class Predictor:
         }
         if self._projector is not None:
             result["factors"], embedding = self._embedded(own, match)
-            if found is None or found.correction is None:
+            if found is None or found.correction is None or found.embedding is None:
                 embedding = np.pad(embedding, [(0, 0), (0, N_RESIDUAL_PCS)])
             else:
                 strangeness = _strangeness(own_novelty)

@@ -94,7 +94,7 @@ def projection_slots(
             return read_cells(query, columns, function, codes, **options, description="Projecting")
 
         finish = partial(assign, named.label_tree, limits, keep_probabilities=not labels_only)
-        steps = {"adapt": adapt, "factors": not labels_only, "finish": finish, "n_jobs": n_jobs}
+        steps: dict[str, Any] = {"adapt": adapt, "factors": not labels_only, "finish": finish, "n_jobs": n_jobs}
         found, labeller, cells = predict_query(named, columns.genes, measured, first_pass, codes, **steps)
         report_labels(query, named, found, labeller.measured)
 

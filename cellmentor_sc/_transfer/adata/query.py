@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,8 +100,8 @@ def predict_query(
         labeller = _without_padding(labeller, groups, np.bincount(batches), predictor)
     for group, own in enumerate(labeller.predictors if adapt else []):
         if len(rows := np.flatnonzero((labeller.groups[batches] == group) & ~found["is_empty"])):
-            drawn = (found[name][rows] for name in ("lots", "novelty", "kinds", "n_values"))
-            taken, weights, anchors = priority_sample(*drawn, batches[rows])
+            drawn, ties, kinds, n_values = (found[name][rows] for name in ("lots", "novelty", "kinds", "n_values"))
+            taken, weights, anchors = priority_sample(drawn, ties, kinds, n_values, batches[rows])
             sample = Sample(cells, rows[taken]).read(np.ones(len(genes), dtype=bool), n_jobs)
             with threads(1):
                 own.adapt(sample, batches[rows[taken]], weights, anchors)
@@ -123,7 +124,7 @@ def predict_cells(
     def first_pass(function: Callable) -> tuple[Cells, list]:
         return cells, list(cells.map(function, codes, n_jobs=n_jobs, description="Projecting"))
 
-    steps = {"adapt": adapt, "lineages": adapt, "n_jobs": n_jobs}
+    steps: dict[str, Any] = {"adapt": adapt, "lineages": adapt, "n_jobs": n_jobs}
     found, labeller, _ = predict_query(named, cells.genes, measured, first_pass, codes, **steps)
     if batches is not None and not adapt:
         with threads(1):
