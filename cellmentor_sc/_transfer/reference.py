@@ -45,13 +45,13 @@ def log_likelihoods(profiles: Profiles, calibration: ProbabilityCalibration, lin
     return classifier.log_likelihoods(classifier.match(linear[:, profiles.is_expressed]).products)
 
 
-def unbridged_types(classes: Classes, batches: Classes) -> np.ndarray:
-    """Mark the types that no chain of batches with types in common ties to the batch that has the most types.
+def unbridged_types(classes: Classes, batches: Classes, first: int | None = None) -> np.ndarray:
+    """Mark the types that no chain of batches with types in common ties to the `first`, or that with the most types.
 
     What sets such a type apart cannot be told from what sets its batch apart.
     """
     table = classes.table(batches)
-    is_tied = table[:, np.count_nonzero(table, axis=0).argmax()] > 0
+    is_tied = table[:, np.count_nonzero(table, axis=0).argmax() if first is None else first] > 0
     while (further := ~is_tied & table[:, is_tied @ table >= FEWEST_POOLED].any(axis=1)).any():
         is_tied |= further
     return ~is_tied

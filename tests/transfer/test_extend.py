@@ -131,3 +131,33 @@ def test_nested_columns_place_a_new_type(islets, shifted, refuses):
         cms.tl.extend_model(
             reference, ad.AnnData(study.X, study.obs.assign(all="cell"), study.var), ["all", "lineage", "found"]
         )
+
+
+def test_a_cell_with_none_of_the_models_genes_is_left_out(islets, shifted):
+    panel = cms.tl.cellmentor(islets[0][:, ::4].copy(), "cell_type", n_iter=1, copy=True)
+    study = shifted[0].copy()
+    study.X[0, ::4] = 0
+    with_it, without = (cms.tl.extend_model(panel, cells, "cell_type").content for cells in (study, study[1:]))
+    assert with_it["profiles"]["sizes"].sum() == pytest.approx(without["profiles"]["sizes"].sum(), abs=0.5)
+    np.testing.assert_allclose(with_it["profiles"]["shares"], without["profiles"]["shares"], rtol=0.05, atol=1e-4)
+
+
+def test_a_batch_of_new_types_alone_is_refused_however_many_it_has(islets, shifted, refuses):
+    known = ["acinar", "ductal"]
+    exocrine = cms.tl.cellmentor(islets[0][islets[0].obs["cell_type"].isin(known)], "cell_type", n_iter=1, copy=True)
+    study = shifted[0].copy()
+    study.obs["sample"] = study.obs["cell_type"].isin(known)
+    with refuses(study, "'alpha', 'beta'.*'delta' share no type"):
+        cms.tl.extend_model(exocrine, study, "cell_type", batch_key="sample")
+
+
+def test_one_name_for_several_old_types_is_pointed_out(islet_model, shifted):
+    study = shifted[0].copy()
+    study.obs["broad"] = study.obs["cell_type"].astype(str).replace(dict.fromkeys(["alpha", "beta", "delta"], "islet"))
+    with pytest.warns(UserWarning, match="takes 'islet' for 'alpha', 'beta'.*'delta'"):
+        cms.tl.extend_model(islet_model, study, "broad")
+
+
+def test_too_small_a_sample_is_not_blamed_on_the_study(islet_model, shifted, refuses):
+    with refuses(shifted[0], "`max_cells=20` is too few for 5 types. Pass at least 100"):
+        cms.tl.extend_model(islet_model, shifted[0], "cell_type", max_cells=20)

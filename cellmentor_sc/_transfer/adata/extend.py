@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._arguments import whole_number
 from ..._data import entries
 from ..._data.access import check_adata
 from ..._data.classes import Classes
@@ -24,6 +23,7 @@ from ..._nmf.settings import Settings, resolve_settings
 from ..._runtime import Threads, threads
 from ..extend import FEWEST_IN_A_BRIDGE, Extension, bridge_size, extend_profiles
 from ..label_tree import LabelTree
+from ..labels import PerCell
 from ..novelty import UNKNOWN_ABOVE
 from ..profiles import GeneChoice, Reference
 from ..reference import merged_batches, unbridged_types
@@ -33,6 +33,7 @@ from .format import MODEL_FORMAT, NamedModel, factor_names, gene_choice, identif
 from .hierarchy import Hierarchy, read_hierarchy
 from .query import predict_cells
 from .suitability import measured_genes
+from .training import check_max_cells
 
 _KEPT_PARAMS = ("flavor", "mask_var", "include", "alpha", "beta", "gamma", "delta", "weights", "init", "n_iter")
 
@@ -53,16 +54,22 @@ def extend(
     old, params = MODEL_FORMAT.decode(stored.content), stored.content.get("params", {})
     params, n_old = {name: params[name] for name in _KEPT_PARAMS if name in params}, len(old.classes)
     hierarchy = read_hierarchy(adata, label_key)
+    if len(hierarchy.levels) not in {1, len(old.levels)}:
+        raise ValueError(
+            f"`label_key` names {len(hierarchy.levels)} columns, and the model has {counted(len(old.levels), 'level')} "
+            "of labels. Pass one column, or one for each level."
+        )
     batches, generator = None if batch_key is None else read_batches(adata, batch_key), np.random.default_rng(rng)
-    if max_cells is not None:
-        whole_number("max_cells", max_cells, least=FEWEST_IN_A_BRIDGE)
     sample = shuffled_cells(adata, generator, **matrix, batches=batches, n_jobs=n_jobs)
-    hierarchy = hierarchy.only(np.isin(np.arange(adata.n_obs), sample.rows))
-    label_tree, candidates = _joined_labels(old, hierarchy)
     measured_genes(adata, sample.cells.source, old, stored)
     sample, genes = _on_genes_of(old, sample)
-    codes, is_given, matches, measured = _types_of_cells(old, sample, candidates[hierarchy.codes], batches, n_jobs)
+    found, measured = _predicted(old, sample, batches, n_jobs)
+    # A cell with none of the model's genes cannot be put on the model's scale.
+    hierarchy = hierarchy.only(found["n_genes"] > 0)
+    label_tree, candidates = _joined_labels(old, hierarchy)
+    codes, is_given, matches = _types_of_cells(found, candidates[hierarchy.codes])
 
+    check_max_cells(max_cells, codes, FEWEST_IN_A_BRIDGE)
     sample, classes = sample.by_label(codes, max_cells)
     classes = Classes(classes.codes, len(label_tree.paths))
     by_batch = merged_batches(np.zeros(len(sample.rows), dtype=int) if batches is None else batches.codes[sample.rows])
@@ -96,11 +103,6 @@ def _joined_labels(old: NamedModel, hierarchy: Hierarchy) -> tuple[LabelTree, np
     A last row, which allows any old type, is for the cells with no label.
     """
     paths, n_levels = hierarchy.label_tree.paths, old.label_tree.n_levels
-    if paths.shape[1] not in {1, n_levels}:
-        raise ValueError(
-            f"`label_key` names {paths.shape[1]} columns, and the model has {counted(n_levels, 'level')} of labels. "
-            "Pass one column, or one for each level."
-        )
     is_new = ~np.isin(hierarchy.names, old.label_tree.paths) & hierarchy.is_type
     added = np.pad(paths[is_new], ((0, 0), (0, n_levels - paths.shape[1])), constant_values="")
     label_tree = LabelTree(np.vstack([old.label_tree.paths, added]))
@@ -138,23 +140,28 @@ def _on_genes_of(old: NamedModel, sample: Sample) -> tuple[Sample, np.ndarray]:
     return replace(sample, cells=replace(cells, genes=genes, positions=positions)), genes
 
 
-def _types_of_cells(
-    old: NamedModel, sample: Sample, candidates: np.ndarray, batches: Labels | None, n_jobs: int | None
-) -> tuple[np.ndarray, ...]:
-    """Return each cell's type or -1, whether that was given, the model's own label or -1, and the genes measured.
-
-    A cell with several `candidates` gets the likeliest old one, unless the model finds it novel or is unsure.
-    """
+def _predicted(
+    old: NamedModel, sample: Sample, batches: Labels | None, n_jobs: int | None
+) -> tuple[PerCell, np.ndarray]:
+    """Return what the model makes of each cell, and mark the genes that all of the study has measured."""
     n_genes, measured = len(old.profile_genes), sample.cells.copies > 0
     usable = measured[:n_genes] & (old.model.profiles.is_expressed | old.model.in_basis)
     found, everywhere = predict_cells(old, sample.cells, usable, batches, adapt=True, n_jobs=n_jobs)
     measured[:n_genes] &= everywhere | ~usable
-    probabilities = found["probabilities"] * candidates[:, : len(old.classes)]
-    is_known = (found["novelty"] <= UNKNOWN_ABOVE) & ~found["is_shallow"]
+    return found, measured
+
+
+def _types_of_cells(found: PerCell, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return each cell's type or -1, whether that was given, and the model's own label or -1.
+
+    A cell with several `candidates` gets the likeliest old one, unless the model finds it novel or is unsure.
+    """
+    probabilities = found["probabilities"] * candidates[:, : found["probabilities"].shape[1]]
+    is_known = (found["novelty"] <= UNKNOWN_ABOVE) & ~found["is_shallow"] & ~found["is_empty"]
     is_sure = is_known & (probabilities.max(axis=1) > 0.5)
     is_given = candidates.sum(axis=1) == 1
     codes = np.select([is_given, is_sure], [candidates.argmax(axis=1), probabilities.argmax(axis=1)], -1)
-    return codes, is_given, np.where(is_known, found["probabilities"].argmax(axis=1), -1), measured
+    return codes, is_given, np.where(is_known, found["probabilities"].argmax(axis=1), -1)
 
 
 def _check_bridge(classes: Classes, batches: Classes, names: np.ndarray, n_old: int) -> None:
@@ -166,7 +173,8 @@ def _check_bridge(classes: Classes, batches: Classes, names: np.ndarray, n_old: 
             f"{FEWEST_IN_A_BRIDGE} to measure its batch effect{risk}. Pass `cms.tl.extend_model` the whole study: its "
             "other cells need no label. If they have labels, use the model's names for them."
         )
-    if (is_alone := unbridged_types(classes, batches) & is_new).any():
+    most_known = int(classes.table(batches)[:n_old].sum(axis=0).argmax())
+    if (is_alone := unbridged_types(classes, batches, most_known) & is_new).any():
         raise ValueError(
             f"The batches that have {quoted(names[is_alone])} share no type with the study's others, so their batch "
             "effect would be learned as part of those types. Add those batches' other cells, which need no label."
@@ -179,13 +187,15 @@ def _check_bridge(classes: Classes, batches: Classes, names: np.ndarray, n_old: 
 
 
 def _warn_of_synonyms(classes: Classes, matches: np.ndarray, names: np.ndarray, n_old: int) -> None:
-    """Warn of a new type whose cells the model takes for an old type that the study seems to lack."""
-    table = classes.subset(matches >= 0).table(Classes(matches[matches >= 0], n_old))
-    is_twin = (2 * table[n_old:] > classes.sizes[n_old:, None]) & (classes.sizes[:n_old] < FEWEST_POOLED)
-    if pairs := [f"{names[n_old + new]!r} for {names[old]!r}" for new, old in np.argwhere(is_twin)]:
+    """Warn of a new type whose cells the model takes for old types that the study seems to lack."""
+    is_few = classes.sizes < FEWEST_POOLED
+    table = classes.subset(matches >= 0).table(Classes(matches[matches >= 0], n_old)) * is_few[:n_old]
+    twins = np.flatnonzero((2 * table.sum(axis=1) > classes.sizes) & ~is_few)
+    taken_for = {names[at]: names[:n_old][4 * table[at] > table[at].max()] for at in twins[twins >= n_old]}
+    if pairs := [f"{new!r} for {quoted(old)}" for new, old in taken_for.items()]:
         warn(
-            f"The model takes {'; '.join(pairs)}, of which the study has no other cells. If these are two names for "
-            "one type, use the model's: else a query gets the name of the study that it is most like."
+            f"The model takes {'; '.join(pairs)}, of which the study has no other cells. If these are names for the "
+            "same cells, use the model's or none. Else a query gets the name of the study that it is most like."
         )
 
 

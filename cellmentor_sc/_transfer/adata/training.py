@@ -60,12 +60,7 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
     hierarchy = _two_or_more(columns.hierarchy.only(has_counts), "Among the cells that have any counts, there is")
     sizes = np.bincount(hierarchy.codes[hierarchy.codes >= 0])
     n_labelled = int(sizes.sum())
-    fewest = FEWEST_TO_HOLD_OUT * len(sizes)
-    if max_cells is not None and whole_number("max_cells", max_cells) < min(n_labelled, fewest):
-        raise ValueError(
-            f"`max_cells={max_cells}` is too few for {len(sizes)} types. "
-            f"Pass at least {fewest}, or None for every cell."
-        )
+    check_max_cells(max_cells, hierarchy.codes, FEWEST_TO_HOLD_OUT)
     sample, labels = sample.by_label(hierarchy.codes, max_cells)
     if len(sample.rows) < n_labelled:
         whole = hierarchy.names[labels.sizes == sizes]
@@ -83,6 +78,16 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
         reference = with_coarse_cells(linear, hierarchy.label_tree.below[:, is_type], labels.codes, batches)
     label_tree = hierarchy.label_tree.subset(is_type)
     return Training(sample.rows, reference, label_tree.finest, hierarchy.levels, label_tree, n_labelled)
+
+
+def check_max_cells(max_cells: int | None, codes: np.ndarray, per_type: int) -> None:
+    """Refuse a sample that would leave a type fewer than `per_type` of its cells."""
+    n_types = np.count_nonzero(np.bincount(labelled := codes[codes >= 0]))
+    if max_cells is not None and whole_number("max_cells", max_cells) < min(len(labelled), per_type * n_types):
+        raise ValueError(
+            f"`max_cells={max_cells}` is too few for {n_types} types. "
+            f"Pass at least {per_type * n_types}, or None for every cell."
+        )
 
 
 def learn_types(training: Training, genes: GeneChoice, settings: Settings, n_jobs: int | None) -> Types:
