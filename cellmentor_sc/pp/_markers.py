@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from .._data import slots
-from .._data.access import check_writable
-from .._data.matrix.sample import Seed, masked_genes, named_genes, shuffled_cells
+from .._data.matrix.sample import Seed
 from .._data.matrix.scale import Values
-from .._data.matrix.source import var_positions
-from .._data.ownership import check_ours, commit_ours
 from .._docs import shared_parameters
-from .._nmf.settings import Flavor, resolve_settings
-from .._transfer.adata.training import MAX_CELLS, learn_types, marker_mask, read_reference_columns, read_training
-from .._transfer.profiles import GeneChoice
+from .._nmf.settings import Flavor
+from .._transfer.adata.preparation import mark_markers
+from .._transfer.adata.training import MAX_CELLS
 
 
 @shared_parameters
@@ -70,22 +66,18 @@ def marker_genes(
     `var["cellmentor_gene"]` (genes)
         Whether the gene is a marker.
     """
-    check_writable(adata, copy=copy)
-    check_ours(adata, var=[slots.check_key(key_added)])
-    settings = resolve_settings(flavor)
-    columns = read_reference_columns(adata, label_key, batch_key)
-    sample = shuffled_cells(
+    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    return mark_markers(
         adata,
-        np.random.default_rng(rng),
-        layer=layer,
-        use_raw=use_raw,
-        gene_symbols=gene_symbols,
-        values=values,
-        batches=columns.batches,
+        label_key,
+        flavor,
+        matrix,
+        batch_key=batch_key,
+        include=include,
+        mask_var=mask_var,
+        max_cells=max_cells,
+        key=key_added,
         n_jobs=n_jobs,
+        rng=rng,
+        copy=copy,
     )
-    genes = GeneChoice(named_genes(sample.cells, include), masked_genes(adata, sample.cells, mask_var))
-    reference = read_training(sample, columns, max_cells, n_jobs)
-    markers = marker_mask(learn_types(reference, genes, settings, n_jobs).fitter, settings)
-    is_marker = var_positions(adata, sample.cells.genes[markers], gene_symbols) >= 0
-    return commit_ours(adata, copy=copy, var={key_added: is_marker})

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from .._data import slots
-from .._data.access import check_writable, recorded
-from .._data.matrix.sample import Seed, masked_genes, shuffled_cells
+from .._data.matrix.sample import Seed
 from .._data.matrix.scale import Values
-from .._data.ownership import check_free, commit_ours
 from .._docs import shared_parameters
-from .._nmf import rank
-from .._runtime import threads
-from .._transfer.adata.format import rank_entry
+from .._transfer.adata.preparation import record_rank
 
 
 @shared_parameters
@@ -58,20 +53,5 @@ def estimate_rank(
         law's `edge` and `aspect_ratio`; the `variance_model` chosen, `"poisson"` or `"quadratic"`, with its
         `quadratic_share` and its `ks_distance` from the law; and `params`.
     """
-    check_writable(adata, copy=copy)
-    check_free(adata, key_added, None, uns=[key_added])
-    sample = shuffled_cells(
-        adata,
-        np.random.default_rng(rng),
-        layer=layer,
-        use_raw=use_raw,
-        gene_symbols=gene_symbols,
-        values=values,
-        n_jobs=n_jobs,
-    )
-    sample = sample.subset(np.arange(len(sample.rows)) < rank.MOST_CELLS)
-    linear = sample.read(masked_genes(adata, sample.cells, mask_var), n_jobs)
-    with threads(n_jobs) as pool:
-        estimate = rank.estimate_rank(linear, pool)
-    params = recorded(mask_var=mask_var, rng=rng, gene_symbols=gene_symbols, **sample.cells.params())
-    return commit_ours(adata, copy=copy, uns={key_added: {**rank_entry(estimate), "params": params}})
+    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    return record_rank(adata, mask_var, matrix, key=key_added, n_jobs=n_jobs, rng=rng, copy=copy)

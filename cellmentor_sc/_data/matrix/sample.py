@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,6 @@ from .scale import Values
 from .source import resolve_mask
 
 Seed: TypeAlias = int | np.random.Generator | None
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -48,18 +47,12 @@ class Sample:
         kept = labels.first(max_cells)
         return labelled.subset(kept), labels.subset(kept)
 
-    def map(self, function: Callable[[sparse.csr_matrix], R], n_jobs: int | None) -> Iterator[tuple[R, np.ndarray]]:
-        """Yield `function` of the sampled rows of each block that has any, with their places in the sample."""
-        places = np.full(self.cells.source.matrix.shape[0], -1)
-        places[self.rows] = np.arange(len(self.rows))
-        work = partial(_on_sampled, function)
-        return self.cells.map(work, places, wanted=places >= 0, n_jobs=n_jobs, description="Reading cells")
-
     def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
         """Read the linear values of a boolean mask of genes into memory."""
-        narrowed = replace(self, cells=self.cells.on_genes(genes))
-        parts, places = zip(*narrowed.map(_with_sorted_genes, n_jobs), strict=True)
-        return sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(places))]
+        cells, is_sampled = self.cells.on_genes(genes), np.zeros(self.cells.source.matrix.shape[0], dtype=bool)
+        is_sampled[self.rows] = True
+        parts = list(cells.map(_with_sorted_genes, wanted=is_sampled, n_jobs=n_jobs, description="Reading cells"))
+        return sparse.vstack(parts, format="csr")[np.argsort(np.argsort(self.rows))]
 
 
 def shuffled_cells(
@@ -124,9 +117,3 @@ def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
 def _with_sorted_genes(linear: sparse.csr_matrix) -> sparse.csr_matrix:
     # Two transposes take a fraction of the time of sorting each row.
     return linear.tocsc().tocsr()
-
-
-def _on_sampled(
-    function: Callable[[sparse.csr_matrix], R], linear: sparse.csr_matrix, places: np.ndarray
-) -> tuple[R, np.ndarray]:
-    return function(linear), places

@@ -58,9 +58,9 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
     """Read at most `max_cells` labelled cells, equally many of each label as far as it has them."""
     has_counts = np.isin(np.arange(len(columns.hierarchy.codes)), sample.rows)
     hierarchy = _two_or_more(columns.hierarchy.only(has_counts), "Among the cells that have any counts, there is")
+    check_max_cells(max_cells, hierarchy.codes, FEWEST_TO_HOLD_OUT)
     sizes = np.bincount(hierarchy.codes[hierarchy.codes >= 0])
     n_labelled = int(sizes.sum())
-    check_max_cells(max_cells, hierarchy.codes, FEWEST_TO_HOLD_OUT)
     sample, labels = sample.by_label(hierarchy.codes, max_cells)
     if len(sample.rows) < n_labelled:
         whole = hierarchy.names[labels.sizes == sizes]
@@ -82,7 +82,8 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
 
 def check_max_cells(max_cells: int | None, codes: np.ndarray, per_type: int) -> None:
     """Refuse a sample that would leave a type fewer than `per_type` of its cells."""
-    n_types = np.count_nonzero(np.bincount(labelled := codes[codes >= 0]))
+    labelled = codes[codes >= 0]
+    n_types = int(np.count_nonzero(np.bincount(labelled)))
     if max_cells is not None and whole_number("max_cells", max_cells) < min(len(labelled), per_type * n_types):
         raise ValueError(
             f"`max_cells={max_cells}` is too few for {n_types} types. "
