@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
+from ..._arguments import one_of
 from ..._data import entries, slots
-from ..._data.access import check_adata
+from ..._data.access import check_adata, check_writable
 from ..._data.entries import StoredModel
 from ..._data.matrix.scale import AnyValues
 from ..._data.obs import Labels
@@ -51,6 +52,10 @@ def apply(
     copy: bool,
 ) -> AnnData | None:
     """Do the work of `apply_tree`."""
+    check_writable(new, copy=copy, argument="new")
+    scaling = scaling if scaling is None else one_of("scaling", scaling, get_args(ScalingName))
+    if scaling == "same_mix" and isinstance(calibrate_on, str):
+        raise ValueError(f"`scaling='same_mix'` and `calibrate_on={calibrate_on!r}` each give a mix. Leave one out.")
     found = entries.find(tree, entries.TREE, key)
     content, key_added = TREE_FORMAT.decode(found.content), found.key if key_added is None else key_added
     check_key_free(new, key_added)

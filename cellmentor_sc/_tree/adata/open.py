@@ -20,7 +20,7 @@ from ..divider import Divider
 from ..pca import Components, principal_components
 from ..routing import below, carry_over, certainties, margins_of, route
 from ..rows import Rows
-from ..tree import Node, Tree
+from ..tree import Node, Step, Tree
 from .batches import own_batches
 from .cache import Loaded, cached
 from .columns import find_columns
@@ -33,7 +33,7 @@ FEWEST_ROWS = 3
 
 
 class OpenTree:
-    """The tree under `key`, and the rows of `adata` in it. `change` works on this object alone, until `save`."""
+    """The tree under `key`, and the rows of `adata` in it. Nothing is written until `save`."""
 
     def __init__(self, adata: AnnData, key: str, content: StoredTree, n_jobs: int | None = 1) -> None:
         self.adata, self.key, self.n_jobs = adata, key, thread_count(n_jobs)
@@ -173,14 +173,31 @@ class OpenTree:
         """Whether a step, or a start, was taken back."""
         return self.tree.position < len(self.tree.steps) or bool(self.restarts.later)
 
-    def change(self, tree: Tree) -> None:
+    def take(self, step: Step) -> OpenTree:
+        """Make one more step."""
+        return self._changed(self.tree.after(step))
+
+    def undone(self) -> OpenTree:
+        """Take back the last step or, if there is none, the start."""
+        if self.tree.position == 0 and self.can_undo:
+            return self._across_start(back=True)
+        return self._changed(self.tree.undone())
+
+    def redone(self) -> OpenTree:
+        """Make the last undone step, or start, again."""
+        if self.tree.position == len(self.tree.steps) and self.can_redo:
+            return self._across_start(back=False)
+        return self._changed(self.tree.redone())
+
+    def _changed(self, tree: Tree) -> OpenTree:
         """Move on to another state of the tree, and send the rows of any new split to its sides."""
         known = carry_over(self.leaves, self.tree, tree)
         if tree.steps is not self.tree.steps:
             self.restarts = Restarts(self.restarts.earlier)
         self.tree, self.leaves = tree, route(tree, self.margins, known)
+        return self
 
-    def across_start(self, *, back: bool) -> OpenTree:
+    def _across_start(self, *, back: bool) -> OpenTree:
         """Open the tree that this one replaced, or the one that replaced it."""
         earlier, later, here = self.restarts.earlier, self.restarts.later, in_force(self.adata, self.key)
         kept = in_memory((earlier if back else later)[-1])

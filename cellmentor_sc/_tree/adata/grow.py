@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from anndata import AnnData
-
 from ..._arguments import whole_number
-from ..._docs import shared_parameters
 from ..._messages import counted, inform, quoted, warn
-from ..._tree.adata.confounders import columns_followed, sounds_technical
-from ..._tree.adata.open import FEWEST_ROWS, OpenTree
-from ..._tree.suggest import Cut, best_cut, smallest_side
-from ..._tree.tree import Node
-from .split import divide
+from ..suggest import Cut, best_cut, smallest_side
+from ..tree import Node
+from .confounders import columns_followed, sounds_technical
+from .lines import divide
+from .open import FEWEST_ROWS, OpenTree
 
 _MOST_LEAVES = 200
 _MANY_GENES = 1000
@@ -46,35 +43,8 @@ class SplitSuggestion:
     sizes: tuple[int, int]
 
 
-@shared_parameters
-def suggest_split(
-    adata: AnnData,
-    node: str,
-    *,
-    features: Sequence[str] | None = None,
-    min_size: int | None = None,
-    key: str | None = None,
-    n_jobs: int | None = None,
-) -> SplitSuggestion:
-    """Propose a line for a node: through its clearest gap, or across PC1 if the first four PCs show none.
-
-    Parameters
-    ----------
-    {tree_adata}
-    node
-        The name of a node.
-    features
-        The features of the PCA. By default, all of the tree's.
-    min_size
-        The fewest rows on a side. By default 5% of the node, but at least 5 and at most 50.
-    {tree_key}
-    {n_jobs}
-
-    Returns
-    -------
-    The line, its components and its score. Nothing is written.
-    """
-    opened = OpenTree.find(adata, key, n_jobs)
+def suggest(opened: OpenTree, node: str, features: Sequence[str] | None, min_size: int | None) -> SplitSuggestion:
+    """Find the best line for one node."""
     found = opened.tree.node(node)
     n_rows = len(opened.members(found))
     min_size = _min_size(min_size, n_rows)
@@ -88,39 +58,9 @@ def suggest_split(
     return SplitSuggestion(((x1, y1), (x2, y2)), cut.components, cut.score, cut.is_gap, cut.sizes)
 
 
-@shared_parameters
-def grow_tree(
-    adata: AnnData,
-    *,
-    n_leaves: int | None = None,
-    min_size: int | None = None,
-    key: str | None = None,
-    n_jobs: int | None = None,
-    copy: bool = False,
-) -> AnnData | None:
-    """Split the tree's leaves by suggested lines, the one that explains the most variance first.
-
-    No labels and no survival data are used. Each split is a step of the history, as if made by :func:`split_node`.
-
-    Parameters
-    ----------
-    adata
-        Holds a tree from :func:`vis_split`, which may have splits already.
-    n_leaves
-        The number of leaves to reach, cutting through a continuum if need be.
-        By default, only real gaps are cut, until none is left.
-    min_size
-        The fewest rows in a new leaf. By default 5% of all rows, but at least 5 and at most 50.
-    {tree_key}
-    {n_jobs}
-    {copy}
-
-    Returns
-    -------
-    {tree_updates}
-    """
-    opened = OpenTree.to_change(adata, key, copy=copy, n_jobs=n_jobs)
-    min_size, n_now = _min_size(min_size, adata.n_obs), len(opened.tree.root.leaves())
+def grow(opened: OpenTree, n_leaves: int | None, min_size: int | None) -> OpenTree:
+    """Add the best line of any leaf to an open tree, again and again, and return that."""
+    min_size, n_now = _min_size(min_size, opened.adata.n_obs), len(opened.tree.root.leaves())
     if n_leaves is not None and whole_number("n_leaves", n_leaves, most=_MOST_LEAVES) < n_now:
         raise ValueError(f"`n_leaves={n_leaves}`, but the tree has {n_now}. For fewer, use `cms.tl.prune_node`.")
 
@@ -142,17 +82,13 @@ def grow_tree(
     if made:
         _report(opened, made)
     elif n_leaves is None:
-        inform(f"No leaf has a clear gap, so none was split. To cut anyway, pass `n_leaves=`.{_advice(opened)}")
-    return opened.save(copy=copy)
-
-
-def _advice(opened: OpenTree) -> str:
-    if not opened.space.params.on_genes or len(opened.space.features) <= _MANY_GENES:
-        return ""
-    return (
-        f" Among {len(opened.space.features):,} genes, subtypes may be hidden by all else that varies: "
-        "try `cms.tl.vis_split(adata, n_top_genes=500)`."
-    )
+        n_genes = len(opened.space.features) if opened.space.params.on_genes else 0
+        advice = (
+            f" Among {n_genes:,} genes, subtypes may be hidden by all else that varies: "
+            "try `cms.tl.vis_split(adata, n_top_genes=500)`."
+        ) * (n_genes > _MANY_GENES)
+        inform(f"No leaf has a clear gap, so none was split. To cut anyway, pass `n_leaves=`.{advice}")
+    return opened
 
 
 def _report(opened: OpenTree, made: dict[str, Cut]) -> None:
@@ -171,9 +107,7 @@ def _report(opened: OpenTree, made: dict[str, Cut]) -> None:
 
 
 def _min_size(min_size: int | None, n_rows: int) -> int:
-    if min_size is None:
-        return smallest_side(n_rows)
-    return whole_number("min_size", min_size)
+    return smallest_side(n_rows) if min_size is None else whole_number("min_size", min_size)
 
 
 def _cut_of(opened: OpenTree, leaf: Node, min_size: int) -> Cut | None:
