@@ -48,7 +48,7 @@ def selected_parts(obs: pd.DataFrame) -> dict[str, pd.Series]:
     return {name: rows for name, rows in parts.items() if rows.sum() >= 30}
 
 
-def placed(new: ad.AnnData, tree: ad.AnnData, **options: str) -> pd.DataFrame | None:
+def placed(new: ad.AnnData, tree: ad.AnnData, **options: object) -> pd.DataFrame | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return cms.tl.apply_tree(new, tree, copy=True, **options).obs
@@ -90,6 +90,7 @@ def main(n_fifties: int = 26, seed: int = 1) -> None:
     colon = read_study("tcga_colon_log_fpkm", "cohorts")
     for name, tree in trees.items():
         ways = {"whole": [placed(colon, tree)], "same_mix": [placed(colon, tree, scaling="same_mix")]}
+        ways["calibrate_on"] = [placed(colon, tree, calibrate_on=cohorts["TCGA FPKM"])]
         ways["in fours"] = [placed(colon[at : at + 4], tree) for at in range(0, colon.n_obs, 4)]
         named = {
             way: sum(sum(~obs["vis_split_outside"]) for obs in found if obs is not None) for way, found in ways.items()

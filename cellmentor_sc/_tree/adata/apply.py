@@ -18,6 +18,7 @@ from ..._data.obs import Labels
 from ..._messages import counted, inform, quoted, warn
 from ..._runtime import threads
 from ..calibration.cohort import are_own_rows
+from ..calibration.misfit import are_strangers
 from ..calibration.policy import Calibration, CannotTellError, Decision, Known, ScalingName, decide
 from ..routing import margins_of, place
 from ..rows import Rows
@@ -138,13 +139,16 @@ def _decide(
     stored = replace(stored, measured=stored.measured & own.measured)
     decision = decided(logs, stored, other, "the rows of `calibrate_on`", 0)
     way = replace(decision.calibration, total=own.total)
-    share = space.ppca.outside(way.scaled(own_logs, space.scaling), way.measured, way.noisiness).mean()
-    if scaling is None and share > 0.5:
+    rows = way.scaled(own_logs, space.scaling)
+    if scaling is None and (share := space.ppca.outside(rows, way.measured, way.noisiness).mean()) > 0.5:
         raise ValueError(
             f"{share:.0%} of the rows of `new` lie outside the first cohort's range when they are treated as those of "
             "`calibrate_on`. Pass a cohort that was processed as they were."
         )
-    return [replace(decision, calibration=way)], is_own
+    # A calibration pulls every gene into the first cohort's range, also those of another tissue.
+    is_judged = space.params.on_genes and space.groups.are_bulk and scaling != "stored"
+    is_unlike = decision.is_unlike or (is_judged and are_strangers(rows, way.measured, space, way.noisiness, True))
+    return [replace(decision, calibration=way, is_unlike=is_unlike)], is_own
 
 
 def _are_own(samples: list[tuple[sparse.csr_matrix, Calibration]], space: FeatureSpace) -> bool:

@@ -176,9 +176,11 @@ def _factor_columns(adata: AnnData, space: FeatureSpace, use_rep: str, *, are_ne
             f"mean something else. {'Deconvolve these rows with that model' if shares_id(adata, use_rep) else remedy}. "
             "To keep both, give each its own `key_added=`; `cms.tl.apply_tree` finds them by `use_rep=`."
         )
-    if np.isin(space.features, names).all():
+    # The columns of a plain array have only numbers, which prove nothing if there are more of them.
+    is_here, is_as_wide = np.isin(space.features, names), len(names) == len(space.features)
+    if is_here.all() and (is_as_wide or model_id is not None or hasattr(adata.obsm[use_rep], "columns")):
         return Columns.named(columns.source, space.features)
-    if len(names) != len(space.features) or shares_id(adata, use_rep):
+    if not is_as_wide or (is_here.any() and model_id is None) or shares_id(adata, use_rep):
         raise ValueError(
             f"`{slot}` has {len(names)} columns, which are not the {len(space.features)} that the tree was made on. "
             "Compute it in the same way for both, or start a new tree with `cms.tl.vis_split`."

@@ -29,26 +29,42 @@ _ROUNDING = 0.1
 
 def shifted(rows: Rows, measured: np.ndarray, cohort: FirstCohort) -> str | None:
     """Say how each gene's level or spread differs from the first cohort's. A few rows that are outside have no say."""
-    members, ppca = np.flatnonzero(~cohort.outside(rows, measured)), cohort.ppca
+    members = np.flatnonzero(~cohort.outside(rows, measured))
     if 2 * len(members) < len(rows.batches):
         return f"{1 - len(members) / len(rows.batches):.0%} of them are unlike any of the first cohort"
-    # Subtypes differ along the cohort's patterns. A platform also moves each gene by itself.
-    chance = 1 / len(members) + 1 / (FEWEST_POOLED * cohort.groups.knots.shape[1])
-    offset = ppca.unexplained(rows.means(members), measured) - chance * ppca.distances(rows, measured)[members].mean()
-    if offset > _OFFSET**2:
-        return f"their genes are shifted by {np.sqrt(offset):.1f} noise SDs in a way that no subtype explains"
+    if (offset := _offset(rows, members, measured, cohort)) > _OFFSET:
+        return f"their genes are shifted by {offset:.1f} noise SDs in a way that no subtype explains"
 
     features = some_features(measured)
     values, groups = rows.columns(members, features), cohort.groups.keep(features)
     shares = np.bincount(groups.nearest(values), minlength=len(groups.shares)) / len(members)
     found, expected = (
-        np.abs(each - np.median(each, axis=0)).mean(axis=0) + np.sqrt(ppca.noise) / 10
+        np.abs(each - np.median(each, axis=0)).mean(axis=0) + np.sqrt(cohort.ppca.noise) / 10
         for each in (values, groups.quantiles(LEVELS, shares).T)
     )
-    gain = np.mean(np.log(found / expected) ** 2) - _GAIN_BY_CHANCE * chance
+    gain = np.mean(np.log(found / expected) ** 2) - _GAIN_BY_CHANCE * _chance(members, cohort)
     if gain > _GAIN**2 and cohort.mixture is not None:
         return f"the spreads of their genes are off by a factor of {np.exp(np.sqrt(gain)):.1f}"
     return None
+
+
+def are_strangers(rows: Rows, measured: np.ndarray, cohort: FirstCohort, noisiness: float, on_genes: bool) -> bool:
+    """Tell whether rows are unlike the first cohort together, so that any of them is inside only by chance."""
+    members, n_rows = np.flatnonzero(~cohort.outside(rows, measured, noisiness)), len(rows.batches)
+    if n_rows - len(members) >= max(n_rows / 2, 2):
+        return True
+    is_comparable = on_genes and cohort.groups.are_bulk and len(members) > 1
+    return is_comparable and _offset(rows, members, measured, cohort) > _OFFSET
+
+
+def _offset(rows: Rows, members: np.ndarray, measured: np.ndarray, cohort: FirstCohort) -> float:
+    """Subtypes differ along the cohort's patterns. A platform, or another tissue, also moves each gene by itself."""
+    by_chance = _chance(members, cohort) * cohort.ppca.distances(rows, measured)[members].mean()
+    return float(np.sqrt(max(cohort.ppca.unexplained(rows.means(members), measured) - by_chance, 0)))
+
+
+def _chance(members: np.ndarray, cohort: FirstCohort) -> float:
+    return 1 / len(members) + 1 / (FEWEST_POOLED * int(cohort.groups.knots.shape[1]))
 
 
 def is_centred(logs: sparse.csr_matrix, measured: np.ndarray) -> bool:

@@ -15,7 +15,7 @@ from ..rows import Rows
 from ..scaling import LEVELS, LogChange, QuantileMap, Scaling, match_quantiles, quantiles
 from ..tree import Tree
 from .cohort import MOST_FEATURES, FirstCohort
-from .misfit import BASES, FEWEST_TO_COMPARE, is_centred, other_log, shifted
+from .misfit import BASES, FEWEST_TO_COMPARE, are_strangers, is_centred, other_log, shifted
 from .mix import estimate_mix, resembles
 from .mixture import standardised
 
@@ -83,22 +83,25 @@ def decide(logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tr
     """Choose and fit the calibration of one batch, from a sample of it. `stored` treats it as the first cohort was."""
     if known.scaling in {"cohort", "same_mix"}:
         return _calibrated(logs, stored, cohort, tree, known)
+
+    def as_they_are(way: Calibration, words: str) -> Decision:
+        # Of more rows, `_misfit` has asked the same.
+        if logs.shape[0] >= FEWEST_TO_COMPARE:
+            return Decision(way, "stored", words)
+        rows = way.scaled(logs, cohort.scaling)
+        return Decision(way, "stored", words, are_strangers(rows, way.measured, cohort, 1, known.on_genes))
+
     fault = _misfit(logs, stored, cohort, known)
-    is_open = known.logs is not None and (fault or any(known.logs))
+    is_open = fault or any(known.logs or ())
     if is_open and known.logs and (change := other_log(logs, stored.measured, cohort, stored.batch, known.logs)):
         changed = replace(stored, log_change=change)
         if _misfit(logs, changed, cohort, known) is None:
             pairs = zip(change.bases, change.pseudocounts, strict=True)
             theirs, ours = (f"{BASES[base]}(x + {count:g})" for base, count in pairs)
             how = "As" if known.logs[0] else f"Taken as {theirs} and turned into"
-            return Decision(
-                changed,
-                "stored",
-                f"{how} {ours}, they are on the first cohort's scale.",
-                _are_unlike(logs, changed, cohort),
-            )
+            return as_they_are(changed, f"{how} {ours}, they are on the first cohort's scale.")
     if fault is None:
-        return Decision(stored, "stored", "They are on the first cohort's scale.", _are_unlike(logs, stored, cohort))
+        return as_they_are(stored, "They are on the first cohort's scale.")
     if known.scaling == "stored":
         words = f"They were scaled as the first cohort was, although {fault}."
         return Decision(stored, "stored", words, is_unlike=known.was_scaled_since)
@@ -110,13 +113,6 @@ def decide(logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tr
     except CannotTellError as obstacle:
         raise CannotTellError(f"{why} {obstacle}") from None
     return replace(decision, words=f"{why} {decision.words}")
-
-
-def _are_unlike(logs: sparse.csr_matrix, way: Calibration, cohort: FirstCohort) -> bool:
-    """Tell whether half of a few rows are outside. The others are then of their kind, and inside by chance."""
-    if logs.shape[0] >= FEWEST_TO_COMPARE:
-        return False
-    return bool(cohort.outside(way.scaled(logs, cohort.scaling), way.measured).sum() >= max(logs.shape[0] / 2, 2))
 
 
 def _misfit(logs: sparse.csr_matrix, way: Calibration, cohort: FirstCohort, known: Known) -> str | None:
@@ -148,7 +144,8 @@ def _calibrated(
         how += ", since this tree cannot estimate one" * (known.scaling == "cohort")
 
     mixture = cohort.mixture and cohort.mixture.keep(np.flatnonzero(measured[cohort.mixture.markers])[:_MARKERS])
-    if mixture is not None and len(mixture.markers) > 1:
+    # Factors and shares come from one model, so with a stated mix there is no tissue left to check.
+    if mixture is not None and len(mixture.markers) > 1 and (known.on_genes or not is_same):
         markers = logs[:, mixture.markers].toarray().astype(float)
         values = standardised(np.where(np.isnan(markers), source[mixture.markers, len(LEVELS) // 2], markers))
         moved = None

@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import cellmentor_sc as cms
 
+OUTSIDE = "vis_split_outside"
 OFFSETS = np.random.default_rng(0).normal(6, 2, 60)
 GAINS = np.random.default_rng(1).uniform(0.6, 1.6, 60)
 PLATFORMS = {
@@ -62,6 +63,17 @@ def test_one_subtype_is_refused_until_another_cohort_calibrates_it(tree, second,
         refused(cms.tl.apply_tree, part, tree, scaling="cohort", match="calibrate_on=")
         assert list(leaves(part, tree, calibrate_on=whole)) == list(leaves(whole, tree)[rows])
     refused(cms.tl.apply_tree, like(second, second.X), tree, calibrate_on=whole, match="processed as they were")
+
+
+@pytest.mark.parametrize("is_calibrated", [False, True])
+def test_another_tissue_is_outside_by_the_shift_that_its_rows_share(tree, second, is_calibrated):
+    platform = PLATFORMS["offsets and gains"] if is_calibrated else np.asarray
+    options = {"calibrate_on": like(second, platform(second.X))} if is_calibrated else {}
+    usual = second[second.obs["subtype"] == "cycling"][: 40 if is_calibrated else 8]
+    assert cms.tl.apply_tree(like(usual, platform(usual.X)), tree, copy=True, **options).obs[OUTSIDE].mean() < 0.3
+    other = like(usual, platform(usual.X + 0.6 * (-1) ** np.arange(60)))
+    with pytest.warns(UserWarning, match="marked as outside"):
+        assert cms.tl.apply_tree(other, tree, copy=True, **options).obs[OUTSIDE].all()
 
 
 def test_a_slight_shift_is_left_alone(tree, second):

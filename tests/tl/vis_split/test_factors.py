@@ -57,6 +57,26 @@ def test_shares_of_cells_are_split_by_the_common_types(seed, refused):
     refused(cms.tl.apply_tree, with_shares("another"), first, match="Deconvolve these rows with that model")
 
 
+def test_shares_from_another_platform_are_placed_by_a_stated_mix(seed):
+    rng, is_inflamed = np.random.default_rng(seed), np.arange(200) < 60
+    shares = np.array([rng.dirichlet([high, 200, 80, 60, 50, 40]) for high in np.where(is_inflamed, 200, 40)])
+    first = cms.tl.vis_split(AnnData(obsm={"shares": shares}, shape=(200, 0)), use_rep="shares", copy=True)
+    cms.tl.grow_tree(first, n_leaves=2)
+    # This platform mistakes cells of the first type for the fourth, so that the two now vary together.
+    seen = np.column_stack([shares[:, :3], shares[:, [0]] * rng.uniform(0.2, 0.3, (200, 1)), shares[:, 4:]])
+    second = cms.tl.apply_tree(AnnData(obsm={"shares": seen}, shape=(200, 0)), first, scaling="same_mix", copy=True)
+    assert second.obs["vis_split_outside"].mean() < 0.5
+    assert adjusted_rand_score(second.obs["vis_split"], is_inflamed) > 0.9
+
+
+def test_columns_of_obsm_are_not_taken_for_others(cohort, refused):
+    cohort.obsm["scores"], cohort.obsm["plain"] = cohort.to_df().iloc[:, :10], cohort.X[:, :10]
+    for use_rep, other in (("scores", cohort.to_df().iloc[:, 1:11]), ("plain", cohort.X[:, :20])):
+        cms.tl.vis_split(cohort, use_rep=use_rep)
+        new = AnnData(obs=cohort.obs[[]], obsm={use_rep: other})
+        refused(cms.tl.apply_tree, new, cohort, match="not the 10 that the tree was made on")
+
+
 def test_factors_of_another_model_are_refused(split_on_factors, cells):
     query = cells[100:].copy()
     cms.tl.cellmentor(query, "kind", n_factors=4)
