@@ -46,10 +46,6 @@ class Scaling:
         centre = self.centre if batch < 0 or self.batch_centres is None else self.batch_centres[batch]
         return Scaling(centre, self.spread, self.limit)
 
-    def undo(self, scaled: float, feature: int) -> float:
-        """Return the value of a feature that is scaled to `scaled`."""
-        return float(scaled * self.spread + self.centre[feature])
-
 
 @dataclass(frozen=True)
 class LogChange:

@@ -119,9 +119,8 @@ def _feature_groups(opened: OpenTree, allowed: np.ndarray, room: int) -> tuple[l
 def _sides(opened: OpenTree, name: str, group: np.ndarray) -> np.ndarray:
     """Mark the features of a split's band that are higher on its second side."""
     split = opened.tree.nodes[name].split if name else None
-    return np.isin(
-        group, [] if split is None else opened.feature_index.get_indexer(split.important[~split.higher_on_first])
-    )
+    higher = [] if split is None else opened.feature_index.get_indexer(split.important[~split.higher_on_first])
+    return np.isin(group, higher)
 
 
 def _bands(names: list[str], groups: list[np.ndarray], colors: Sequence[str | None]) -> list[Band]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data.colors import MISSING, categories, category_colors, palette
+from .._data.colors import MISSING, categories, category_colors
 from .._tree.adata.open import OpenTree
 
 MOST_CLASSES = 200
@@ -30,11 +30,6 @@ class Overlay:
     def among(self, rows: np.ndarray) -> Overlay:
         """Return the classes of some of the rows."""
         return _occurring(self.names, self.colors, self.codes[rows])
-
-    @classmethod
-    def of_sides(cls, on_the_left: np.ndarray) -> Overlay:
-        """Return the two sides of a line."""
-        return cls(["left", "right"], palette(2), (~on_the_left).astype(int))
 
 
 def leaves_overlay(opened: OpenTree, members: np.ndarray) -> Overlay:

@@ -53,9 +53,9 @@ def code(opened: OpenTree) -> str:
 
 def _overview(opened: OpenTree) -> dict[str, Any]:
     """Return the Sankey diagram, and what the controls offer."""
-    view, nodes = asdict(hierarchy_view(opened)), {node.name: node for node in opened.tree.root.walk()}
+    view = asdict(hierarchy_view(opened))
     for bar in view["bars"]:
-        node = nodes[bar["name"]]
+        node = opened.tree.nodes[bar["name"]]
         bar |= {"id": node.id, "parent": node.parent and node.parent.id}
     columns = [name for name in _classifications(opened.adata) if name != opened.key]
     return {**view, "history": history(opened), "classifications": columns}

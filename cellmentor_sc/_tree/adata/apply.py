@@ -22,12 +22,12 @@ from ..calibration.misfit import are_strangers
 from ..calibration.policy import Calibration, CannotTellError, Decision, Known, ScalingName, decide
 from ..routing import margins_of, place
 from ..rows import Rows
-from ..tree import Split, Tree
+from ..tree import Split, Step, Tree
 from .application import encode_reading
 from .batches import as_stored, checked_batches, known_batches, sample_batches
 from .columns import Where, check_measured, params_for
 from .first_cohort import have_same_names, mixes_by_column
-from .format import TREE_FORMAT, FeatureSpace, StoredTree
+from .format import TREE_FORMAT, StoredTree
 from .leaves import Placement, check_key_free, leaf_colors, write_leaves
 from .reader import Reading, read_new
 
@@ -82,11 +82,11 @@ def apply(
         leaves, certainty, outside = map(np.concatenate, zip(*blocks, strict=True))
 
     ways = [decision.calibration for decision in decisions]
-    measured, shares = np.all([way.measured for way in ways], axis=0), leaf_shares(content.tree, leaves)
+    measured, shares = np.all([way.measured for way in ways], axis=0), _leaf_shares(content.tree, leaves)
     is_own = is_own or have_same_names(new, tree, found.key, content.tree, leaves)
-    report_coverage(content, measured, reading.to_logs.measured)
-    report_decisions(decisions, batches, scaling, is_of_others=other is not None)
-    report_leaves(shares, outside, scaling, is_own=is_own)
+    _report_coverage(content, measured, reading.to_logs.measured)
+    _report_decisions(decisions, batches, scaling, is_of_others=other is not None)
+    _report_leaves(shares, outside, scaling, is_own=is_own)
     uns[slots.application(key_added)] = {
         "tree_id": space.id,
         "scaling": min(decision.scaling for decision in decisions),
@@ -116,7 +116,8 @@ def _decide(
     space = content.space
     pairs = zip(sample_batches(reading, batches.codes, n_jobs), known_batches(batches.names, space), strict=True)
     samples = [as_stored(sample, reading, space, int(batch)) for sample, batch in pairs]
-    is_own = _are_own(samples, space)
+    as_they_are = Rows.joined([way.scaled(logs, space.scaling) for logs, way in samples])
+    is_own = are_own_rows(as_they_are, np.all([way.measured for _, way in samples], axis=0), space.ppca)
 
     def decided(logs: sparse.csr_matrix, stored: Calibration, read: Reading, rows: str, batch: int) -> Decision:
         check_measured(stored.measured, space.features, rows)
@@ -149,11 +150,6 @@ def _decide(
     is_judged = space.params.on_genes and space.groups.are_bulk and scaling != "stored"
     is_unlike = decision.is_unlike or (is_judged and are_strangers(rows, way.measured, space, way.noisiness, True))
     return [replace(decision, calibration=way, is_unlike=is_unlike)], is_own
-
-
-def _are_own(samples: list[tuple[sparse.csr_matrix, Calibration]], space: FeatureSpace) -> bool:
-    rows = Rows.joined([way.scaled(logs, space.scaling) for logs, way in samples])
-    return are_own_rows(rows, np.all([way.measured for _, way in samples], axis=0), space.ppca)
 
 
 @dataclass(frozen=True)
@@ -192,15 +188,13 @@ def _own_tree(new: AnnData, key: str, applied: StoredTree) -> dict[str, Any]:
     return {key: TREE_FORMAT.encode(applied) if same_space else None}
 
 
-def _outline(step: object) -> object:
-    return (
-        (step.node, step.names, step.divider.weights.tobytes(), step.divider.threshold)
-        if isinstance(step, Split)
-        else step
-    )
+def _outline(step: Step) -> object:
+    if not isinstance(step, Split):
+        return step
+    return step.node, step.names, step.divider.weights.tobytes(), step.divider.threshold
 
 
-def leaf_shares(tree: Tree, placed: np.ndarray) -> dict[str, np.ndarray]:
+def _leaf_shares(tree: Tree, placed: np.ndarray) -> dict[str, np.ndarray]:
     """Return each leaf with its share of the `placed` rows, and of the first cohort."""
     leaves = tree.root.leaves()
     here = np.bincount(placed, minlength=1 + max(leaf.id for leaf in leaves))[[leaf.id for leaf in leaves]]
@@ -208,7 +202,7 @@ def leaf_shares(tree: Tree, placed: np.ndarray) -> dict[str, np.ndarray]:
     return {"leaf": names, "here": here / len(placed), "first_cohort": tree.first_shares()}
 
 
-def report_decisions(
+def _report_decisions(
     decisions: list[Decision], batches: Labels, asked: ScalingName | None, *, is_of_others: bool
 ) -> None:
     """Say how each batch was scaled. It is a warning if that was not as `asked`."""
@@ -220,7 +214,7 @@ def report_decisions(
         (warn if is_doubtful else inform)(f"Checked {rows or counted(len(batches.codes), 'row')}. {words}")
 
 
-def report_leaves(
+def _report_leaves(
     shares: dict[str, np.ndarray], outside: np.ndarray, asked: ScalingName | None, *, is_own: bool
 ) -> None:
     """Give the leaves' shares, and count the rows that are outside."""
@@ -235,7 +229,7 @@ def report_leaves(
         )
 
 
-def report_coverage(content: StoredTree, measured: np.ndarray, present: np.ndarray) -> None:
+def _report_coverage(content: StoredTree, measured: np.ndarray, present: np.ndarray) -> None:
     """Name the features that are not `present` or were padded, and warn of the splits that rest on them."""
     if measured.all():
         return

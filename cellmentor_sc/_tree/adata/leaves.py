@@ -39,12 +39,6 @@ class Watcher(Protocol):
 watchers: WeakSet[Watcher] = WeakSet()
 
 
-def announce(adata: AnnData, key: str) -> None:
-    """Tell every watcher that the tree under `key` was written."""
-    for watcher in list(watchers):
-        watcher.tree_changed(adata, key)
-
-
 def check_key_free(adata: AnnData, key: str) -> None:
     """Refuse a `key_added` that would overwrite something of the user's own."""
     columns = [key, slots.certainty(key), slots.outside(key), slots.fingerprint(key)]
@@ -88,6 +82,6 @@ def write_leaves(
         obs[slots.outside(key)] = placement.outside
     in_order = np.array([colors[leaf.id] for leaf in leaves], dtype=object)
     result = commit(adata, copy=copy, obs=obs, uns={slots.application(key): None, **uns, slots.colors(key): in_order})
-    if not copy:
-        announce(adata, key)
+    for watcher in [] if copy else list(watchers):
+        watcher.tree_changed(adata, key)
     return result

@@ -88,7 +88,7 @@ def _conditions(box: Box, features: np.ndarray, space: FeatureSpace) -> Iterator
     for column, bounds in box.bounds.items():
         for operator, bound in zip((">", "<="), bounds, strict=True):
             if np.isfinite(bound):
-                value = space.scaling.undo(bound, features[column])
+                value = float(bound * space.scaling.spread + space.scaling.centre[features[column]])
                 yield space.features[features[column]], operator, float(np.expm1(value)) if was_logged_here else value
 
 

@@ -55,7 +55,14 @@ def start(
     layer, use_raw, gene_symbols, use_rep = vars(where).values()
     mask_var, n_top_genes, keep_spare, batch_key, values, normalize, clip, n_comps = vars(settings).values()
     check_key_free(adata, key)
-    _check_settings(adata, clip, n_comps)
+    if adata.n_obs < FEWEST_ROWS:
+        raise ValueError(
+            f"`adata` has {adata.n_obs} rows, and a tree needs {FEWEST_ROWS}. "
+            "To place a few rows in a tree that exists, use `cms.tl.apply_tree`."
+        )
+    if clip is not None and not clip >= 2:
+        raise ValueError(f"`clip={clip!r}` would flatten ordinary values. Pass 2 or more, or None for no clipping.")
+    whole_number("n_comps", n_comps, least=2, most=_MOST_COMPONENTS)
     restarts = Restarts.of(adata, key).after_start(adata, key)
     n_top_genes = n_top_genes if n_top_genes is None else whole_number("n_top_genes", n_top_genes, least=2)
 
@@ -124,17 +131,6 @@ def start(
     content = StoredTree(space, tree, survival)
     uns = {key: TREE_FORMAT.encode(content), slots.restarts(key): restarts.encode()}
     return write_leaves(adata, key, content, placement, leaf_colors(None, key, tree, tree), uns, copy=copy)
-
-
-def _check_settings(adata: AnnData, clip: float | None, n_comps: int) -> None:
-    if adata.n_obs < FEWEST_ROWS:
-        raise ValueError(
-            f"`adata` has {adata.n_obs} rows, and a tree needs {FEWEST_ROWS}. "
-            "To place a few rows in a tree that exists, use `cms.tl.apply_tree`."
-        )
-    if clip is not None and not clip >= 2:
-        raise ValueError(f"`clip={clip!r}` would flatten ordinary values. Pass 2 or more, or None for no clipping.")
-    whole_number("n_comps", n_comps, least=2, most=_MOST_COMPONENTS)
 
 
 def _check_not_transposed(rows: pd.Index, genes: np.ndarray) -> None:

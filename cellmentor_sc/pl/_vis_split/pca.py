@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from ..._arguments import whole_number
 from ..._data.access import obs_column
+from ..._data.colors import palette
 from ..._docs import shared_parameters
 from ..._tree.adata.application import AppliedTree, tree_to_show
 from ..._tree.adata.genes import known_names
@@ -130,7 +131,7 @@ def _paint(
 ) -> Overlay | np.ndarray:
     """Return the points' classes, or a number for each."""
     if color is None and trial is not None:
-        return Overlay.of_sides(on_the_left(view.points, trial))
+        return Overlay(["left", "right"], palette(2), (~on_the_left(view.points, trial)).astype(int))
     if color is None:
         return leaves_overlay(opened, view.members)
     if not _is_column(opened.adata, color):
