@@ -161,3 +161,12 @@ def test_one_name_for_several_old_types_is_pointed_out(islet_model, shifted):
 def test_too_small_a_sample_is_not_blamed_on_the_study(islet_model, shifted, refuses):
     with refuses(shifted[0], "`max_cells=20` is too few for 5 types. Pass at least 100"):
         cms.tl.extend_model(islet_model, shifted[0], "cell_type", max_cells=20)
+
+
+def test_a_fit_says_if_it_was_the_sample_that_lost_the_bridge(islets, refuses):
+    reference = islets[0].copy()
+    types = reference.obs["cell_type"].astype(str)
+    reference.obs["study"] = types.groupby(types).cumcount() < types.map({"delta": np.inf, "alpha": 5, "beta": 1})
+    with refuses(reference, "'delta' share no type with the others in the sample.*max_cells=None"):
+        cms.tl.cellmentor(reference, "cell_type", batch_key="study", max_cells=15)
+    cms.tl.cellmentor(reference, "cell_type", batch_key="study", max_cells=None, n_iter=1)

@@ -160,12 +160,13 @@ def _check_batches(training: Training, batch_key: str | None) -> None:
     if reference.batches.count == 1:
         return
     if (is_alone := unbridged_types(reference.classes, reference.batches)).any():
+        in_sample = " in the sample (`max_cells=None` uses every cell)" * (len(training.rows) < training.n_labelled)
         raise ValueError(
-            f"The batches of `obs[{batch_key!r}]` that have {quoted(names[is_alone])} share no type with the others, "
-            "so their batch effect would be learned as part of those types, which would then take other types' cells. "
-            "If the studies name the same types differently, run `cms.tl.harmonize_labels`. To add new types, pass "
-            "their whole study, unlabelled cells included, to `cms.tl.extend_model`. If the batches are sorted "
-            "samples of one experiment, leave `batch_key=` out."
+            f"The batches of `obs[{batch_key!r}]` that have {quoted(names[is_alone])} share no type with the others"
+            f"{in_sample}, so their batch effect would be learned as part of those types, which would then take other "
+            "types' cells. If the studies name the same types differently, run `cms.tl.harmonize_labels`. To add new "
+            "types, pass their whole study, unlabelled cells included, to `cms.tl.extend_model`. If the batches are "
+            "sorted samples of one experiment, leave `batch_key=` out."
         )
     with threads(1):
         synonyms = likely_synonyms(reference.linear, reference.classes, reference.batches)
