@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import cellmentor_sc as cms
 
 DATA = """\
+import anndata
 import cellmentor_sc as cms
 
 reference, query = cms.datasets.pancreas()
@@ -26,6 +27,17 @@ EXAMPLES = {
         "evidence": "cms.pl.evidence(query, reference)",
         "confusion": 'cms.pl.confusion(query, "cell_type")',
         "confidence": "cms.pl.confidence(query)",
+    },
+    "Atlases and bulk samples": {
+        "label_links": """\
+broad = query.copy()
+broad.obs["cell_type"] = query.obs["cell_type"].astype(str).replace(["alpha", "beta", "delta", "gamma"], "islet")
+studies = anndata.concat({"fine": reference, "broad": broad}, label="study")
+cms.pl.label_links(studies, "cell_type", "study")""",
+        "shares": """\
+bulk = anndata.AnnData(query.to_df().groupby(query.obs["batch"].astype(str)).sum())
+cms.tl.deconvolve(bulk, reference)
+cms.pl.shares(bulk)""",
     },
     "Factors and programs": {
         "factors_by_type": "cms.pl.factors_by_type(reference, n_per_type=1)",

@@ -8,7 +8,7 @@ import nbformat
 import pytest
 
 TUTORIALS = Path(__file__).parents[1] / "tutorials"
-NAMES = ["1_annotate_cells.ipynb", "2_split_a_cohort.ipynb", "3_cells_to_patients.ipynb"]
+NAMES = ["1_annotate_cells.ipynb", "2_split_a_cohort.ipynb", "3_cells_to_patients.ipynb", "4_keep_an_atlas.ipynb"]
 
 
 def outputs(path):
