@@ -34,7 +34,7 @@ def test_cells_land_among_their_type(islet_reference, islet_query, unchanged, fl
 
 def test_reference_cells_land_on_themselves(islet_reference, islet_model):
     reference = with_layout(islet_model)
-    cms.tl.project(islet_reference, reference)
+    cms.tl.project(islet_reference, reference, adapt=False)
     cms.tl.project_embedding(islet_reference, reference)
     np.testing.assert_allclose(islet_reference.obsm["X_umap"], reference.obsm["X_umap"], atol=0.01)
 
