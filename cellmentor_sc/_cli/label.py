@@ -78,7 +78,8 @@ class Job:
             # A worker would have to read all of a CSC matrix for each part.
             parts = self.stored.parts() if self.is_shared_out and not self.stored.is_by_column else []
         check_adata(cells, "query")
-        named, options = MODEL_FORMAT.decode(self.model.content), {"matrix": self.matrix, "n_jobs": self.n_jobs}
+        named = MODEL_FORMAT.decode(self.model.content)
+        options: dict[str, Any] = {"matrix": self.matrix, "n_jobs": self.n_jobs}
         with transcribed(quiet=True) as said:
             written, learned = projection_slots(
                 cells, named, _KEY, adapt=self.adapt, batch_key=self.batch_key, labels_only=True, **options
@@ -87,7 +88,7 @@ class Job:
         if parts and cells.n_obs < self.stored.n_rows:
             said.notes.insert(0, f"These notes are on a sample of {cells.n_obs:,} of the {self.stored.n_rows:,} cells.")
             record["notes"] = said.notes
-        commit(cells, **written)
+        commit(cells, obs=written["obs"], obsm=written["obsm"], uns=written["uns"])
         findings = read_findings(cells, self.model, _KEY, self.n_jobs) if self.has_report else None
         labels = None if parts else _table(cells.obs, cells.obs_names)
         return Lesson(learned, record["params"]["matrix"], said, findings, labels, parts)
@@ -105,7 +106,8 @@ def label(job: Job, out: Path, report: Path | None, scheduler: str | None, hear:
         page = report and stack.enter_context(draft_of(_not_an_input(job, destination(report, *ENDINGS))))
         lesson, parts = stack.enter_context(_on_cluster(job, scheduler)) if scheduler else _here(job)
         hear(lesson.said)
-        total, warnings = None, []
+        total: pd.DataFrame | None = None
+        warnings: list[str] = []
         with (gzip.open if table.suffix.lower() == ".gz" else open)(table, "wt", encoding="utf-8", newline="") as file:
             for labels, said in parts if lesson.labels is None else [(lesson.labels, [])]:
                 # Each part would say much the same in its own numbers.
