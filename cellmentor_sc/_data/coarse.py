@@ -22,6 +22,7 @@ _CELL_NOISE, _BULK_NOISE = 0.5, 0.1
 # Single cells of 31 references had up to 6, and their sums by type mostly over 15.
 _MOLECULES_IN_A_CELL, _MOLECULES_IN_BULK = 0.25, 15
 _TOTAL = 1e4
+_ONE_OR_TWO = 2.5
 
 
 def are_small(sizes: np.ndarray) -> np.ndarray:
@@ -70,7 +71,7 @@ def without_single_cells(tables: np.ndarray, sizes: np.ndarray, is_small: np.nda
     tables = tables.copy()
     for row in np.flatnonzero(~is_small):
         own = tables[:, row]
-        if (is_rare := (own[2] > 0) & (own[2] * sizes[row] < 2.5)).any():
+        if (is_rare := (own[2] > 0) & (own[2] * sizes[row] < _ONE_OR_TWO)).any():
             # One count's share of a cell would name that cell. Only a level far from the usual one is kept, roughly.
             shown = own[2, is_rare]
             octals = np.log(np.maximum(own[3, is_rare] / shown, 1e-30)) / np.log(8)
@@ -80,6 +81,11 @@ def without_single_cells(tables: np.ndarray, sizes: np.ndarray, is_small: np.nda
     is_few = (sizes < FEWEST_UNROUNDED) & ~is_small
     tables[:, is_few] = rounded(tables[:, is_few])
     return tables
+
+
+def without_rare_genes(covariation: np.ndarray, n_cells: np.ndarray) -> np.ndarray:
+    """Clear the rows of the genes that only one or two cells show. Such a row is that cell's place on the axes."""
+    return covariation * (n_cells >= _ONE_OR_TWO)[:, None]
 
 
 def rounded(values: np.ndarray, bits: int = 5) -> np.ndarray:

@@ -9,7 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
-from .._data.coarse import FEWEST_UNROUNDED, are_bulk, are_small, rounded, with_coarse_types, without_single_cells
+from .._data.coarse import (
+    FEWEST_UNROUNDED,
+    are_bulk,
+    are_small,
+    rounded,
+    with_coarse_types,
+    without_rare_genes,
+    without_single_cells,
+)
 from .._data.pooling import FEWEST_POOLED, pooled_runs, rounded_range
 from .codec import Array, Entry, FieldError, Record
 
@@ -131,7 +139,8 @@ def model_to_format_3(entry: Entry, rate: Callable[[Entry, np.ndarray], np.ndarr
     tables = tables.astype(np.float32)
     profiles |= dict(zip(_TABLES, tables, strict=True)) | {"priority": rate(entry, tables)}
     profiles["library_sizes"] = entry["profiles"].get("library_sizes", rounded(depths))
-    profiles["covariation"] = _without_axes_of_cells(profiles["covariation"], exact, sizes)
+    axes = _without_axes_of_cells(profiles["covariation"], exact, sizes)
+    profiles["covariation"] = without_rare_genes(axes, sizes @ exact[2])
     if not is_small.any():
         return {**entry, "profiles": profiles}
     scales = rounded(np.asarray(entry["scaling"]["gene_scales"]))

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.classes import Classes
-from .._data.coarse import are_bulk, are_small, rounded, with_coarse_types, without_single_cells
+from .._data.coarse import are_bulk, are_small, rounded, with_coarse_types, without_rare_genes, without_single_cells
 from .._nmf.markers import marker_priority
 from .._nmf.normalisation import batch_gains, log_normalise, row_totals, take_genes
 from .gene_sums import DETECTED, SHARES, VALUES, gene_sums
@@ -230,7 +230,7 @@ class ProfileFitter:
         expected = profiles.means.T @ classes.sums(scores)
         for measured, own in zip(self._measured, batches.members(), strict=True) if is_padded else ():
             expected[~measured] -= profiles.means[:, ~measured].T @ classes.subset(own).sums(scores[own])
-        return (logs.T @ scores - expected).astype(np.float32)
+        return without_rare_genes((logs.T @ scores - expected).astype(np.float32), logs.getnnz(axis=0))
 
 
 def _library_sizes(reference: Reference, totals: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
+from cellmentor_sc._transfer.adata.format import MODEL_FORMAT
 
 # Written by release 0.2.0 from `few_cells`, with `n_factors=8`. It must never be written again.
 FORMAT_2 = Path(__file__).with_name("model_format_2_small_types.h5")
@@ -115,3 +116,13 @@ def test_the_difference_of_two_models_does_not_give_a_few_added_cells_away(islet
     other = islet_query[(types != "delta") | (types.groupby(types).cumcount(ascending=False) < 2)].copy()
     first, second = (cms.tl.extend_model(islet_model, cells, "cell_type").content for cells in (study, other))
     np.testing.assert_allclose(first["profiles"]["means"], second["profiles"]["means"], atol=1e-5)
+
+
+def test_a_gene_that_one_cell_shows_does_not_place_that_cell_on_the_axes(few_cells):
+    n_cells = (few_cells.to_df() > 0).sum()
+    cms.tl.cellmentor(fitted := few_cells.copy(), "cell_type", n_iter=1)
+    for entry in (fitted.uns["cellmentor"], MODEL_FORMAT.updated(cms.read_model(FORMAT_2).content)):
+        has_axes, shown = entry["profiles"]["covariation"].any(axis=1), n_cells[entry["profile_genes"]]
+        assert (shown == 1).sum() > 5
+        assert not has_axes[shown == 1].any()
+        assert has_axes[shown > 20].mean() > 0.9
