@@ -24,7 +24,7 @@ _MOST_AXES = 20
 MOST_AXES_WITH_BATCHES = 60
 # With fewer, an axis would be a single cell.
 _CELLS_PER_AXIS = 20
-_MOST_CELLS_FOR_AXES = 8000
+_FEW_CELLS, _MOST_CELLS_FOR_AXES = 2000, 8000
 _BULK_SPREAD = 0.3
 # Of the mean variance. Without it, a gene that is hardly ever seen would rule any cell that has it.
 _VARIANCE_FLOOR = 1.5
@@ -161,15 +161,18 @@ class ProfileFitter:
         self._is_bulk = are_bulk(tables, sizes)
         self.is_small = are_small(sizes) | self._is_bulk
         profiles = self._profiles(tables, sizes, np.zeros((n_genes, 0), dtype=np.float32), is_stored=True)
-        self.profiles = replace(profiles, covariation=self._covariation(profiles))
+        self.profiles = replace(profiles, covariation=self._covariation(profiles, everyone))
 
     def without(self, cells: np.ndarray) -> Profiles:
         """Return the profiles, and the markers, of all but the cells at some positions."""
         classes, batches, weights = self.reference.classes, self.reference.batches, self.reference.weights
         table = self._table - classes.subset(cells).table(batches.subset(cells), weights[cells])
         tables = self._tables(self._sums - self._sum(classes, cells), table)
-        # No one cell has much of a say in how genes vary together.
-        return self._profiles(tables, table.sum(axis=1), self.profiles.covariation, is_stored=False)
+        profiles = self._profiles(tables, table.sum(axis=1), self.profiles.covariation, is_stored=False)
+        # Axes that held cells have shaped would make their labels look learnable, unless there are many more cells.
+        if len(weights) > _FEW_CELLS:
+            return profiles
+        return replace(profiles, covariation=self._covariation(profiles, np.setdiff1d(np.arange(len(weights)), cells)))
 
     def _normalise(self, totals: np.ndarray) -> None:
         self._totals, self.logs = totals, log_normalise(self.reference.linear, totals=totals)
@@ -203,12 +206,12 @@ class ProfileFitter:
         tables = with_coarse_types(tables, sizes, self.is_small, is_bulk=self._is_bulk).astype(np.float32)
         return Profiles.of(sizes, tables, self.genes.priority(tables, sizes), covariation, library_sizes)
 
-    def _covariation(self, profiles: Profiles) -> np.ndarray:
+    def _covariation(self, profiles: Profiles, cells: np.ndarray) -> np.ndarray:
         """Find the principal axes of the markers within types, and regress every gene on them."""
         if self._is_bulk:
             # Nothing shows how cells vary. They are taken to have more or less of what sets the types apart.
             return (profiles.means - profiles.means.mean(axis=0)).T * np.float32(_BULK_SPREAD / len(self._table) ** 0.5)
-        cells = np.flatnonzero(~self.is_small[self.reference.classes.codes])
+        cells = cells[~self.is_small[self.reference.classes.codes[cells]]]
         cells = cells[self.reference.classes.subset(cells).first(_MOST_CELLS_FOR_AXES)]
         classes, markers = self.reference.classes.subset(cells), profiles.priority >= 1
         most = MOST_AXES_WITH_BATCHES if len(self._gains) > 1 else _MOST_AXES
