@@ -72,6 +72,15 @@ def test_cells_beyond_the_sample_are_scored_by_their_neighbours(cells, monkeypat
     assert agreement(cells, MARKERS) > 0.85
 
 
+def test_batches_reach_the_fit_and_the_projection_and_the_matrix_is_reported_once(cells, seed, caplog):
+    cells.obs["lane"] = np.random.default_rng(seed).choice(["a", "b"], cells.n_obs)
+    with caplog.at_level(logging.INFO, "cellmentor_sc"):
+        cms.tl.label_from_markers(cells, MARKERS, batch_key="lane", rng=seed)
+    assert agreement(cells, MARKERS) > 0.85
+    assert {cells.uns[key]["params"]["batch_key"] for key in ("cellmentor", "cellmentor_projection")} == {"lane"}
+    assert sum(line.startswith("Read ") for line in caplog.messages) == 1
+
+
 def test_absent_genes_are_named(cells):
     with pytest.warns(UserWarning, match="'INSULIN', 'NOSUCH'.*No gene is left of 'ghost'"):
         cms.tl.label_from_markers(cells, MARKERS | {"beta": ["INSULIN", *MARKERS["beta"]], "ghost": "NOSUCH"})

@@ -16,9 +16,9 @@ from ..._data.access import check_writable
 from ..._data.matrix.cells import Cells
 from ..._data.matrix.gene_names import positions_among
 from ..._data.matrix.sample import Seed, shuffled_cells
-from ..._data.obs import MOST_TYPES, Labels, group_name
+from ..._data.obs import MOST_TYPES, Labels, group_name, read_batches
 from ..._data.ownership import check_free, commit_ours
-from ..._messages import inform, listed, quoted, warn
+from ..._messages import inform, listed, quoted, transcribed, warn
 from ..._nmf.normalisation import log_normalise
 from ..._nmf.settings import FLAVORS
 from ..._runtime import threads
@@ -42,6 +42,7 @@ def label_by_lists(
     markers: Mapping[str, Iterable[str]],
     matrix: dict[str, Any],
     *,
+    batch_key: str | None,
     key: str,
     n_jobs: int | None,
     rng: Seed,
@@ -51,7 +52,10 @@ def label_by_lists(
     check_writable(adata, copy=copy)
     check_free(adata, key, entries.MODEL, obs=[slots.label(key)], obsm=[slots.factors(key)])
     given, generator = _checked(markers), np.random.default_rng(rng)
-    everyone = shuffled_cells(adata, generator, **matrix, n_jobs=n_jobs)
+    batches = None if batch_key is None else read_batches(adata, batch_key)
+    # The projection says how the matrix was read.
+    with transcribed(quiet=True):
+        everyone = shuffled_cells(adata, generator, **matrix, batches=batches, n_jobs=n_jobs)
     if len(everyone.rows) < _FEWEST_CELLS:
         raise ValueError(f"There are {len(everyone.rows)} cells with counts, and markers need {_FEWEST_CELLS}.")
     cells, sample = everyone.cells, everyone.subset(np.arange(len(everyone.rows)) < MAX_CELLS)
@@ -82,7 +86,7 @@ def label_by_lists(
             "is absent, its list has taken a relative's cells. Add genes that only this type has."
         )
     hierarchy = Hierarchy.flat("markers", Labels(names, codes))
-    training = read_training(sample, ReferenceColumns(hierarchy, None), None, n_jobs)
+    training = read_training(sample, ReferenceColumns(hierarchy, batches), None, n_jobs)
     genes = GeneChoice(is_listed, np.ones_like(is_listed))
     fitted = fit_named(sample, training, FLAVORS["default"], generator, n_jobs, genes=genes)
     del training
@@ -92,9 +96,13 @@ def label_by_lists(
         work = partial(_nearby_fits, space, neighbours, seeds.fits)
         fits = np.concatenate(list(cells.map(work, n_jobs=n_jobs, description="Scoring markers")))
     fits[sample.rows] = seeds.fits
-    written, _ = projection_slots(adata, fitted.named, key, limits=_LIMITS, matrix=matrix, n_jobs=n_jobs)
+    written, _ = projection_slots(
+        adata, fitted.named, key, batch_key=batch_key, limits=_LIMITS, matrix=matrix, n_jobs=n_jobs
+    )
     _withhold(written["obs"], key, fits)
-    written["uns"][key] = fitted.entry(label_key=slots.label(key), absent_types=absent, **matrix, rng=rng)
+    written["uns"][key] = fitted.entry(
+        label_key=slots.label(key), batch_key=batch_key, absent_types=absent, **matrix, rng=rng
+    )
     return commit_ours(adata, copy=copy, **written)
 
 

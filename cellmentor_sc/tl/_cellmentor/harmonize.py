@@ -65,6 +65,7 @@ def label_from_markers(
     adata: AnnData,
     markers: Mapping[str, Iterable[str]],
     *,
+    batch_key: str | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
@@ -84,6 +85,7 @@ def label_from_markers(
         At least 50 cells of more than one type: in memory, backed, lazy or on Dask.
     markers
         For each type, the genes that are high in it, as in `{{"B": ["MS4A1", "CD79A", "CD79B"]}}`.
+    {reference_batch_key}
     {matrix}
     key_added
         The name to use for `cellmentor` in every slot. An earlier model or projection of that name is replaced.
@@ -97,4 +99,4 @@ def label_from_markers(
     and the model in `uns["cellmentor"]`, whose `params` name any `absent_types`.
     """
     matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
-    return label_by_lists(adata, markers, matrix, key=key_added, n_jobs=n_jobs, rng=rng, copy=copy)
+    return label_by_lists(adata, markers, matrix, batch_key=batch_key, key=key_added, n_jobs=n_jobs, rng=rng, copy=copy)
