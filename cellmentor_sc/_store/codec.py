@@ -96,7 +96,7 @@ class Array:
     def _typed(self, value: Any, path: str) -> np.ndarray:
         """Return the values in a type that every kernel takes."""
         array = np.asarray(value)
-        is_text = array.dtype != object or all(isinstance(item, str) for item in array.flat)
+        is_text = array.dtype != object or all(issubclass(kind, str) for kind in set(map(type, array.flat)))
         fits = array.dtype.kind in _DTYPE_KINDS[self.dtype] and is_text
         if array.ndim != len(self.shape) or (array.size and not fits):
             wanted = f"a {len(self.shape)}-dimensional array of" if self.shape else "one"
@@ -118,7 +118,8 @@ class Array:
 
 
 def _check_names(names: np.ndarray, path: str) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if len(set(names.tolist())) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise FieldError(f"has {quoted(repeated)} more than once in {path!r}")
 
 

@@ -42,7 +42,7 @@ class ProbabilityCalibration:
 
 @dataclass(frozen=True)
 class Match:
-    """For each cell, both classifiers' raw scores, the discriminant's best type, and how many markers it shows.
+    """For each cell, both classifiers' raw scores, the discriminant's best type, and its linear values of the markers.
 
     `similarity` is how much it has of the best type's whole profile, and `specificity` how much more it has of that
     type's own genes than of the others'. Both are 1 for a typical cell.
@@ -53,7 +53,11 @@ class Match:
     best: np.ndarray
     similarity: np.ndarray
     specificity: np.ndarray
-    n_markers: np.ndarray
+    markers: sparse.csr_matrix
+
+    @property
+    def n_markers(self) -> np.ndarray:
+        return np.diff(self.markers.indptr)
 
 
 class Classifier:
@@ -86,12 +90,13 @@ class Classifier:
 
     def match(self, linear: sparse.csr_matrix) -> Match:
         """Compare some cells with every type."""
-        cells = self._normalise(take_genes(linear, self.genes), row_totals(linear))
+        markers = take_genes(linear, self.genes)
+        cells = self._normalise(markers, row_totals(linear))
         products, multinomial = np.hsplit(times(cells, self._weights), 2)
         multinomial = multinomial / np.maximum(row_totals(cells), 1).astype(np.float32)[:, None]
         best = self.log_likelihoods(products).argmax(axis=1)
         similarity, specificity = _along_own(cells.indptr, cells.indices, cells.data, self._directions, best)
-        return Match(products.copy(), multinomial, best, similarity, specificity, np.diff(cells.indptr))
+        return Match(products.copy(), multinomial, best, similarity, specificity, markers)
 
     def log_likelihoods(self, products: np.ndarray, growth: np.ndarray | float = 0.0) -> np.ndarray:
         """Return the discriminant's cells x types, with each cell at the strength that suits the type best.

@@ -85,16 +85,16 @@ def _mean_logs(
 ) -> np.ndarray:
     scores = np.zeros((len(scales), len(n_used)), dtype=np.float32)
     for row in range(len(scales)):
-        highest[:] = 0
+        highest.fill(0)
         for at in range(np.uint64(pointers[row]), np.uint64(pointers[row + 1])):
             lineage = lineages[np.uint32(columns[at])]
             if lineage >= 0:
-                ordered, value = highest[lineage], values[at]
-                for rank in range(n_used[lineage] + 1):
-                    ordered[rank], value = max(ordered[rank], value), min(ordered[rank], value)
+                own, value = np.uint8(lineage), values[at]
+                for rank in range(np.uint64(n_used[own] + 1)):
+                    highest[own, rank], value = max(highest[own, rank], value), min(highest[own, rank], value)
         for column in range(len(n_used)):
             product = 1.0
-            for rank in range(1, n_used[column] + 1):
+            for rank in range(1, n_used[column] + 1 if highest[column, 1] else 0):
                 product *= 1 + highest[column, rank] * scales[row]
             if product > 1:
                 scores[row, column] = np.log(product) / n_used[column]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._nmf.nnls import Projector
-from .._nmf.normalisation import Normalisation, take_genes
+from .._nmf.normalisation import Normalisation
 from .classifier import ProbabilityCalibration
 from .embedding import LdaEmbedding
 from .profiles import Profiles
@@ -28,10 +28,10 @@ class Model:
 
 
 class FactorProjector:
-    """The factors on the `measured` genes of a model, as a function of a block of their linear values."""
+    """The factors on the `measured` genes of a model, as a function of the linear values of its `genes`."""
 
     def __init__(self, model: Model, measured: np.ndarray) -> None:
-        self._in_basis = model.in_basis[measured]
+        self.genes = model.in_basis[measured]
         rows = measured[model.in_basis]
         self.coverage = float(rows.mean())
         self._normalise, self._project = _on_genes(model, rows), Projector(model.basis[rows])
@@ -40,7 +40,7 @@ class FactorProjector:
         self._damping = 1.0 if rows.all() else np.minimum(kept / max(np.median(kept), 1e-30), 1)
 
     def __call__(self, linear: sparse.csr_matrix) -> np.ndarray:
-        usage = self._project(self._normalise(take_genes(linear, self._in_basis)))
+        usage = self._project(self._normalise(linear))
         return np.asarray(usage * self._damping, dtype=np.float32)
 
 

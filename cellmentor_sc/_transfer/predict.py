@@ -149,7 +149,9 @@ class Predictor:
     def _embedded(self, own: sparse.csr_matrix, match: Match) -> tuple[np.ndarray, np.ndarray]:
         """Return the factors, and the embedding without the query's own axes."""
         assert self._projector is not None
-        factors, centres = self._projector(own), self._principal_centres[match.best]
+        genes = self._projector.genes
+        on_basis = match.markers if np.array_equal(genes, self._classifier.genes) else take_genes(own, genes)
+        factors, centres = self._projector(on_basis), self._principal_centres[match.best]
         # Usage from a few of the factors' genes says little beyond the cell's type.
         principal = centres + np.sqrt(self._projector.coverage) * (self._embedding(factors) - centres)
         places = self._coordinates(match.products) / self._classifier.strengths(match.products, match.best)[:, None]

@@ -24,8 +24,6 @@ def find_model(model: AnyModel, key: str | None = None) -> StoredModel:
         model = _models.model(cast("_models.Tissue", model))
     elif isinstance(model, str | PathLike):
         if not Path(model).expanduser().exists():
-            raise ValueError(
-                f"`model={str(model)!r}` is no file, and no ready model: those are {quoted(ready)}."
-            )
+            raise ValueError(f"`model={str(model)!r}` is no file, and no ready model: those are {quoted(ready)}.")
         model = read_model(model)
     return entries.find(model, entries.MODEL, key)

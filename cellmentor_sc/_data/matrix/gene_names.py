@@ -13,7 +13,7 @@ import pandas as pd
 from ..access import column, table
 
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]*\d{6,}(\.\d+)?$")
-_PEAK = re.compile(r"([\w.]++:|(?i:chr)[\w.]+[-_]|[A-Z]{2}\d{6}\.\d[-_])\d+[-_]\d+$")
+_PEAK = re.compile(r"(?=.{5})([^:]++:|(?i:chr)[\w.]+[-_]|[A-Z]{2}\d{6}\.\d[-_])\d+[-_]\d+$")
 # Four in ten numbers of that size are some gene's Entrez id, so a few matches say nothing.
 _ENTREZ_SHARE = 0.8
 # No annotation has more genes than this, while the Entrez ids of any larger set of genes go far beyond it.

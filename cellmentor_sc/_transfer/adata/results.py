@@ -119,9 +119,9 @@ def factor_slots(
 
 def _stale_layouts(adata: AnnData, key: str, model_id: str) -> list[str]:
     """Return the layouts that another model has placed the cells in, and their copies."""
-    if fingerprints(adata, key) == [("model", model_id)]:
-        return []
     copies = [name for name in adata.obsm if name.startswith(slots.placed(key, ""))]
+    if not copies or fingerprints(adata, key) == [("model", model_id)]:
+        return []
     return [*copies, *(name.removeprefix(slots.placed(key, "")) for name in copies)]
 
 
