@@ -1,9 +1,10 @@
 """Time whole calls: a projection beside CellTypist's, a fit beside scanpy's PCA, many types, threads, and compiling.
 
-Install celltypist for its lines.
+Install celltypist for its lines. `--voting` adds its majority voting, which takes several minutes.
 """
 
 import os
+import sys
 import tempfile
 from functools import partial
 from importlib.util import find_spec
@@ -59,9 +60,11 @@ def beside_celltypist(reference: AnnData, query: AnnData) -> None:
             works = partial(project, cells, adapt=adapt), partial(celltypist.annotate, logs_of(cells), model)
             ours, theirs = 1e6 * np.array(best_seconds(*works, repeats=repeats)) / cells.n_obs
             print(f"  adapt={adapt}, {cells.n_obs:,} cells: {ours:.1f} against {theirs:.1f} µs, {theirs / ours:.2f} x")
-        celltypist.annotate(logs_of(large[:5000]), model, majority_voting=True)  # Compiles its neighbour search.
-        voting = 1e6 * seconds(partial(celltypist.annotate, logs_of(large), model, majority_voting=True)) / MANY_CELLS
-    print(f"  its majority voting: {voting:.0f} µs a cell, {voting / ours:.1f} x")
+        if "--voting" in sys.argv:
+            vote = partial(celltypist.annotate, model=model, majority_voting=True)
+            vote(logs_of(large[:9000]))  # Compiles its search for neighbours.
+            voting = 1e6 * seconds(partial(vote, logs_of(large))) / MANY_CELLS
+            print(f"  its majority voting: {voting:.0f} µs a cell, {voting / ours:.1f} x")
 
 
 def with_many_types() -> tuple[float, float]:
