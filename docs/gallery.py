@@ -10,6 +10,7 @@ import cellmentor_sc as cms
 
 DATA = """\
 import anndata
+import scanpy as sc
 import cellmentor_sc as cms
 
 reference, query = cms.datasets.pancreas()
@@ -35,8 +36,8 @@ broad.obs["cell_type"] = query.obs["cell_type"].astype(str).replace(["alpha", "b
 studies = anndata.concat({"fine": reference, "broad": broad}, label="study")
 cms.pl.label_links(studies, "cell_type", "study")""",
         "shares": """\
-bulk = anndata.AnnData(query.to_df().groupby(query.obs["batch"].astype(str)).sum())
-cms.tl.deconvolve(bulk, reference)
+bulk = sc.get.aggregate(query, "batch", "sum")
+cms.tl.deconvolve(bulk, reference, layer="sum")
 cms.pl.shares(bulk)""",
     },
     "Factors and programs": {

@@ -9,7 +9,8 @@ import cellmentor_sc as cms
 @pytest.fixture(scope="session")
 def profiles(islets):
     """Types x genes: the mean counts of a cell, in other donors than the model's."""
-    return islets[1].to_df().groupby(islets[1].obs["cell_type"].astype(str)).mean()
+    counts = pd.DataFrame(islets[1].X.toarray(), islets[1].obs_names, islets[1].var_names)
+    return counts.groupby(islets[1].obs["cell_type"].astype(str)).mean()
 
 
 @pytest.fixture(scope="session")

@@ -61,8 +61,12 @@ def few_cells():
     return cells[cells.obs.groupby("cell_type", observed=True).cumcount() < sizes].copy()[:, ::8].copy()
 
 
+def counts_of(cells):
+    return pd.DataFrame(cells.X.toarray(), cells.obs_names, cells.var_names)
+
+
 def logs_of(cells):
-    counts = cells.to_df()
+    counts = counts_of(cells)
     return np.log1p(counts.div(counts.sum(axis=1), axis=0) * 1e4)
 
 
@@ -104,7 +108,7 @@ def test_a_small_type_is_not_in_a_fit_nor_in_an_old_file_that_was_written_again(
 
 def test_a_gene_that_one_cell_of_a_type_shows_does_not_tell_which(few_cells):
     entry = cms.tl.cellmentor(few_cells, "cell_type", n_iter=1, copy=True).uns["cellmentor"]
-    counts = few_cells[few_cells.obs["cell_type"] == "alpha", entry["profile_genes"]].to_df()
+    counts = counts_of(few_cells[few_cells.obs["cell_type"] == "alpha", entry["profile_genes"]])
     shares = entry["profiles"]["shares"][list(entry["classes"]).index("alpha"), (counts > 0).sum() == 1]
     assert len(shares) > 20
     assert np.isclose(shares, np.median(shares), rtol=1e-5, atol=0).mean() > 0.9
@@ -119,7 +123,7 @@ def test_the_difference_of_two_models_does_not_give_a_few_added_cells_away(islet
 
 
 def test_a_gene_that_one_cell_shows_does_not_place_that_cell_on_the_axes(few_cells):
-    n_cells = (few_cells.to_df() > 0).sum()
+    n_cells = (counts_of(few_cells) > 0).sum()
     cms.tl.cellmentor(fitted := few_cells.copy(), "cell_type", n_iter=1)
     for entry in (fitted.uns["cellmentor"], MODEL_FORMAT.updated(cms.read_model(FORMAT_2).content)):
         has_axes, shown = entry["profiles"]["covariation"].any(axis=1), n_cells[entry["profile_genes"]]
