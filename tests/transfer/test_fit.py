@@ -63,12 +63,13 @@ def test_wrong_labels_are_doubted_and_outvoted(among, seed):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*of the cells are Unknown")
 def test_studies_that_hold_different_types_form_one_reference(seed):
     parameters = {
         "nGenes": 1500,
         "batchCells": [300] * 4,
         "group.prob": [0.25] * 4,
-        "batch.facLoc": 0.8,
+        "batch.facLoc": 1.0,
         "de.prob": 0.05,
     }
     cells = ad.concat(cms.datasets.simulate_cells(parameters, rng=seed))
