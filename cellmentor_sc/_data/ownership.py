@@ -69,7 +69,8 @@ def placed_copies(adata: AnnData, layout: str) -> list[str]:
 
 
 def _is_reserved(name: str) -> bool:
-    return f"{name.removeprefix(slots.factors(''))}_".startswith((f"{slots.MODEL}_", f"{slots.TREE}_"))
+    of_tree = {slots.TREE, *(slot(slots.TREE) for slot in (slots.certainty, slots.outside, slots.fingerprint))}
+    return name in of_tree or name.removeprefix(slots.factors("")).partition("_")[0] == slots.MODEL
 
 
 def _listed(adata: AnnData) -> set[str]:

@@ -87,3 +87,10 @@ def test_a_tree_leaves_the_users_columns(column, refuses):
     cohort.obs[column] = 1.0
     with refuses(cohort, f"{column}.*no record of writing it"):
         cms.tl.vis_split(cohort, key_added="risk")
+
+
+def test_a_users_column_may_start_like_a_trees(refuses):
+    cohort = cms.datasets.simulate_cohort(30)
+    cohort.obs["vis_split_final"] = "mine"
+    with refuses(cohort, "vis_split_final.*no record of writing it"):
+        cms.tl.vis_split(cohort, key_added="vis_split_final")
