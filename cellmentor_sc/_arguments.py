@@ -1,14 +1,29 @@
-"""Checks of the arguments that many functions take."""
+"""The arguments that many functions take, and their checks."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from ._messages import quoted
+
+Seed: TypeAlias = int | np.random.Generator | None
+Values: TypeAlias = Literal["linear", "log", "log2", "log10"]
+AnyValues: TypeAlias = Literal["linear", "log", "log2", "log10", "scaled"]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """What the user has said of the matrix to read."""
+
+    layer: str | None = None
+    use_raw: bool | None = None
+    gene_symbols: str | None = None
+    values: Values | None = None
 
 
 def whole_number(name: str, value: Any, *, least: int = 1, most: float = np.inf) -> int:

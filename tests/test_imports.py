@@ -30,7 +30,7 @@ LAYERS = [
     {"_data"},
     {"_arguments", "_docs", "_messages", "_numbers", "_runtime"},
 ]
-ARRAYS_ONLY = tuple(f"cellmentor_sc._data.{name}" for name in ("classes", "coarse", "missing", "pooling"))
+ARRAYS_ONLY = tuple(f"cellmentor_sc._data.{name}" for name in ("classes", "coarse", "csr", "missing", "pooling"))
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 FILES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 

@@ -124,7 +124,7 @@ class StoredCells:
             chosen.append(pd.util.hash_array(obs.index.to_numpy(dtype=object)) / 2.0**64 < n_rows / self.n_rows)
             tables.append(obs[chosen[-1]])
         is_chosen = np.concatenate(chosen)
-        options: dict[str, Any] = {"wanted": is_chosen, "n_jobs": 1, "description": "Sampling"}
+        options: dict[str, Any] = {"wanted": is_chosen, "n_jobs": 1, "task": "Sampling"}
         blocks = {place: map_blocks(rows, _chosen, is_chosen, **options) for place, rows in self._rows.items()}
         return self._adata({place: stack(list(parts)) for place, parts in blocks.items()}, pd.concat(tables))
 

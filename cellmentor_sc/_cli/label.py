@@ -14,6 +14,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._arguments import Matrix
 from .._data import slots
 from .._data.access import check_adata, commit
 from .._data.entries import StoredModel
@@ -52,7 +53,7 @@ class Job:
 
     path: Path
     model: StoredModel
-    matrix: dict[str, Any]
+    matrix: Matrix
     batch_key: str | None
     adapt: bool
     n_jobs: int | None
@@ -61,7 +62,7 @@ class Job:
 
     @cached_property
     def stored(self) -> StoredCells:
-        return StoredCells(self.path, {self.batch_key: "batch_key"} if self.batch_key else {}, self.matrix["layer"])
+        return StoredCells(self.path, {self.batch_key: "batch_key"} if self.batch_key else {}, self.matrix.layer)
 
     def learn(self) -> Lesson:
         parts = []

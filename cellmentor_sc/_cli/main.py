@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn, get_args
 
 from .. import tl
-from .._data.matrix.scale import Values
+from .._arguments import Matrix, Values
 from .._messages import Transcript, transcribed
 from .._model_files import check_model_path, write_model
 from ..datasets._lookup import find_model
@@ -102,7 +102,7 @@ def _fit(given: argparse.Namespace) -> None:
 
 
 def _label(given: argparse.Namespace) -> None:
-    matrix = {name: getattr(given, name) for name in ("layer", "use_raw", "gene_symbols", "values")}
+    matrix = Matrix(given.layer, given.use_raw, given.gene_symbols, given.values)
     settings = given.batch_key, given.adapt, given.n_jobs, given.report is not None, given.scheduler is not None
     if any(path and path.resolve() == Path(given.model).resolve() for path in (given.out, given.report)):
         raise ValueError(f"{given.model!r} is the model. Write to another place.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._arguments import Seed
 from .._numbers import LEVEL, adjusted, number_text
 from .._runtime import progress
 from .differences import Difference, between_counts, between_samples, within_patients
@@ -38,9 +39,7 @@ class GroupedValues:
         return pd.DataFrame(counts[:-1], levels.categories, self.groups.categories)
 
 
-def describe(
-    data: GroupedValues, rng: int | np.random.Generator | None, doubtful: Collection[str]
-) -> tuple[pd.DataFrame, list[str]]:
+def describe(data: GroupedValues, rng: Seed, doubtful: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
     """Return a row for each variable, and those of the `doubtful` ones whose significant test was withheld."""
     # One seed for all, so that no p-value depends on which other variables were asked for.
     seed = int(np.random.default_rng(rng).integers(2**32))

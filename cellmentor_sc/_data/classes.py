@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from .csr import Block
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -29,19 +31,19 @@ class Classes:
     def subset(self, cells: np.ndarray) -> Classes:
         return Classes(self.codes[cells], self.count)
 
-    def sums(self, values: np.ndarray | sparse.csr_matrix, weights: np.ndarray | None = None) -> np.ndarray:
+    def sums(self, values: Block, weights: np.ndarray | None = None) -> np.ndarray:
         """Sum the rows of each class."""
         n_cells = len(self.codes)
         weights = np.ones(n_cells, dtype=values.dtype) if weights is None else weights
         total = sparse.csr_matrix((weights, (self.codes, np.arange(n_cells))), (self.count, n_cells)) @ values
         return np.asarray(total.toarray() if sparse.issparse(total) else total, dtype=np.float64)
 
-    def means(self, values: np.ndarray | sparse.csr_matrix, weights: np.ndarray | None = None) -> np.ndarray:
+    def means(self, values: Block, weights: np.ndarray | None = None) -> np.ndarray:
         """Average the rows of each class; an empty class gets zeros."""
         totals = np.bincount(self.codes, weights, minlength=self.count)
         return self.sums(values, weights) / np.where(totals > 0, totals, 1)[:, None]
 
-    def medians(self, values: np.ndarray | sparse.csr_matrix) -> np.ndarray:
+    def medians(self, values: Block) -> np.ndarray:
         """Return the median row of each class, none of which may be empty."""
         parts = (values[cells] for cells in self.members())
         return np.array([np.median(part.toarray() if sparse.issparse(part) else part, axis=0) for part in parts], float)

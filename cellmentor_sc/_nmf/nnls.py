@@ -15,17 +15,16 @@ from .products import times
 
 _SINGLES, _DOUBLES = LANE_BYTES // 4, LANE_BYTES // 8
 # Both only change the speed. The stiffness suits factors of length 1, from ten types to hundreds.
-_GUESSING_STEPS, _STIFFNESS = 9, 0.4
+_GUESSING_STEPS, _STIFFNESS = 12, 0.3
 _ROWS_IN_CACHE = 96
 _TOLERANCE = 1e-11
 
 
 class Projector:
-    """Projects prepared cells on one basis, in float64."""
+    """Projects prepared cells on one basis. Their products with it have its precision, and the rest is in float64."""
 
     def __init__(self, basis: np.ndarray) -> None:
-        self.basis = np.ascontiguousarray(basis, dtype=np.float64)
-        self.gram = self.basis.T @ self.basis
+        self.basis, self.gram = basis, basis.T.astype(np.float64) @ basis
 
     def __call__(self, cells: sparse.csr_matrix) -> np.ndarray:
         return nnls(self.gram, times(cells, self.basis))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
+from .._data.csr import Csr, csr_arrays, row_totals, with_values
 from .._runtime import kernel
 
 TOTAL = 1e4
@@ -29,23 +30,8 @@ class Normalisation:
 
     def __call__(self, linear: sparse.csr_matrix, totals: np.ndarray | None = None) -> sparse.csr_matrix:
         normalised = log_normalise(linear, self.total, totals)
-        _scale_to_length(normalised.indptr, normalised.indices, normalised.data, self.gene_scales, self.length)
+        _scale_to_length(csr_arrays(normalised), self.gene_scales.astype(np.float32), self.length)
         return normalised
-
-
-def take_genes(linear: sparse.csr_matrix, genes: np.ndarray) -> sparse.csr_matrix:
-    """Return the columns of a boolean mask, several times faster than scipy does."""
-    if genes.all():
-        return linear
-    places = np.where(genes, np.cumsum(genes) - 1, -1).astype(np.int32)
-    taken = sparse.csr_matrix((linear.shape[0], int(genes.sum())), dtype=linear.dtype)
-    taken.data, taken.indices, taken.indptr = _take_columns(linear.indptr, linear.indices, linear.data, places)
-    return taken
-
-
-def row_totals(linear: sparse.csr_matrix) -> np.ndarray:
-    """Sum each row, in float64."""
-    return _row_sums(linear.indptr, linear.data)
 
 
 def log_normalise(
@@ -56,7 +42,7 @@ def log_normalise(
     values = np.empty(linear.nnz, dtype=np.float32)
     _one_plus_scaled(linear.indptr, linear.data, totals / total, values)
     # numpy vectorises log, and not log1p.
-    return sparse.csr_matrix((np.log(values, out=values), linear.indices, linear.indptr), linear.shape)
+    return with_values(linear, np.log(values, out=values))
 
 
 def noise_scales(linear: sparse.csr_matrix, classes: Classes) -> np.ndarray:
@@ -69,33 +55,6 @@ def noise_scales(linear: sparse.csr_matrix, classes: Classes) -> np.ndarray:
 
 
 @kernel
-def _take_columns(
-    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, places: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    data, indices = np.empty(len(values) + 1, dtype=values.dtype), np.empty(len(values) + 1, dtype=columns.dtype)
-    indptr, n_kept = np.zeros_like(pointers), np.uint64(0)
-    for row in range(len(pointers) - 1):
-        for at in range(np.uint64(pointers[row]), np.uint64(pointers[row + 1])):
-            # Always written and only sometimes counted, since a branch here could not be foreseen.
-            place = places[np.uint32(columns[at])]
-            data[n_kept], indices[n_kept] = values[at], place
-            n_kept += np.uint64(place >= 0)
-        indptr[row + 1] = n_kept
-    return data[:n_kept], indices[:n_kept], indptr
-
-
-@kernel
-def _row_sums(pointers: np.ndarray, values: np.ndarray) -> np.ndarray:
-    totals = np.empty(len(pointers) - 1)
-    for row in range(len(totals)):
-        cell, total = values[pointers[row] : pointers[row + 1]], 0.0
-        for at in range(len(cell)):
-            total += cell[at]
-        totals[row] = total
-    return totals
-
-
-@kernel
 def _one_plus_scaled(pointers: np.ndarray, values: np.ndarray, divisors: np.ndarray, result: np.ndarray) -> None:
     for row in range(len(divisors)):
         span, factor = slice(pointers[row], pointers[row + 1]), 1 / divisors[row]
@@ -105,17 +64,18 @@ def _one_plus_scaled(pointers: np.ndarray, values: np.ndarray, divisors: np.ndar
 
 
 @kernel
-def _scale_to_length(
-    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, gene_scales: np.ndarray, length: float
-) -> None:
+def _scale_to_length(rows: Csr, gene_scales: np.ndarray, length: float) -> None:
+    pointers, columns, values = rows
     for row in range(len(pointers) - 1):
         span = slice(pointers[row], pointers[row + 1])
         cell, genes, squares = values[span], columns[span], 0.0
         for at in range(len(cell)):
-            squares += (cell[at] * gene_scales[np.uint32(genes[at])]) ** 2
-        factor = length / np.sqrt(squares) if squares > 0 else 0.0
+            cell[at] *= gene_scales[np.uint32(genes[at])]
         for at in range(len(cell)):
-            cell[at] *= gene_scales[np.uint32(genes[at])] * factor
+            squares += np.float64(cell[at]) ** 2
+        factor = np.float32(length / np.sqrt(squares) if squares > 0 else 0.0)
+        for at in range(len(cell)):
+            cell[at] *= factor
 
 
 def batch_gains(
@@ -147,4 +107,4 @@ def correct_reference_batches(cells: sparse.csr_matrix, classes: Classes, batche
     gains = batch_gains(classes.sums(cells), batches.sums(cells), table)
     scales = (classes.sizes[:, None] / (table @ gains)).astype(cells.dtype)
     values = cells.data * scales[np.repeat(classes.codes, np.diff(cells.indptr)), cells.indices]
-    return sparse.csr_matrix((values, cells.indices, cells.indptr), cells.shape)
+    return with_values(cells, values)

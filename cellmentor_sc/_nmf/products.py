@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._data.csr import Block, Csr, csr_arrays
 from .._runtime import kernel, row_slices
 from .lanes import add_rows, padded, padded_width
 
@@ -15,21 +16,20 @@ _BLOCK_ROWS = 1024
 _DENSE_ABOVE = 0.45
 
 
-def times(cells: np.ndarray | sparse.csr_matrix, factors: np.ndarray) -> np.ndarray:
+def times(cells: Block, factors: np.ndarray) -> np.ndarray:
     """Return `cells @ factors`."""
     if isinstance(cells, np.ndarray):
         return cells @ factors
     product, n_lanes = np.empty((cells.shape[0], factors.shape[1]), factors.dtype), padded_width(1, factors.dtype)
     # One set of lanes at a time, as a table of its own, stays in the processor's cache.
     for columns in row_slices(factors.shape[1], n_lanes):
-        _multiply(cells.indptr, cells.indices, cells.data, padded(factors[:, columns]), product, columns.start)
+        _multiply(csr_arrays(cells), padded(factors[:, columns]), product, columns.start)
     return product
 
 
 @kernel
-def _multiply(
-    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, table: np.ndarray, product: np.ndarray, first: int
-) -> None:
+def _multiply(rows: Csr, table: np.ndarray, product: np.ndarray, first: int) -> None:
+    pointers, columns, values = rows
     total = np.empty(table.shape[1], dtype=table.dtype)
     for row in range(len(product)):
         span, result = slice(pointers[row], pointers[row + 1]), product[row, first : first + len(total)]
@@ -44,7 +44,7 @@ class Tile:
     """Consecutive cells, laid out for both products."""
 
     rows: slice
-    by_cell: np.ndarray | sparse.csr_matrix
+    by_cell: Block
     by_gene: sparse.csr_matrix | None
     squared_norm: float
 

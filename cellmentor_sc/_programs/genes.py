@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
+from .._data.csr import with_values
 from .._nmf.normalisation import TOTAL
 from .._transfer.gene_sums import SQUARES, VALUES, gene_sums
 
@@ -18,7 +19,7 @@ def per_total(linear: sparse.csr_matrix, totals: np.ndarray) -> sparse.csr_matri
     """Scale each cell to one total. There is no log, so a mixture of cells stays the sum of its parts."""
     factors = (TOTAL / np.where(totals > 0, totals, 1)).astype(np.float32)
     values = linear.data * factors.repeat(np.diff(linear.indptr))
-    return sparse.csr_matrix((values, linear.indices, linear.indptr), linear.shape)
+    return with_values(linear, values)
 
 
 def moments(cells: sparse.csr_matrix, classes: Classes, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .._data.classes import Classes
+from .._data.csr import with_values
 from .._nmf.products import tiles, times
 from .._runtime import Threads
 from .genes import moments
@@ -34,7 +35,7 @@ class Residuals:
 
     @classmethod
     def of(cls, cells: sparse.csr_matrix, classes: Classes) -> Residuals:
-        squares = sparse.csr_matrix((np.square(cells.data), cells.indices, cells.indptr), cells.shape)
+        squares = with_values(cells, np.square(cells.data))
         weights = np.ones(cells.shape[0])
         for _ in range(_SCALING_STEPS):
             means, scatter = moments(cells, classes, weights)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._arguments import chosen_key
+from .._arguments import Matrix, chosen_key
 from .._data import slots
 from .._data.access import check_adata, in_memory, table
 from .._data.classes import Classes
@@ -19,7 +19,7 @@ from .._data.entries import StoredModel
 from .._data.fingerprints import check_fingerprint
 from .._data.pooling import FEWEST_POOLED
 from .._messages import transcribed
-from .._transfer.adata.evidence import Matrix, read_evidence
+from .._transfer.adata.evidence import read_evidence
 from .._transfer.adata.format import model_summary
 from .._transfer.evidence import KINDS
 
@@ -65,8 +65,7 @@ def read_findings(query: AnnData, model: StoredModel, key: str, n_jobs: int | No
     obs = table(query.obs[[name for name in slots.projection_columns(key) if name in query.obs.columns]])
     cells = _sample(query, obs, key, record["classes"])
     with transcribed(quiet=True):
-        options: dict[str, Any] = {"groups": None, "n_genes": _N_GENES, "key": key, "n_jobs": n_jobs}
-        found = read_evidence(cells, model, _GROUP, matrix=Matrix(None, None, None, None), **options)
+        found = read_evidence(cells, model, _GROUP, None, _N_GENES, Matrix(), key, n_jobs)
     genes = found.genes.groupby(["group", "kind"], observed=True)["gene"].agg(list).to_dict()
     evidence = [
         {"name": name, "beside": "" if is_known else f"nearest: {match}"}

@@ -9,14 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 
 from .._data.entries import Kind
 from .._messages import quoted
+from .._runtime import T
 
-T = TypeVar("T")
 Entry: TypeAlias = Mapping[str, Any]
 Sizes: TypeAlias = dict[str, int]
 

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse, special
 
-from .._nmf.normalisation import TOTAL, Normalisation, row_totals, take_genes
+from .._data.csr import Csr, csr_arrays, row_totals, take_genes
+from .._nmf.normalisation import TOTAL, Normalisation
 from .._nmf.products import times
 from .._runtime import kernel
 from .profiles import Profiles, noise_levels
@@ -89,13 +90,15 @@ class Classifier:
         self._temperature = np.clip(1 / calibration.inverse_temperature, 1, _HIGHEST_TEMPERATURE)
 
     def match(self, linear: sparse.csr_matrix) -> Match:
-        """Compare some cells with every type."""
-        markers = take_genes(linear, self.genes)
-        cells = self._normalise(markers, row_totals(linear))
+        return self.match_markers(take_genes(linear, self.genes), row_totals(linear))
+
+    def match_markers(self, markers: sparse.csr_matrix, totals: np.ndarray) -> Match:
+        """Compare some cells with every type, by their values on `genes` and their totals on all the profiles'."""
+        cells = self._normalise(markers, totals)
         products, multinomial = np.hsplit(times(cells, self._weights), 2)
         multinomial = multinomial / np.maximum(row_totals(cells), 1).astype(np.float32)[:, None]
         best = self.log_likelihoods(products).argmax(axis=1)
-        similarity, specificity = _along_own(cells.indptr, cells.indices, cells.data, self._directions, best)
+        similarity, specificity = _along_own(csr_arrays(cells), self._directions, best)
         return Match(products.copy(), multinomial, best, similarity, specificity, markers)
 
     def log_likelihoods(self, products: np.ndarray, growth: np.ndarray | float = 0.0) -> np.ndarray:
@@ -165,10 +168,9 @@ def _specific_genes(means: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _along_own(
-    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, directions: np.ndarray, types: np.ndarray
-) -> np.ndarray:
+def _along_own(rows: Csr, directions: np.ndarray, types: np.ndarray) -> np.ndarray:
     """Return two rows: each cell's products with the two directions of its own type."""
+    pointers, columns, values = rows
     products = np.empty((2, len(types)), dtype=np.float32)
     for row in range(len(types)):
         own, first, second = directions[types[row]], 0.0, 0.0

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
-from .._nmf.normalisation import log_normalise, row_totals
+from .._data.csr import Csr, csr_arrays, row_totals
+from .._nmf.normalisation import log_normalise
 from .._runtime import kernel
 
 VALUES, SQUARES, DETECTED, SHARES = range(4)
@@ -33,22 +34,14 @@ def gene_sums(
     cells = cells[(groups.codes[cells] >= 0) & (totals[cells] > 0)]
     # Group by group, and with a gene's sums side by side, so that those in use stay in the processor's cache.
     cells, sums = cells[np.argsort(groups.codes[cells], kind="stable")], np.zeros((groups.count, linear.shape[1], 4))
-    _add(linear.indptr, linear.indices, linear.data, values.data, totals, weights, cells, groups.codes, sums)
+    _add(csr_arrays(linear), values.data, (totals, weights, groups.codes), cells, sums)
     return np.moveaxis(sums, 2, 0)
 
 
 @kernel
-def _add(
-    pointers: np.ndarray,
-    columns: np.ndarray,
-    linear: np.ndarray,
-    values: np.ndarray,
-    totals: np.ndarray,
-    weights: np.ndarray,
-    cells: np.ndarray,
-    groups: np.ndarray,
-    sums: np.ndarray,
-) -> None:
+def _add(rows: Csr, values: np.ndarray, per_cell: tuple, cells: np.ndarray, sums: np.ndarray) -> None:
+    pointers, columns, linear = rows
+    totals, weights, groups = per_cell
     for cell in cells:
         own, weight, per_count = sums[groups[cell]], weights[cell], weights[cell] / totals[cell]
         for at in range(np.uint64(pointers[cell]), np.uint64(pointers[cell + 1])):

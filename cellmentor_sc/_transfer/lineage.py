@@ -5,10 +5,13 @@ The table is model-labelled. It has human symbols; a mouse gene has the same in 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
-from .._nmf.normalisation import TOTAL, row_totals
+from .._data.csr import Csr, csr_arrays, from_arrays, row_totals
+from .._nmf.normalisation import TOTAL
 from .._runtime import kernel
 
 _MARKERS = {
@@ -61,28 +64,21 @@ class LineageScorer:
     def of_types(self, means: np.ndarray) -> np.ndarray:
         """Return types x lineages, from the mean logs of counts per 10,000 on all the genes."""
         linear = sparse.csr_matrix(np.expm1(means[:, self.genes]), dtype=np.float32)
-        linear = sparse.csr_matrix(
-            (linear.data, np.flatnonzero(self.genes)[linear.indices], linear.indptr), means.shape
-        )
+        linear = from_arrays((linear.indptr, np.flatnonzero(self.genes)[linear.indices], linear.data), len(self.genes))
         return self._scores(linear, np.ones(len(means)))
 
     def _scores(self, linear: sparse.csr_matrix, scales: np.ndarray) -> np.ndarray:
         """Average the higher half of each lineage's markers, without the highest. An unmeasured lineage scores 0."""
         n_used = self._sizes // 2 * self.is_measured
         highest = np.zeros((len(LINEAGES), n_used.max() + 2), dtype=np.float32)
-        return _mean_logs(linear.indptr, linear.indices, linear.data, scales, self._lineages, n_used, highest)
+        return _mean_logs(csr_arrays(linear), scales, self._lineages, n_used, highest)
 
 
 @kernel
 def _mean_logs(
-    pointers: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    scales: np.ndarray,
-    lineages: np.ndarray,
-    n_used: np.ndarray,
-    highest: np.ndarray,
+    rows: Csr, scales: np.ndarray, lineages: np.ndarray, n_used: np.ndarray, highest: np.ndarray
 ) -> np.ndarray:
+    pointers, columns, values = rows
     scores = np.zeros((len(scales), len(n_used)), dtype=np.float32)
     for row in range(len(scales)):
         highest.fill(0)
@@ -103,35 +99,46 @@ def _mean_logs(
 
 def lineage_calls(scores: np.ndarray) -> np.ndarray:
     """Return each row's position in `LINEAGES`, or -1 if none leads clearly."""
-    scores = _broad(scores)
-    second, first = np.sort(scores, axis=1)[:, -2:].T
-    return np.where((first >= _TRACE) & (second <= _RIVAL * first), scores.argmax(axis=1), -1)
+    return _Leads.of(scores).calls
 
 
-def vetoes(cells: np.ndarray, types: np.ndarray, in_query: np.ndarray, in_reference: np.ndarray) -> np.ndarray:
-    """Mark the cells that may not have their type, by the scores of both and the lineages that each side measures.
+def vetoes(
+    cells: np.ndarray, types: np.ndarray, own: np.ndarray, in_query: np.ndarray, in_model: np.ndarray
+) -> np.ndarray:
+    """Mark the cells that may not have their `own` type, by the scores of both and the lineages that each measures.
 
     A lineage that was not measured may be what a row is really of, unless another leads in it clearly.
     """
-    is_called = lineage_calls(cells) >= 0
-    type_lacks = (lineage_calls(types) >= 0) | (types.max(axis=1) >= _STRONG)
-    type_lacks |= is_called & in_reference[_broad(cells).argmax(axis=1)]
-    cell_lacks = is_called | in_query[_broad(types).argmax(axis=1)]
-    return np.asarray(type_lacks & cell_lacks & are_of_other_lineages(cells, types))
+    cell, kind = _Leads.of(cells), _Leads.of(types)
+    type_lacks = ((kind.calls >= 0) | (kind.highest >= _STRONG))[own] | ((cell.calls >= 0) & in_model[cell.best])
+    cell_lacks = (cell.calls >= 0) | in_query[kind.best[own]]
+    return np.asarray(type_lacks & cell_lacks & _are_crossed(cell, np.arange(len(own)), kind, own))
 
 
 def are_of_other_lineages(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Mark the pairs of rows in which each leads in a lineage that the other lacks. The two may broadcast."""
-    scores, others = np.broadcast_arrays(_broad(scores), _broad(others))
-    weaker = np.minimum(scores.max(axis=-1), others.max(axis=-1))
-    crossed = [
-        np.take_along_axis(a, b.argmax(axis=-1)[..., None], -1)[..., 0] for a, b in ((scores, others), (others, scores))
-    ]
-    return np.asarray((weaker >= _TRACE) & (np.maximum(*crossed) <= _ABSENT * weaker))
+    """Mark rows x other rows: the pairs in which each leads in a lineage that the other lacks."""
+    return _are_crossed(_Leads.of(scores), np.arange(len(scores))[:, None], _Leads.of(others), np.arange(len(others)))
 
 
-def _broad(scores: np.ndarray) -> np.ndarray:
-    """Count granulocytes as myeloid."""
-    broad, myeloid = scores[..., :-1].copy(), LINEAGES.index("myeloid")
-    broad[..., myeloid] = np.maximum(scores[..., myeloid], scores[..., -1])
-    return broad
+class _Leads(NamedTuple):
+    """Scores with granulocytes counted as myeloid, and each row's best lineage, its score, and its call."""
+
+    scores: np.ndarray
+    best: np.ndarray
+    highest: np.ndarray
+    calls: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray) -> _Leads:
+        # With the long side last, numpy's maxima are many times faster.
+        broad, myeloid = scores.T[:-1].copy(), LINEAGES.index("myeloid")
+        broad[myeloid] = np.maximum(broad[myeloid], scores[:, -1])
+        best, highest = broad.argmax(axis=0), broad.max(axis=0)
+        is_clear = (highest >= _TRACE) & ((broad > _RIVAL * highest).sum(axis=0) == 1)
+        return cls(broad.T, best, highest, np.where(is_clear, best, -1))
+
+
+def _are_crossed(first: _Leads, rows: np.ndarray, second: _Leads, others: np.ndarray) -> np.ndarray:
+    weaker = np.minimum(first.highest[rows], second.highest[others])
+    crossed = np.maximum(first.scores[rows, second.best[others]], second.scores[others, first.best[rows]])
+    return np.asarray((weaker >= _TRACE) & (crossed <= _ABSENT * weaker))

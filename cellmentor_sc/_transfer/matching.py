@@ -13,8 +13,9 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from .._data.classes import Classes
+from .._data.csr import take_genes
 from .._nmf.markers import marker_priority
-from .._nmf.normalisation import log_normalise, take_genes
+from .._nmf.normalisation import log_normalise
 from .._nmf.products import times
 from .gene_sums import SQUARES, VALUES, gene_sums
 from .lineage import LineageScorer, are_of_other_lineages
@@ -71,7 +72,7 @@ def overlaps(first: Study, second: Study, genes: np.ndarray, lineage_markers: np
     is_pair = a_parts & b_parts.T & (forth + back.T > _LEAST_SHARES)
     if lineage_markers is not None:
         score = LineageScorer(lineage_markers[genes]).of_types
-        is_pair &= ~are_of_other_lineages(score(a.means)[:, None], score(b.means))
+        is_pair &= ~are_of_other_lineages(score(a.means), score(b.means))
     if not is_pair.any():
         return []
     rows, columns = np.nonzero(is_pair)

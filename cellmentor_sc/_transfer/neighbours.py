@@ -9,7 +9,8 @@ import numpy as np
 from scipy import linalg, ndimage, sparse, special
 
 from .._data.classes import Classes
-from .._nmf.normalisation import TOTAL, Normalisation, row_totals, take_genes
+from .._data.csr import row_totals, take_genes
+from .._nmf.normalisation import TOTAL, Normalisation
 from .._nmf.products import times
 from .._runtime import kernel, row_slices
 from .gene_sums import SQUARES, VALUES, gene_sums
@@ -20,7 +21,7 @@ _OWN_TEMPERATURE = 3.0
 
 # These set the precision and the speed.
 _TREND_GENES, _POWER_STEPS, _SPARE_COMPONENTS = 101, 3, 8
-_ROWS_IN_CACHE, _RUN = 64, 32
+_ROWS_IN_CACHE, _LANES = 64, 64
 # Whole coordinates of this length have exact products in float32, so no neighbour depends on how rows were blocked.
 _LENGTH = 4000
 
@@ -102,22 +103,37 @@ def _directions(places: np.ndarray) -> np.ndarray:
 
 @kernel
 def _largest(table: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-    """Fill in each row's largest values, in order, and their columns."""
-    last = values.shape[1] - 1
+    """Fill in each row's largest values, in order, and their columns. Of equal ones, the first column leads.
+
+    The columns are dealt into lanes. Only the lanes with the highest peaks can hold any, and only at those heights.
+    """
+    width, last = table.shape[1], values.shape[1] - 1
+    peaks, found = np.empty(_LANES, dtype=np.float32), np.empty(width + 1, dtype=np.int32)
     for row in range(len(table)):
-        best, places = values[row], columns[row]
-        for start in range(0, table.shape[1], _RUN):
-            # Most runs hold no candidate, which a count tells without a branch.
-            run, least, n_above = table[row, start : start + _RUN], best[last], np.int32(0)
-            for at in range(len(run)):
-                n_above += np.int32(run[at] > least)
-            for at in range(len(run) if n_above else 0):
-                if run[at] > best[last]:
-                    rank = last
-                    while rank and run[at] > best[rank - 1]:
-                        best[rank], places[rank] = best[rank - 1], places[rank - 1]
-                        rank -= 1
-                    best[rank], places[rank] = run[at], start + at
+        products, best, places = table[row], values[row], columns[row]
+        peaks[:] = -np.inf
+        for start in range(0, width, _LANES):
+            run = products[start : start + _LANES]
+            for lane in range(len(run)):
+                peaks[lane] = run[lane] if run[lane] > peaks[lane] else peaks[lane]
+        least, n_found = np.float32(np.inf), np.uint32(0)
+        for lane in range(_LANES):
+            n_above = np.int32(0)
+            for other in range(_LANES):
+                n_above += np.int32(peaks[other] > peaks[lane])
+            least = min(least, peaks[lane] if n_above <= last else least)
+        for lane in range(_LANES):
+            for at in range(np.uint32(lane), np.uint32(width if peaks[lane] >= least else 0), np.uint32(_LANES)):
+                found[n_found] = at
+                n_found += np.uint32(products[at] >= least)
+        for at in found[:n_found]:
+            rank, value = last + 1, products[at]
+            while rank and (value > best[rank - 1] or (value == best[rank - 1] and at < places[rank - 1])):
+                rank -= 1
+                if rank < last:
+                    best[rank + 1], places[rank + 1] = best[rank], places[rank]
+            if rank <= last:
+                best[rank], places[rank] = value, at
 
 
 class QueryDiscriminant:

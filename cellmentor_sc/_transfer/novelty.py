@@ -12,7 +12,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from .._nmf.normalisation import row_totals
+from .._data.csr import Csr, csr_arrays
 from .._runtime import kernel
 from .classifier import PRIOR_CELLS, Classifier, Match
 from .profiles import Profiles
@@ -35,18 +35,16 @@ _COUNTS_PER_GENE = 3
 
 
 class ForeignGenes:
-    """The share of a cell's genes that it expresses far more than any type does."""
+    """Sets cells against the most that any type shows of each gene. `columns` marks the genes of `profiles`."""
 
-    def __init__(self, profiles: Profiles) -> None:
+    def __init__(self, profiles: Profiles, columns: np.ndarray) -> None:
         shares = profiles.shares / np.maximum(profiles.shares.sum(axis=1, keepdims=True), 1e-12)
-        self._limits = (_FOLD * (shares.max(axis=0) + 1e-9)).astype(np.float32)
+        self._limits = np.full(len(columns), np.inf, dtype=np.float32)
+        self._limits[columns] = _FOLD * (shares.max(axis=0) + 1e-9)
 
     def __call__(self, linear: sparse.csr_matrix) -> np.ndarray:
-        suspects = np.empty(np.diff(linear.indptr).max(initial=0) + 1, dtype=np.uint32)
-        has_genes, lowest = np.diff(linear.indptr) > 0, np.ones(linear.shape[0])
-        lowest[has_genes] = np.minimum.reduceat(linear.data, linear.indptr[:-1][has_genes])
-        rows = linear.indptr, linear.indices, linear.data
-        return _foreign_shares(*rows, row_totals(linear), lowest, self._limits, suspects)
+        """Return three rows, on those genes: each cell's total, its number of genes, and the share that is foreign."""
+        return _foreign_shares(csr_arrays(linear), self._limits, int(np.diff(linear.indptr).max(initial=0)))
 
 
 def novelty(classifier: Classifier, match: Match, foreign: np.ndarray) -> np.ndarray:
@@ -77,30 +75,42 @@ def unused_allowance(novelties: np.ndarray, types: np.ndarray, weights: np.ndarr
 
 
 @kernel
-def _foreign_shares(
-    pointers: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    totals: np.ndarray,
-    lowest: np.ndarray,
-    limits: np.ndarray,
-    suspects: np.ndarray,
-) -> np.ndarray:
-    shares = np.zeros(len(pointers) - 1, dtype=np.float32)
-    for row in range(len(shares)):
+def _foreign_shares(rows: Csr, limits: np.ndarray, longest: int) -> np.ndarray:
+    """Each step has a loop of its own, so that the simple ones are vectorised."""
+    pointers, columns, values = rows
+    found, bits, none = np.zeros((3, len(pointers) - 1)), values.view(np.int32), np.int32(2**31 - 1)
+    own, is_suspect, suspects = (
+        np.empty(longest, np.float32),
+        np.empty(longest, np.uint32),
+        np.empty(longest, np.uint32),
+    )
+    for row in range(len(pointers) - 1):
         span = slice(pointers[row], pointers[row + 1])
-        genes, cell, total = columns[span], values[span], totals[row]
-        depth, n_foreign = min(total / lowest[row], _COUNTS_PER_GENE * len(cell)), 0.0
-        # The surprise is less than count x √(count / expected) / 2, so that few genes need a log.
-        n_suspects, bar = np.uint32(0), (2 * _SURPRISE / depth) ** 2 * total**3
+        genes, cell, cell_bits = columns[span], values[span], bits[span]
         for at in range(len(cell)):
-            value, limit = np.float64(cell[at]), limits[np.uint32(genes[at])]
+            own[at] = limits[np.uint32(genes[at])]
+        total, n_genes, lowest, n_suspects, n_foreign = 0.0, 0, none, np.uint32(0), 0.0
+        for at in range(len(cell)):
+            total += cell[at] if own[at] < np.inf else 0.0
+            n_genes += own[at] < np.inf
+        # Positive floats are ordered as their bits are, and only a minimum of integers can be vectorised.
+        for at in range(len(cell)):
+            value = cell_bits[at]
+            lowest = min(lowest, value if own[at] < np.inf else none)
+        if not n_genes:
+            continue
+        depth = min(total / float(np.int32(lowest).view(np.float32)), _COUNTS_PER_GENE * n_genes)
+        # The surprise is less than count x √(count / expected) / 2, so that few genes need a log.
+        per_total, bar = np.float32(1 / total), np.float32((2 * _SURPRISE / depth) ** 2)
+        for at in range(len(cell)):
+            share = cell[at] * per_total
+            is_suspect[at] = (share > own[at]) & (share * share * share > bar * own[at])
+        for at in range(len(cell)):
             suspects[n_suspects] = at
-            n_suspects += np.uint32((value > total * limit) & (value * value * value > bar * limit))
-        for place in suspects[:n_suspects]:
-            count, expected = depth * cell[place] / total, depth * limits[genes[place]]
+            n_suspects += is_suspect[at]
+        for at in suspects[:n_suspects]:
+            count, expected = depth * cell[at] / total, depth * own[at]
             # The Poisson deviance, from a floor up to a ceiling, so that no one gene decides.
-            surprise = count * np.log(count / expected) - count + expected
-            n_foreign += min(max(surprise / _SURPRISE - 1, 0), 1)
-        shares[row] = n_foreign / max(len(cell), 1)
-    return shares
+            n_foreign += min(max((count * np.log(count / expected) - count + expected) / _SURPRISE - 1, 0), 1)
+        found[0, row], found[1, row], found[2, row] = total, n_genes, n_foreign / n_genes
+    return found

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from .._nmf.normalisation import take_genes
+from .._data.csr import take_genes
 from .classifier import Classifier, Match
 from .embedding import Coordinates
 from .labels import PerCell, are_shallow
@@ -58,7 +58,8 @@ class Predictor:
         self._type_lineages, self._in_reference = of_model.of_types(model.profiles.means), of_model.is_measured
         self._columns = np.pad(measured, (0, len(scorer.genes) - len(measured)))
         self._classifier = Classifier(profiles, model.profiles.n_markers, model.calibration)
-        self._foreign = ForeignGenes(profiles)
+        self._foreign = ForeignGenes(profiles, self._columns)
+        self._markers = self._among_columns(self._classifier.genes)
         self._typical_genes = float(np.median(profiles.detection.sum(axis=1)))
         self._projector = FactorProjector(model, measured) if factors else None
         self._embedding, self._principal_centres = model.embedding, model.embedding(model.typical_usage)
@@ -66,20 +67,20 @@ class Predictor:
         self._rotation, self._offset = self._coordinates.map_to(model.embedding.positions)
         self._adaptation: Adaptation | None = None
 
-    def judge(self, linear: sparse.csr_matrix) -> tuple[sparse.csr_matrix, Match, np.ndarray]:
-        """Return some cells on the model's genes, how each matches by itself, and its novelty."""
+    def judge(self, linear: sparse.csr_matrix) -> tuple[np.ndarray, Match, np.ndarray]:
+        """Return how many of the model's genes each cell shows, how it matches by itself, and its novelty."""
         # An antibody's counts among logs come out as such values, and would be all of a cell's total.
         if linear.data.max(initial=0) > _IMPOSSIBLE:
             linear.data[(linear.data > _IMPOSSIBLE) & ~self._columns[linear.indices]] = 1e-6
-        own = take_genes(linear, self._columns)
-        match = self._classifier.match(own)
-        return own, match, novelty(self._classifier, match, self._foreign(own))
+        totals, n_genes, foreign = self._foreign(linear)
+        match = self._classifier.match_markers(take_genes(linear, self._markers), totals)
+        return n_genes.astype(np.int32), match, novelty(self._classifier, match, foreign)
 
     def adapt(self, linear: sparse.csr_matrix, batches: np.ndarray, weights: np.ndarray, anchors: np.ndarray) -> None:
         """Learn from a sample, whose rows stand for `weights` cells. Its first rows have the weights `anchors`."""
         if not neighbour_count(len(anchors)):
             return
-        first, (own, match, novelties) = slice(len(anchors)), self.judge(linear)
+        first, (_, match, novelties) = slice(len(anchors)), self.judge(linear)
         space = QuerySpace(linear if len(anchors) == len(weights) else linear[first])
         places, signs = space(linear), np.column_stack([novelties, self._scorer.of_cells(linear)])
         neighbours = Neighbours(places[first], anchors)
@@ -97,7 +98,7 @@ class Predictor:
             given = _raised(_pooled(alone, shares, alone[first], _NEIGHBOURS_ON_TYPES)[is_known], _ROOT)
             found = replace(found, discriminant=QueryDiscriminant(places[is_known], given, weights[is_known]))
         if self._projector is not None:
-            both = np.hstack([self._embedded(own, match)[1], places])
+            both = np.hstack([self._embedded(linear, match)[1], places])
             probabilities = _with_query(found, alone, shares, places)
             centres = np.hstack([self._coordinates.types @ self._rotation + self._offset, self._principal_centres])
             correction = EmbeddingCorrection(centres, both, probabilities, batches, weights, is_known)
@@ -107,7 +108,7 @@ class Predictor:
 
     def __call__(self, linear: sparse.csr_matrix, batches: np.ndarray) -> PerCell:
         """Return a row for each cell in each of some arrays. Only with `factors` are those and the embedding there."""
-        (own, match, novelties), found = self.judge(linear), self._adaptation
+        (n_genes, match, novelties), found = self.judge(linear), self._adaptation
         signs, is_empty = np.column_stack([novelties, self._scorer.of_cells(linear)]), match.n_markers == 0
         if found is None:
             probabilities = self._classifier.probabilities(match)
@@ -119,7 +120,7 @@ class Predictor:
             signs[:, 0] += found.excess * np.asarray(shares.sum(axis=1))[:, 0]
             alone = self._classifier.probabilities(match, found.shift.gains(match.products, batches))
             probabilities = _with_query(found, alone, shares, places)
-        probabilities, n_genes = probabilities.astype(np.float32), np.diff(own.indptr)
+        probabilities = probabilities.astype(np.float32)
         novelties, is_vetoed = self._vetoed(signs, probabilities.argmax(axis=1))
         result = {
             "probabilities": probabilities,
@@ -131,7 +132,7 @@ class Predictor:
             "is_vetoed": is_vetoed,
         }
         if self._projector is not None:
-            result["factors"], embedding = self._embedded(own, match)
+            result["factors"], embedding = self._embedded(linear, match)
             if found is None or found.correction is None or found.embedding is None:
                 embedding = np.pad(embedding, [(0, 0), (0, N_RESIDUAL_PCS)])
             else:
@@ -141,16 +142,22 @@ class Predictor:
             result["embedding"] = embedding.astype(np.float32)
         return result
 
+    def _among_columns(self, genes: np.ndarray) -> np.ndarray:
+        """Widen a mask of the measured genes to one of a block's columns."""
+        columns = self._columns.copy()
+        columns[columns] = genes
+        return columns
+
     def _vetoed(self, signs: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the novelty, raised past the limit for a cell of another lineage than its type's, and mark those."""
-        is_vetoed = vetoes(signs[:, 1:], self._type_lineages[types], self._scorer.is_measured, self._in_reference)
+        is_vetoed = vetoes(signs[:, 1:], self._type_lineages, types, self._scorer.is_measured, self._in_reference)
         return signs[:, 0] + UNKNOWN_ABOVE * is_vetoed, is_vetoed
 
-    def _embedded(self, own: sparse.csr_matrix, match: Match) -> tuple[np.ndarray, np.ndarray]:
+    def _embedded(self, linear: sparse.csr_matrix, match: Match) -> tuple[np.ndarray, np.ndarray]:
         """Return the factors, and the embedding without the query's own axes."""
         assert self._projector is not None
-        genes = self._projector.genes
-        on_basis = match.markers if np.array_equal(genes, self._classifier.genes) else take_genes(own, genes)
+        genes = self._among_columns(self._projector.genes)
+        on_basis = match.markers if np.array_equal(genes, self._markers) else take_genes(linear, genes)
         factors, centres = self._projector(on_basis), self._principal_centres[match.best]
         # Usage from a few of the factors' genes says little beyond the cell's type.
         principal = centres + np.sqrt(self._projector.coverage) * (self._embedding(factors) - centres)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._data.classes import Classes
-from .._nmf.normalisation import row_totals
+from .._data.csr import Csr, csr_arrays, row_totals
 from .._runtime import kernel
 
 MOST_ANCHORS = 4096
@@ -17,14 +17,13 @@ _CELLS_PER_BATCH, _MOST_CELLS, _MOST_VALUES = 256, 2**15, 2**25
 
 def lots(linear: sparse.csr_matrix, tickets: np.ndarray) -> np.ndarray:
     """Draw a number from 0 to 1 for each cell, from the `tickets` of the genes that it has, and has much of."""
-    sums = _ticket_sums(linear.indptr, linear.indices, linear.data, row_totals(linear), tickets)
+    sums = _ticket_sums(csr_arrays(linear), row_totals(linear), tickets)
     return np.asarray(pd.util.hash_array(sums) / 2.0**64)
 
 
 @kernel
-def _ticket_sums(
-    pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, totals: np.ndarray, tickets: np.ndarray
-) -> np.ndarray:
+def _ticket_sums(rows: Csr, totals: np.ndarray, tickets: np.ndarray) -> np.ndarray:
+    pointers, columns, values = rows
     sums = np.zeros(len(totals), dtype=np.int64)
     for row in range(len(sums)):
         # No count lies on an irrational border, where the rounding of a log could move it across.

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._data.classes import Classes
+from .._data.csr import take_genes
 from .._nmf.fit import Factorisation, fit_factors
 from .._nmf.nnls import Projector
-from .._nmf.normalisation import Normalisation, correct_reference_batches, noise_scales, take_genes
+from .._nmf.normalisation import Normalisation, correct_reference_batches, noise_scales
 from .._nmf.settings import Settings
 from .._runtime import Threads
 from .calibration import CrossFit, cell_folds, confusion_across_batches, cross_fit, fit_temperature

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from .._data.csr import with_values
 from .._runtime import row_slices
 from .rows import Rows
 
@@ -80,7 +81,7 @@ def _by_products(rows: Rows, centre: np.ndarray, count: int) -> tuple[np.ndarray
 def _by_lanczos(rows: Rows, centre: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Do the same by ARPACK. scikit-learn's PCA cannot take a background that differs by batch."""
     stored, offsets = rows.stored, rows.background - centre
-    stored = sparse.csr_matrix((stored.data.astype(float), stored.indices, stored.indptr), stored.shape)
+    stored = with_values(stored, stored.data.astype(float))
 
     def scatter(axis: np.ndarray) -> np.ndarray:
         scores = stored @ axis + (offsets @ axis)[rows.batches]

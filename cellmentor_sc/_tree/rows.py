@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._data.csr import with_values
 from .._runtime import row_slices
 
 # scipy multiplies in the wider of two types, by copying the matrix. Small pieces keep that copy in the cache.
@@ -94,4 +95,4 @@ class Rows:
         """Return by how much the square of each stored value exceeds that of its background."""
         batches = 0 if len(self.background) == 1 else np.repeat(self.batches[members], np.diff(piece.indptr))
         excess = piece.data * (piece.data + 2 * self.background[batches, piece.indices])
-        return sparse.csr_matrix((excess, piece.indices, piece.indptr), piece.shape)
+        return with_values(piece, excess)

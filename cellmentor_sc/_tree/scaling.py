@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._data.csr import Csr, csr_arrays, with_values
 from .._runtime import kernel, row_slices
 from .rows import Rows
 
@@ -37,9 +38,10 @@ class Scaling:
         else:
             centres, batches = np.vstack([self.centre, self.batch_centres]), (batches + 1).astype(np.int32)
         background = np.clip(-centres / self.spread, -self.limit, self.limit) * measured
-        arrays = values.data, values.indices, values.indptr
-        data = _scale(*arrays, batches, centres.astype(float), background, self.spread, self.limit, measured)
-        return Rows(sparse.csr_matrix((data, *arrays[1:]), values.shape), background, batches)
+        data = _scale(
+            csr_arrays(values), batches, (centres.astype(float), self.spread, self.limit), background, measured
+        )
+        return Rows(with_values(values, data), background, batches)
 
     def of_batch(self, batch: int) -> Scaling:
         """Return the scaling of the rows of one batch."""
@@ -57,7 +59,7 @@ class LogChange:
     def scaled(self, values: sparse.csr_matrix, measured: np.ndarray, scaling: Scaling) -> Rows:
         """Change the log of some rows, and scale them."""
         zero = self._changed(np.zeros(1))[0]
-        changed = sparse.csr_matrix((self._changed(values.data) - zero, values.indices, values.indptr), values.shape)
+        changed = with_values(values, self._changed(values.data) - zero)
         return Scaling(scaling.centre - zero, scaling.spread, scaling.limit)(changed, measured)
 
     def _changed(self, logs: np.ndarray) -> np.ndarray:
@@ -75,10 +77,11 @@ class QuantileMap:
     def __call__(self, values: sparse.csr_matrix, measured: np.ndarray) -> Rows:
         """Scale rows, as `Scaling` does."""
         zeros, features = np.zeros(len(measured), values.dtype), np.arange(len(measured), dtype=values.indices.dtype)
-        background = _interpolate(zeros, features, self.source, self.target, np.zeros(len(measured)), measured)
+        table = self.source, self.target
+        background = _interpolate(zeros, features, table, np.zeros(len(measured)), measured)
         background = background.astype(float)
-        data = _interpolate(values.data, values.indices, self.source, self.target, background, measured)
-        return Rows.of_one_batch(sparse.csr_matrix((data, values.indices, values.indptr), values.shape), background)
+        data = _interpolate(values.data, values.indices, table, background, measured)
+        return Rows.of_one_batch(with_values(values, data), background)
 
 
 def fit_scaling(values: sparse.csr_matrix, limit: float, batches: np.ndarray | None = None) -> Scaling:
@@ -91,9 +94,7 @@ def fit_scaling(values: sparse.csr_matrix, limit: float, batches: np.ndarray | N
     sizes = np.bincount(codes[codes >= 0])[:, None]
     centres, spread = np.zeros((len(sizes), values.shape[1])), np.inf
     for _ in range(_MOST_ROUNDS):
-        sums, squares, n_stored, n_missing = _moments(
-            values.data, values.indices, values.indptr, codes, centres, limit * spread
-        )
+        sums, squares, n_stored, n_missing = _moments(csr_arrays(values), codes, centres, limit * spread)
         n_zeros, n_known = sizes - n_stored - n_missing, np.maximum(sizes - n_missing, 1)
         at_zero = np.clip(-centres, -limit * spread, limit * spread)
         shift = (sums + n_zeros * at_zero) / n_known
@@ -112,7 +113,7 @@ def variances_within(values: sparse.csr_matrix, batches: np.ndarray | None) -> n
     codes = _codes(values, batches)
     sizes = np.bincount(codes[codes >= 0])[:, None]
     origin = np.zeros((len(sizes), values.shape[1]))
-    sums, squares, _, n_missing = _moments(values.data, values.indices, values.indptr, codes, origin, np.inf)
+    sums, squares, _, n_missing = _moments(csr_arrays(values), codes, origin, np.inf)
     return np.sum(squares - sums**2 / np.maximum(sizes - n_missing, 1), axis=0) / sizes.sum()
 
 
@@ -146,17 +147,8 @@ def _codes(values: sparse.csr_matrix, batches: np.ndarray | None) -> np.ndarray:
 
 
 @kernel
-def _scale(
-    data: np.ndarray,
-    indices: np.ndarray,
-    indptr: np.ndarray,
-    batches: np.ndarray,
-    centres: np.ndarray,
-    background: np.ndarray,
-    spread: float,
-    limit: float,
-    measured: np.ndarray,
-) -> np.ndarray:
+def _scale(rows: Csr, batches: np.ndarray, scaling: tuple, background: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    (indptr, indices, data), (centres, spread, limit) = rows, scaling
     stored = np.empty(len(data), dtype=np.float32)
     for row, batch in enumerate(batches):
         for entry in range(indptr[row], indptr[row + 1]):
@@ -168,11 +160,9 @@ def _scale(
 
 
 @kernel
-def _moments(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, batches: np.ndarray, centres: np.ndarray, reach: float
-) -> np.ndarray:
+def _moments(rows: Csr, batches: np.ndarray, centres: np.ndarray, reach: float) -> np.ndarray:
     """Return, by batch and feature, the clipped deviations' sum, sum of squares and number, and the number of NaN."""
-    moments = np.zeros((4, *centres.shape))
+    (indptr, indices, data), moments = rows, np.zeros((4, *centres.shape))
     for row, batch in enumerate(batches):
         for entry in range(indptr[row], indptr[row + 1] if batch >= 0 else 0):
             feature = indices[entry]
@@ -188,17 +178,12 @@ def _moments(
 
 @kernel
 def _interpolate(
-    data: np.ndarray,
-    indices: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    background: np.ndarray,
-    measured: np.ndarray,
+    data: np.ndarray, indices: np.ndarray, table: tuple, background: np.ndarray, measured: np.ndarray
 ) -> np.ndarray:
     stored = np.empty(len(data), dtype=np.float32)
     for entry, value in enumerate(data):
         feature = indices[entry]
-        knots, heights = source[feature], target[feature]
+        knots, heights = table[0][feature], table[1][feature]
         if np.isnan(value) or not measured[feature]:
             scaled = 0.0
         elif value <= knots[0] or value >= knots[-1]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._arguments import whole_number
+from .._arguments import Seed, whole_number
 
 _SUBTYPES = pd.DataFrame(
     {"share": [0.40, 0.27, 0.20, 0.13], "hazard_ratio": [1.0, 2.0, 3.5, 6.0]},
@@ -27,7 +27,7 @@ _INDOLENT_MEDIAN_MONTHS = 150
 _FOLLOW_UP_MONTHS = (12, 144)
 
 
-def simulate_cohort(n_patients: int = 600, *, rng: int | np.random.Generator | None = 0) -> AnnData:
+def simulate_cohort(n_patients: int = 600, *, rng: Seed = 0) -> AnnData:
     """Simulate a cancer cohort with four subtypes that differ in expression and in survival.
 
     No patient or gene in it is real. The subtypes and genes are the same for every `rng`, so a second seed gives

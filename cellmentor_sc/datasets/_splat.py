@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import expit
 
+from .._arguments import Seed
 from .._runtime import progress, row_slices, threads
 from ._splat_parameters import resolve_scenario
 
@@ -19,7 +20,7 @@ _VALUES_PER_BLOCK = 2**18
 
 
 def simulate_cells(
-    scenario: str | Mapping[str, Any], *, n_jobs: int | None = None, rng: int | np.random.Generator | None = 0
+    scenario: str | Mapping[str, Any], *, n_jobs: int | None = None, rng: Seed = 0
 ) -> tuple[AnnData, AnnData]:
     """Simulate a reference and a query with known cell types and batch effects.
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import pandas as pd
 from anndata import AnnData
 
-from .._data.matrix.scale import Values
+from .._arguments import Matrix, Values
 from .._docs import shared_parameters
-from .._transfer.adata.evidence import Groups, Matrix, read_evidence
+from .._transfer.adata.evidence import Groups, read_evidence
 from ..datasets._lookup import AnyModel, find_model
 
 
@@ -61,5 +61,4 @@ def evidence(
     """
     matrix = Matrix(layer, use_raw, gene_symbols, values)
     model = model if isinstance(model, AnnData) else find_model(model)
-    found = read_evidence(query, model, groupby, groups=groups, n_genes=n_genes, matrix=matrix, key=key, n_jobs=n_jobs)
-    return found.genes
+    return read_evidence(query, model, groupby, groups, n_genes, matrix, key, n_jobs).genes

@@ -5,8 +5,7 @@ from __future__ import annotations
 import pandas as pd
 from anndata import AnnData
 
-from .._data.matrix.sample import Seed
-from .._data.matrix.scale import Values
+from .._arguments import Matrix, Seed, Values
 from .._docs import shared_parameters
 from .._transfer.adata.links import find_links, read_study_types
 
@@ -43,5 +42,5 @@ def label_links(
     A row for each link: `study`, `label`, `relation` (`"same"`, `"contains"` or `"within"`), `other_study`,
     `other_label`, and a `score` from 0 to 1. `study` is the earlier among the categories of `study_key`.
     """
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
     return find_links(adata, read_study_types(adata, label_key, study_key), matrix, n_jobs, rng)

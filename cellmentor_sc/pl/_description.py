@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.ticker import PercentFormatter
 
-from .._arguments import whole_number
+from .._arguments import Matrix, Seed, whole_number
 from .._clinical.adata.group_values import describe_keys
 from .._clinical.table import GroupedValues
 from .._data.colors import category_colors, palette
@@ -40,7 +40,7 @@ def describe_groups(
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> dict[str, Axes] | None:
@@ -67,7 +67,7 @@ def describe_groups(
     The axes of each key, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if it is missing.
     """
     whole_number("n_keys", n_keys, most=_MOST_PANELS)
-    found = describe_keys(adata, groupby, keys, patient_key, layer, use_raw, gene_symbols, rng)
+    found = describe_keys(adata, groupby, keys, patient_key, Matrix(layer, use_raw, gene_symbols), rng)
     data, table, notes = found.data, found.table, found.notes
     if len(table) > n_keys:
         notes = [f"The {n_keys} smallest p-values of {len(table):,}.", *notes]

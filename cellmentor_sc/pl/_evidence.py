@@ -8,12 +8,11 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from .._arguments import whole_number
+from .._arguments import Matrix, Values, whole_number
 from .._data import slots
-from .._data.matrix.scale import Values
 from .._docs import shared_parameters
 from .._messages import counted
-from .._transfer.adata.evidence import Groups, Matrix, read_evidence
+from .._transfer.adata.evidence import Groups, read_evidence
 from .._transfer.evidence import KINDS
 from ..datasets._lookup import AnyModel, find_model
 from ._figure import ACCENT, FAINT, INK, MUTED, equal_panels, finish, legend, styled, text_inches
@@ -73,7 +72,7 @@ def evidence(
     whole_number("n_genes", n_genes, most=_MOST_GENES)
     matrix = Matrix(layer, use_raw, gene_symbols, values)
     model = model if isinstance(model, AnnData) else find_model(model)
-    found = read_evidence(query, model, groupby, groups=groups, n_genes=n_genes, matrix=matrix, key=key, n_jobs=n_jobs)
+    found = read_evidence(query, model, groupby, groups, n_genes, matrix, key, n_jobs)
     names = [_row_name(*group) for group in found.groups.itertuples()]
     panel_inches = max(1.7, n_genes * (0.08 + text_inches(["HLA-DRA", *found.genes["gene"]])))
     width = text_inches("\n".join(names).splitlines()) + len(KINDS) * panel_inches + 0.7

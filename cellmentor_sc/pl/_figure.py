@@ -5,7 +5,7 @@ A plot is a function under `@styled` that opens with `axes` or `panels`, and end
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import matplotlib as mpl
@@ -16,8 +16,8 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from .._data.colors import palette
+from .._runtime import F
 
-F = TypeVar("F", bound=Callable[..., Any])
 Drawn = TypeVar("Drawn", Axes, dict[str, Axes])
 
 INK = "#222222"

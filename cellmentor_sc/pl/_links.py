@@ -9,6 +9,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from .._arguments import Matrix
 from .._transfer.adata.links import StudyTypes, find_links, follow_links, read_study_types
 from ._figure import INK, axes, finish, legend, styled, text_inches
 
@@ -50,8 +51,7 @@ def label_links(
         raise TypeError("Pass `label_key` and `study_key` with the studies, or only a table of links.")
     else:
         types = read_study_types(adata, label_key, study_key)
-        matrix = dict.fromkeys(["layer", "use_raw", "gene_symbols", "values"])
-        links = find_links(adata, types, matrix, None, 0) if links is None else links
+        links = find_links(adata, types, Matrix(), None, 0) if links is None else links
     nesting, studies = follow_links(links, types), types.studies.names
     paths = nesting.paths()
     wide = {group for path in paths for group in path[:-1]}

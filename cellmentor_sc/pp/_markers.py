@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from .._arguments import Matrix, Seed, Values
 from .._data import slots
-from .._data.matrix.sample import Seed
-from .._data.matrix.scale import Values
 from .._docs import shared_parameters
 from .._nmf.settings import Flavor
 from .._transfer.adata.preparation import mark_markers
@@ -66,7 +65,7 @@ def marker_genes(
     `var["cellmentor_gene"]` (genes)
         Whether the gene is a marker.
     """
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
     return mark_markers(
         adata,
         label_key,

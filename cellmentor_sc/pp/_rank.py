@@ -5,9 +5,8 @@ from __future__ import annotations
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from .._arguments import Matrix, Seed, Values
 from .._data import slots
-from .._data.matrix.sample import Seed
-from .._data.matrix.scale import Values
 from .._docs import shared_parameters
 from .._transfer.adata.preparation import record_rank
 
@@ -53,5 +52,5 @@ def estimate_rank(
         law's `edge` and `aspect_ratio`; the `variance_model` chosen, `"poisson"` or `"quadratic"`, with its
         `quadratic_share` and its `ks_distance` from the law; and `params`.
     """
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
     return record_rank(adata, mask_var, matrix, key=key_added, n_jobs=n_jobs, rng=rng, copy=copy)

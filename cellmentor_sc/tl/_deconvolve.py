@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from anndata import AnnData
 
+from .._arguments import Matrix, Values
 from .._data import slots
 from .._data.access import check_writable
-from .._data.matrix.scale import Values
 from .._data.ownership import commit_ours
 from .._deconvolution.adata.shares import share_slots
 from .._docs import shared_parameters
@@ -62,7 +62,5 @@ def deconvolve(
         `model_id`, its `classes`, the `markers` used, `alike_types`, `lacking_lineages` and `params`.
     """
     check_writable(adata, copy=copy)
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
-    return commit_ours(
-        adata, copy=copy, **share_slots(adata, find_model(model, key), key_added, values, n_jobs, **matrix)
-    )
+    stored, matrix = find_model(model, key), Matrix(layer, use_raw, gene_symbols, values)
+    return commit_ours(adata, copy=copy, **share_slots(adata, stored, key_added, matrix, n_jobs))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._arguments import Matrix, Seed
 from .._clinical.adata.comparison import GroupComparison, cross_tabulate
 from .._clinical.adata.covariates import Reference
 from .._clinical.adata.group_values import describe_keys
@@ -97,7 +97,7 @@ def describe_groups(
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
 ) -> pd.DataFrame:
     """Compare groups of patients or samples on columns of `obs` and on features.
 
@@ -147,7 +147,7 @@ def describe_groups(
     `overall`, `missing`
         The summary of all groups together, and the patients with no value.
     """
-    found = describe_keys(adata, groupby, keys, patient_key, layer, use_raw, gene_symbols, rng)
+    found = describe_keys(adata, groupby, keys, patient_key, Matrix(layer, use_raw, gene_symbols), rng)
     return as_table_one(found.data, found.table) if table_one else found.table
 
 

@@ -7,10 +7,9 @@ from os import PathLike
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from .._arguments import Matrix, Seed, Values
 from .._data import slots
 from .._data.entries import StoredModel
-from .._data.matrix.sample import Seed
-from .._data.matrix.scale import Values
 from .._docs import shared_parameters
 from .._model_files import read_model
 from .._programs.adata.results import add_programs
@@ -85,7 +84,7 @@ def programs(
     return add_programs(
         adata,
         label_key,
-        {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values},
+        Matrix(layer, use_raw, gene_symbols, values),
         batch_key=batch_key,
         reference=read_model(reference) if isinstance(reference, str | PathLike) else reference,
         n_starts=n_starts,

@@ -10,12 +10,12 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from .._arguments import AnyValues, Seed
 from .._clinical.adata.survival_columns import read_survival
 from .._clinical.survival.coding import EventValue
 from .._data import slots
 from .._data.access import check_writable, obs_column
 from .._data.entries import StoredModel
-from .._data.matrix.scale import AnyValues
 from .._docs import shared_parameters
 from .._tree.adata.application import tree_to_show
 from .._tree.adata.apply import apply
@@ -380,12 +380,7 @@ def tree_code(adata: AnnData, *, key: str | None = None) -> str:
 
 @shared_parameters
 def tree_rules(
-    adata: AnnData,
-    *,
-    max_rules: int | None = None,
-    key: str | None = None,
-    n_jobs: int | None = None,
-    rng: int | np.random.Generator | None = 0,
+    adata: AnnData, *, max_rules: int | None = None, key: str | None = None, n_jobs: int | None = None, rng: Seed = 0
 ) -> TreeRules:
     """Retell the tree as a few thresholds on its important features.
 
@@ -409,12 +404,7 @@ def tree_rules(
 
 @shared_parameters
 def tree_stability(
-    adata: AnnData,
-    *,
-    n_resamples: int = 100,
-    key: str | None = None,
-    rng: int | np.random.Generator | None = 0,
-    n_jobs: int | None = None,
+    adata: AnnData, *, n_resamples: int = 100, key: str | None = None, rng: Seed = 0, n_jobs: int | None = None
 ) -> TreeStability:
     """Test whether each split comes back in bootstrap resamples, and find the borderline patients.
 

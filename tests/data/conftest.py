@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
+from cellmentor_sc._arguments import Matrix
 from cellmentor_sc._data.matrix.sample import shuffled_cells
 
 
@@ -22,9 +23,8 @@ class Reader:
 
     def matrix(self, adata, n_jobs=None, **options):
         """Each cell's share of each gene, as the reader hands them to every fit."""
-        options = dict.fromkeys(["layer", "use_raw", "gene_symbols", "values"]) | options
-        sample = shuffled_cells(adata, np.random.default_rng(0), **options, n_jobs=n_jobs)
-        linear = sample.read(np.ones(len(sample.cells.genes), dtype=bool), n_jobs).toarray()
+        sample = shuffled_cells(adata, 0, Matrix(**options), None, n_jobs)
+        linear = sample.read().toarray()
         shares = linear / linear.sum(axis=1, keepdims=True)
         return pd.DataFrame(np.log1p(1e4 * shares), adata.obs_names[sample.rows], sample.cells.genes)
 

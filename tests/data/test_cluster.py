@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._data.matrix import columns
+from cellmentor_sc._data.matrix import cells, columns
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +43,8 @@ def in_chunks(adata, read=sparse.csr_matrix):
 @pytest.fixture
 def no_block_here(monkeypatch):
     """The workers import the package afresh, so only this process is barred from the work."""
-    monkeypatch.setattr(columns, "_keep_genes", partial(pytest.fail, "a block was worked on by the client"))
+    for module in (cells, columns):
+        monkeypatch.setattr(module, "gather", partial(pytest.fail, "a block was worked on by the client"))
 
 
 @pytest.mark.parametrize("reader", ["matrix", "cellmentor"], indirect=True)

@@ -192,9 +192,7 @@ def test_a_file_that_is_stored_by_column_is_read_once(folder, opened, opener, mi
 def test_blocks_with_no_wanted_row_are_not_read(counts):
     (values, reads), wanted = counted_chunks(counts, (75, -1)), np.isin(np.arange(150), [70, 71])
     for matrix, rows in ((counts.X, range(64, 128)), (values, range(64, 75))):
-        found = blocks.map_blocks(
-            matrix, lambda _, at: list(at), np.arange(150), wanted=wanted, n_jobs=1, description=""
-        )
+        found = blocks.map_blocks(matrix, lambda _, at: list(at), np.arange(150), wanted=wanted, n_jobs=1, task="")
         assert list(found) == [list(rows)]
     assert reads == {(0, 0): 1}
 

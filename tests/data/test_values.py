@@ -7,6 +7,7 @@ from anndata import AnnData, concat, read_h5ad
 from scipy import sparse
 
 import cellmentor_sc as cms
+from cellmentor_sc._arguments import Matrix
 from cellmentor_sc._data.matrix.sample import shuffled_cells
 
 BASES = {"log": None, "log2": 2, "log10": 10}
@@ -30,8 +31,7 @@ def without_counts(adata):
 
 
 def found_in(adata, **options):
-    options = dict.fromkeys(["layer", "use_raw", "gene_symbols", "values", "n_jobs"]) | options
-    return shuffled_cells(adata, np.random.default_rng(0), **options).cells.params()
+    return shuffled_cells(adata, 0, Matrix(**options), None, None).cells.params()
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,11 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from ..._arguments import Matrix, Seed
 from ..._data import slots
 from ..._data.access import check_adata, in_memory, table
-from ..._data.matrix.blocks import Block, map_blocks
+from ..._data.csr import Block
+from ..._data.matrix.blocks import map_blocks
 from ..._data.matrix.source import Source, resolve_source
 from ..._data.samples import BALANCED, KIND, SHARE, SPARE, are_samples
 from ..._data.variables import Keys, key_list
@@ -45,14 +47,7 @@ class Description:
 
 
 def describe_keys(
-    adata: AnnData,
-    groupby: str,
-    keys: Keys,
-    patient_key: str | None,
-    layer: str | None,
-    use_raw: bool | None,
-    gene_symbols: str | None,
-    rng: int | np.random.Generator | None,
+    adata: AnnData, groupby: str, keys: Keys, patient_key: str | None, matrix: Matrix, rng: Seed
 ) -> Description:
     """Average the rows of each patient in each group, test them, and warn of what may be wrong."""
     check_adata(adata)
@@ -63,13 +58,13 @@ def describe_keys(
             "groups can be compared. Pass a column of groups as `groupby`; `pandas.qcut` makes one from a measurement."
         )
     remarks = outside_note(int(outside.sum()))
-    if keys is None and layer is None and not use_raw and (keys := next(iter(share_tables(adata)), None)):
+    if keys is None and matrix.layer is None and not matrix.use_raw and (keys := next(iter(share_tables(adata)), None)):
         remarks.append(f"These are the shares in `obsm[{keys!r}]`. Name any features in `keys`.")
     names, shares = read_shares(adata, key_list(keys, "keys"))
     features = [name for name in names if name not in adata.obs.columns and name not in shares]
     source = None
     if keys is None or features:
-        source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols).with_other_features()
+        source = resolve_source(adata, matrix).with_other_features()
         if keys is None:
             names = features = _all_features(adata, source)
 
@@ -218,7 +213,7 @@ def _features_by_unit(source: Source, features: list[str], units: np.ndarray) ->
     chooser = sparse.csr_matrix((np.ones(len(columns)), (columns, positions[columns])), (len(positions), len(features)))
     sums, counts = np.zeros((2, units.max() + 1, len(features)))
     are_whole, largest = True, 0.0
-    blocks = map_blocks(source.matrix, partial(_sum_block, chooser), units, n_jobs=1, description="Reading features")
+    blocks = map_blocks(source.matrix, partial(_sum_block, chooser), units, n_jobs=1, task="Reading features")
     for block_sums, block_counts, block_is_whole, block_largest in blocks:
         sums[block_sums.index] += block_sums.to_numpy()
         counts[block_sums.index] += block_counts.to_numpy()

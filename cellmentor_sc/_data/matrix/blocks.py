@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
-from ..._runtime import Threads, progress, row_slices, threads
+from ..._runtime import R, Threads, progress, row_slices, threads
+from ..csr import Block, from_arrays
 from .transposed import Transposed
-
-Block: TypeAlias = np.ndarray | sparse.csr_matrix
-R = TypeVar("R")
 
 _ROWS = 1024
 _FIRST_ROWS = 128
@@ -43,7 +41,7 @@ def map_blocks(
     *per_row: np.ndarray,
     wanted: np.ndarray | None = None,
     n_jobs: int | None,
-    description: str,
+    task: str,
 ) -> Iterator[R]:
     """Yield `function(block, *its part of each per_row array)` for consecutive blocks of rows.
 
@@ -57,11 +55,11 @@ def map_blocks(
         if _is_dask(matrix):
             from .dask_blocks import map_chunks
 
-            for results in map_chunks(matrix, partial(_map_chunk, function), wanted, per_row, description):
+            for results in map_chunks(matrix, partial(_map_chunk, function), wanted, per_row, task):
                 yield from results
         else:
             slices = _block_slices(matrix, wanted)
-            yield from progress(_map_rows(matrix, slices, function, per_row, pool), description, len(slices))
+            yield from progress(_map_rows(matrix, slices, function, per_row, pool), task, len(slices))
 
 
 def first_block(matrix: Any) -> Block:
@@ -73,15 +71,6 @@ def first_block(matrix: Any) -> Block:
 def stack(blocks: Sequence[Block]) -> Block:
     """Join blocks of rows."""
     return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
-
-
-def csr_arrays(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the pointers, columns and values of CSR. A dense block lists its zeros too, which the kernels skip."""
-    if not isinstance(block, np.ndarray):
-        return block.indptr, block.indices, block.data
-    n_rows, n_columns = block.shape
-    pointers = np.arange(n_rows + 1, dtype=np.int32) * np.int32(n_columns)
-    return pointers, np.tile(np.arange(n_columns, dtype=np.int32), n_rows), block.ravel()
 
 
 def _is_dask(matrix: Any) -> bool:
@@ -148,17 +137,12 @@ def _slice(matrix: Any, rows: slice) -> Any:
         return matrix[rows]
     pointers = all_pointers[rows.start : rows.stop + 1]
     span = slice(int(pointers[0]), int(pointers[-1]))
-    block = sparse.csr_matrix((len(pointers) - 1, matrix.shape[1]))
-    block.data, block.indices, block.indptr = data[span], indices[span], pointers - pointers[0]
-    return block
+    return from_arrays((pointers - pointers[0], indices[span], data[span]), matrix.shape[1])
 
 
 def _as_block(rows: Any) -> Block:
     dtype = np.float64 if rows.dtype == np.float64 else np.float32
     if not sparse.issparse(rows):
         return np.asarray(rows, dtype=dtype)
-    block = sparse.csr_matrix(rows.shape)
-    block.data = np.asarray(rows.data, dtype=dtype)
-    block.indices = np.asarray(rows.indices, dtype=np.int32)
-    block.indptr = np.asarray(rows.indptr, dtype=np.int32)
-    return block
+    pointers, columns = (np.asarray(part, dtype=np.int32) for part in (rows.indptr, rows.indices))
+    return from_arrays((pointers, columns, np.asarray(rows.data, dtype=dtype)), rows.shape[1])

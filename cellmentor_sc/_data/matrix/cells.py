@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
 
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from ..._arguments import one_of
-from ..._runtime import kernel
+from ..._arguments import AnyValues, Values, one_of
+from ..._runtime import R, kernel
+from ..csr import Block, Csr, csr_arrays, gather
 from ..obs import Labels
-from .blocks import Block, map_blocks
-from .columns import Columns, gather
+from .blocks import map_blocks
+from .columns import Columns
 from .reader import first_guess, linear_scale, report
 from .row_statistics import RowStatistics
-from .scale import LOG_SCALES, AnyValues, Scale, Values, undo_log
-
-R = TypeVar("R")
+from .scale import LOG_SCALES, Scale, undo_log
 
 
 @dataclass(frozen=True)
@@ -29,14 +27,10 @@ class Cells(Columns):
     """A matrix, the genes wanted from it, and the scale of its values."""
 
     scale: Scale
+    n_jobs: int | None
 
     def map(
-        self,
-        function: Callable[..., R],
-        *per_row: np.ndarray,
-        wanted: np.ndarray | None = None,
-        n_jobs: int | None,
-        description: str,
+        self, function: Callable[..., R], *per_row: np.ndarray, wanted: np.ndarray | None = None, task: str
     ) -> Iterator[R]:
         """Yield `function(linear rows, *their part of each per_row array)`, block by block, for the rows `wanted`."""
         n_rows, by_row = self.source.matrix.shape[0], self.scale.by_row
@@ -44,7 +38,7 @@ class Cells(Columns):
         log_scales = np.full(n_rows, LOG_SCALES.get(self.scale.values, 0.0)) if by_row is None else by_row
         work = partial(_on_wanted, function, self.positions, len(self.genes))
         return map_blocks(
-            self.source.rows, work, wanted, log_scales, *per_row, wanted=wanted, n_jobs=n_jobs, description=description
+            self.source.rows, work, wanted, log_scales, *per_row, wanted=wanted, n_jobs=self.n_jobs, task=task
         )
 
     def params(self) -> dict[str, str | bool | int]:
@@ -67,7 +61,7 @@ def read_cells(
     batches: Labels | None = None,
     checked: np.ndarray | None = None,
     n_jobs: int | None,
-    description: str,
+    task: str,
 ) -> tuple[Cells, list[R]]:
     """Check every row and apply `function` to every block, in one pass unless the first block was misleading.
 
@@ -77,24 +71,16 @@ def read_cells(
     own = columns if checked is None else columns.on_genes(checked)
     guess = first_guess(adata, own) if values is None else one_of("values", values, LOG_SCALES)
     work = partial(_describe_and_apply, function, columns.positions, own.positions >= 0, len(columns.genes), guess)
-    blocks = map_blocks(columns.source.rows, work, *per_row, n_jobs=n_jobs, description=description)
+    blocks = map_blocks(columns.source.rows, work, *per_row, n_jobs=n_jobs, task=task)
     parts, results = zip(*blocks, strict=True)
     statistics = RowStatistics.joined(parts)
     del parts
     scale = linear_scale(adata, own, statistics, values, batches)
-    cells = Cells(columns.source, columns.genes, columns.positions, scale)
+    cells = Cells(columns.source, columns.genes, columns.positions, scale, n_jobs)
     report(own, scale)
     if scale.values != guess or scale.by_row is not None:
-        return cells, list(cells.map(function, *per_row, n_jobs=n_jobs, description=description))
+        return cells, list(cells.map(function, *per_row, task=task))
     return cells, list(results)
-
-
-def as_before(params: Mapping[str, Any], **given: Any) -> dict[str, Any]:
-    """Fill in `layer`, `use_raw`, `gene_symbols` and `values` as an earlier call on this AnnData was given them."""
-    if given["layer"] is not None or given["use_raw"] is not None:
-        return given
-    earlier = {**params, "values": params.get("values") if params.get("values_stated") else None}
-    return {name: earlier.get(name) if value is None else value for name, value in given.items()}
 
 
 def _describe_and_apply(
@@ -124,20 +110,41 @@ def _on_wanted(
 
 def _linear(positions: np.ndarray, n_genes: int, block: Block, log_scales: np.ndarray) -> sparse.csr_matrix:
     rows = gather(block, positions, n_genes, np.float32)
-    if not np.isfinite(rows.data.max(initial=0)):
-        rows.data[~np.isfinite(rows.data)] = 0
-    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(log_scales)) + 1), len(log_scales)]):
-        undo_log(rows.data[rows.indptr[start] : rows.indptr[stop]], log_scales[start])
-    if not rows.data.all():
+    if not _are_positive(rows.data):
+        rows.data[~(np.isfinite(rows.data) & (rows.data > 0))] = 0
         rows.eliminate_zeros()
-    if _has_repeats(rows.indptr, rows.indices, n_genes):
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(log_scales)) + 1), len(log_scales)]):
+        if log_scales[start]:
+            undo_log(rows.data[rows.indptr[start] : rows.indptr[stop]], log_scales[start])
+    is_canonical = isinstance(block, np.ndarray) or _are_ascending(block.indptr, block.indices)
+    if (not is_canonical or np.bincount(positions + 1)[1:].max(initial=0) > 1) and _has_repeats(
+        csr_arrays(rows), n_genes
+    ):
         rows.sum_duplicates()
     return rows
 
 
 @kernel
-def _has_repeats(pointers: np.ndarray, columns: np.ndarray, n_genes: int) -> bool:
-    last_row = np.full(n_genes, -1, dtype=np.int32)
+def _are_positive(values: np.ndarray) -> bool:
+    n_sound = 0
+    for at in range(len(values)):
+        n_sound += (values[at] > 0) & (values[at] < np.inf)
+    return n_sound == len(values)
+
+
+@kernel
+def _are_ascending(pointers: np.ndarray, columns: np.ndarray) -> bool:
+    n_falls = 0
+    for row in range(len(pointers) - 1):
+        genes = columns[pointers[row] : pointers[row + 1]]
+        for at in range(len(genes) - 1):
+            n_falls += genes[at + 1] <= genes[at]
+    return n_falls == 0
+
+
+@kernel
+def _has_repeats(rows: Csr, n_genes: int) -> bool:
+    (pointers, columns, _), last_row = rows, np.full(n_genes, -1, dtype=np.int32)
     for row in range(len(pointers) - 1):
         for gene in columns[pointers[row] : pointers[row + 1]]:
             if last_row[np.uint32(gene)] == row:

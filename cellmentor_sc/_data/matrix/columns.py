@@ -6,17 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from ..._runtime import kernel, row_slices
-from .blocks import Block, csr_arrays, map_blocks
+from ..._runtime import R, row_slices
+from ..csr import Block, gather, renumbered
+from .blocks import map_blocks
 from .row_statistics import RowStatistics
 from .source import Source
-
-R = TypeVar("R")
 
 _VALUES_AT_ONCE = 2**19
 
@@ -52,13 +50,12 @@ class Columns:
 
     def on_genes(self, kept: np.ndarray) -> Self:
         """Narrow the genes to those of a boolean mask."""
-        renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-        return replace(self, genes=self.genes[kept], positions=renumbered[self.positions])
+        return replace(self, genes=self.genes[kept], positions=np.append(renumbered(kept), -1)[self.positions])
 
     def statistics(self, n_jobs: int | None) -> RowStatistics:
         """Look at every value once."""
         describe = partial(RowStatistics.of, self.positions >= 0)
-        return RowStatistics.joined(map_blocks(self.source.rows, describe, n_jobs=n_jobs, description="Checking"))
+        return RowStatistics.joined(map_blocks(self.source.rows, describe, n_jobs=n_jobs, task="Checking"))
 
     def map_stored(
         self,
@@ -66,22 +63,12 @@ class Columns:
         *per_row: np.ndarray,
         wanted: np.ndarray | None = None,
         n_jobs: int | None,
-        description: str,
+        task: str,
     ) -> Iterator[R]:
         """Yield `function` of each block of the values as they are stored, in float64. It may change its block."""
         work = partial(_on_gathered, function, self.positions, len(self.genes))
-        results = map_blocks(self.source.rows, work, *per_row, wanted=wanted, n_jobs=n_jobs, description=description)
+        results = map_blocks(self.source.rows, work, *per_row, wanted=wanted, n_jobs=n_jobs, task=task)
         return chain.from_iterable(results)
-
-
-def gather(block: Block, positions: np.ndarray, n_genes: int, dtype: type) -> sparse.csr_matrix:
-    """Copy the wanted columns of a block, without zeros. Columns of one name are not merged yet."""
-    pointers, columns, data = csr_arrays(block)
-    values: np.ndarray = np.empty(len(data) + 1, dtype)
-    genes, ends = np.empty(len(data) + 1, np.int32), np.zeros_like(pointers)
-    n_kept = _keep_genes(pointers, columns, data, positions, values, genes, ends)
-    # scipy copies them if they fill less than half of their room.
-    return sparse.csr_matrix((values[:n_kept], genes[:n_kept], ends), (block.shape[0], n_genes))
 
 
 def _on_gathered(
@@ -93,26 +80,3 @@ def _on_gathered(
         function(gather(block[rows], positions, n_genes, np.float64), *(values[rows] for values in per_row))
         for rows in pieces
     ]
-
-
-@kernel
-def _keep_genes(
-    pointers: np.ndarray,
-    columns: np.ndarray,
-    data: np.ndarray,
-    positions: np.ndarray,
-    kept_data: np.ndarray,
-    kept_columns: np.ndarray,
-    kept_pointers: np.ndarray,
-) -> int:
-    n_kept = np.uint64(0)
-    for row in range(len(pointers) - 1):
-        span = slice(pointers[row], pointers[row + 1])
-        genes, values = columns[span], data[span]
-        for at in range(len(genes)):
-            # Always written and only sometimes counted, since a branch here could not be foreseen.
-            value, position = values[at], positions[np.uint32(genes[at])]
-            kept_data[n_kept], kept_columns[n_kept] = value, position
-            n_kept += np.uint64((position >= 0) & (value != 0))
-        kept_pointers[row + 1] = n_kept
-    return int(n_kept)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array as da
@@ -11,15 +11,13 @@ import numpy as np
 from dask.core import get_dependencies, toposort
 from dask.delayed import Delayed
 
-from ..._runtime import progress, row_slices, thread_count
-
-R = TypeVar("R")
+from ..._runtime import R, progress, row_slices, thread_count
 
 _CHUNKS_PER_THREAD = 8
 
 
 def map_chunks(
-    matrix: Any, function: Callable[..., R], wanted: np.ndarray, per_row: Sequence[np.ndarray], description: str
+    matrix: Any, function: Callable[..., R], wanted: np.ndarray, per_row: Sequence[np.ndarray], task: str
 ) -> Iterator[R]:
     """Yield `function(chunk, its part of wanted, *of each per_row array)` for each chunk with a wanted row."""
     matrix = matrix.rechunk({1: -1})
@@ -32,7 +30,7 @@ def map_chunks(
         if wanted[start:stop].any()
     ]
     # Waves bound the results held at once, move the bar, and leave little to cancel on an interrupt.
-    for wave in progress(row_slices(len(tasks), _wave_size()), description):
+    for wave in progress(row_slices(len(tasks), _wave_size()), task):
         yield from dask.compute(*tasks[wave])
 
 

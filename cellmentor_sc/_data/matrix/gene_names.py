@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache, wraps
 from importlib.resources import files
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from ..._runtime import F
 from ..access import column, table
 
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]*\d{6,}(\.\d+)?$")
@@ -19,6 +20,12 @@ _ENTREZ_SHARE = 0.8
 # No annotation has more genes than this, while the Entrez ids of any larger set of genes go far beyond it.
 _MOST_GENES = 70_000
 _STRICTEST_FILTER = 50
+
+
+def _remembered(function: F) -> F:
+    """Keep the last answers for some arrays of names, which take as long to look up as thousands of cells to label."""
+    cached = lru_cache(16)(lambda *names: function(*(np.array(part, dtype=object) for part in names)))
+    return cast("F", wraps(function)(lambda *names: cached(*(tuple(part.tolist()) for part in names)).copy()))
 
 
 def gene_names(var: Any, gene_symbols: str | None, other: Any = None) -> np.ndarray:
@@ -40,11 +47,16 @@ def spellings(var: Any, other: Any = None) -> dict[str | None, np.ndarray]:
 
 def is_rna(var: Any) -> np.ndarray:
     """Mark the genes among the antibodies, guides and peaks that are listed beside them. With no gene, mark all."""
-    marked = np.array([not found for found in map(_PEAK.match, map(str, var.index.tolist()))], dtype=bool)
+    marked = ~_are_peaks(var.index)
     if "feature_types" in var.columns:
         typed = np.asarray(column(var, "feature_types", "var", "var").isin(["Gene Expression", "GEX"]))
         marked &= typed | ~typed.any()
     return np.asarray(marked | ~marked.any())
+
+
+@_remembered
+def _are_peaks(names: np.ndarray | pd.Index) -> np.ndarray:
+    return np.array([bool(_PEAK.match(str(name))) for name in names], dtype=bool)
 
 
 def are_row_numbers(genes: np.ndarray) -> bool:
@@ -56,6 +68,7 @@ def are_row_numbers(genes: np.ndarray) -> bool:
     return min(numbers) == 0 or max(numbers) <= max(len(names), min(_MOST_GENES, _STRICTEST_FILTER * len(names)))
 
 
+@_remembered
 def positions_among(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return each gene's position among the unique names `wanted`, or -1.
 
@@ -76,6 +89,7 @@ def positions_among(genes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return positions
 
 
+@_remembered
 def current_symbols(genes: np.ndarray) -> np.ndarray:
     """Return today's symbol of each human or mouse gene, or an empty text."""
     symbols = _symbols_for(genes)
@@ -121,6 +135,8 @@ def _may_name(values: pd.Series) -> bool:
 
 
 def _as_text(values: pd.Series | pd.Index) -> np.ndarray:
+    if pd.api.types.infer_dtype(names := np.array(values, dtype=object), skipna=False) == "string":
+        return names
     # One missing value turns a column of Entrez ids into floats.
     if pd.api.types.is_float_dtype(values) and (values.dropna() % 1 == 0).all():
         values = values.astype("Int64")

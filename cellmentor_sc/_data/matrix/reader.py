@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from anndata import AnnData
 
+from ..._arguments import AnyValues, Matrix, Values
 from ..._messages import counted, inform, quoted, warn
 from ..access import in_memory
 from ..obs import Labels
@@ -19,9 +20,7 @@ from .scale import (
     LOG_SCALES,
     LOGS,
     SCALED_ABOVE,
-    AnyValues,
     Scale,
-    Values,
     are_counts,
     comes_from_counts,
     detect_scale,
@@ -34,23 +33,15 @@ _CHOICES = "`values='linear'` (counts, CPM, TPM), or `'log'`, `'log2'` or `'log1
 _WORDS = {"linear": "linear values", "log": "natural logs", "log2": "log2 values", "log10": "log10 values"}
 
 
-def choose_source(
-    adata: AnnData,
-    wanted: np.ndarray | None,
-    *,
-    layer: str | None,
-    use_raw: bool | None,
-    gene_symbols: str | None,
-    like: AnyValues | None = None,
-) -> Source:
+def choose_source(adata: AnnData, wanted: np.ndarray | None, asked: Matrix, like: AnyValues | None = None) -> Source:
     """Return the matrix that was asked for. Unasked, that is `raw` if `X` is scaled or has fewer of the genes.
 
     `wanted` is `None` for all genes. `like` is the kind of values that `raw` must hold, if not any but scaled ones.
     """
-    source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
-    if layer is not None or use_raw is not None or adata.raw is None:
+    source = resolve_source(adata, asked)
+    if asked.layer is not None or asked.use_raw is not None or adata.raw is None:
         return source
-    raw = resolve_source(adata, use_raw=True, gene_symbols=gene_symbols)
+    raw = resolve_source(adata, replace(asked, use_raw=True))
     n_here, n_raw = source.n_found(wanted), raw.n_found(wanted)
     if like != "scaled" and _is_scaled(source, wanted, like):
         return replace(raw, reason="`X` is scaled")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._runtime import kernel
-from .blocks import Block, csr_arrays
+from ..csr import Block, Csr, csr_arrays
 
 # Few logs are higher than the first, and none is higher than the second.
 HIGH_FOR_A_LOG, LARGEST_LOG = 22, 40
@@ -45,12 +45,10 @@ class RowStatistics:
     @classmethod
     def of(cls, is_used: np.ndarray, block: Block) -> RowStatistics:
         """Describe a block of stored rows."""
-        pointers, columns, data = csr_arrays(block)
-        figures = np.zeros((block.shape[0], _N_FIGURES), dtype=np.float32)
+        (pointers, columns, data), figures = csr_arrays(block), np.zeros((block.shape[0], _N_FIGURES), dtype=np.float32)
         with np.errstate(over="ignore"):
             values = np.ascontiguousarray(data, dtype=np.float32)
-        own, bits = np.empty(np.diff(pointers).max(initial=0) + 1, dtype=np.float32), figures.view(np.int32)
-        _gather(pointers, columns, values, values.view(np.int32), is_used, own, own.view(np.int32), figures, bits)
+        _gather((pointers, columns, values), is_used, np.empty(np.diff(pointers).max(initial=0) + 1, "f"), figures)
         return cls(figures, int(is_used.sum()))
 
     @classmethod
@@ -92,34 +90,25 @@ class RowStatistics:
 
 
 @kernel
-def _gather(
-    pointers: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    value_bits: np.ndarray,
-    is_used: np.ndarray,
-    own: np.ndarray,
-    own_bits: np.ndarray,
-    figures: np.ndarray,
-    figure_bits: np.ndarray,
-) -> None:
-    zero = np.float32(0)
+def _gather(rows: Csr, is_used: np.ndarray, room: np.ndarray, figures: np.ndarray) -> None:
+    pointers, columns, values = rows
+    zero, (value_bits, own_bits) = np.float32(0), (values.view(np.int32), room.view(np.int32))
+    figure_bits = figures.view(np.int32)
     for row in range(len(figures)):
         span = slice(pointers[row], pointers[row + 1])
         genes, cell = columns[span], values[span]
-        n_own, whole_total = np.uint32(0), 0.0
+        own, n_missing, n_infinite, whole_total = room[: len(cell)], 0, 0, 0.0
+        # A column that is not in use counts as zero, which no figure heeds.
         for at in range(len(cell)):
-            own[n_own] = cell[at]
-            n_own += np.uint32(is_used[np.uint32(genes[at])])
+            own[at] = cell[at] if is_used[np.uint32(genes[at])] else zero
         for at in range(len(cell)):
             whole_total += cell[at] if abs(cell[at]) < np.inf else 0.0
-        n_missing = n_infinite = 0
-        for at in range(n_own):
+        for at in range(len(cell)):
             n_missing += own[at] != own[at]
             n_infinite += abs(own[at]) == np.inf
             own[at] = own[at] if abs(own[at]) < np.inf else zero
         highest, total, n_values, n_negative, n_high, n_fractional = np.int32(0), 0.0, 0, 0, 0, 0
-        for at in range(n_own):
+        for at in range(len(cell)):
             highest = max(highest, own_bits[at])
             total += own[at]
             n_values += own[at] != 0
@@ -129,7 +118,7 @@ def _gather(
         for place, count in enumerate((n_values, n_negative, n_high, n_fractional, n_missing, n_infinite)):
             figures[row, place] = count
         figures[row, _TOTAL], figures[row, _WHOLE_TOTAL], figure_bits[row, _MAXIMUM] = total, whole_total, highest
-        _smallest_distinct(own_bits[:n_own], figure_bits[row, _STEPS:_WHOLE_STEPS])
+        _smallest_distinct(own_bits[: len(cell)], figure_bits[row, _STEPS:_WHOLE_STEPS])
         _smallest_distinct(value_bits[span], figure_bits[row, _WHOLE_STEPS:])
 
 

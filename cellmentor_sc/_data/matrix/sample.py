@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,16 +12,14 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from ..._arguments import Matrix, Seed
 from ..._messages import quoted
 from ..classes import Classes
 from ..obs import Labels
 from .cells import Cells, read_cells
 from .columns import Columns
 from .reader import choose_source
-from .scale import Values
 from .source import resolve_mask
-
-Seed: TypeAlias = int | np.random.Generator | None
 
 
 @dataclass(frozen=True)
@@ -47,41 +44,29 @@ class Sample:
         kept = labels.first(max_cells)
         return labelled.subset(kept), labels.subset(kept)
 
-    def read(self, genes: np.ndarray, n_jobs: int | None) -> sparse.csr_matrix:
-        """Read the linear values of a boolean mask of genes into memory."""
-        cells, is_sampled = self.cells.on_genes(genes), np.zeros(self.cells.source.matrix.shape[0], dtype=bool)
+    def read(self, genes: np.ndarray | None = None) -> sparse.csr_matrix:
+        """Read the linear values of all genes, or of a boolean mask, into memory."""
+        cells = self.cells if genes is None else self.cells.on_genes(genes)
+        is_sampled = np.zeros(cells.source.matrix.shape[0], dtype=bool)
         is_sampled[self.rows] = True
-        parts = list(cells.map(_with_sorted_genes, wanted=is_sampled, n_jobs=n_jobs, description="Reading cells"))
+        # Two transposes sort the genes in a fraction of the time of sorting each row.
+        parts = list(cells.map(lambda linear: linear.tocsc().tocsr(), wanted=is_sampled, task="Reading cells"))
         return sparse.vstack(parts, format="csr")[np.argsort(np.argsort(self.rows))]
 
 
-def shuffled_cells(
-    adata: AnnData,
-    rng: np.random.Generator,
-    *,
-    layer: str | None,
-    use_raw: bool | None,
-    gene_symbols: str | None,
-    values: Values | None,
-    batches: Labels | None = None,
-    n_jobs: int | None,
-) -> Sample:
+def shuffled_cells(adata: AnnData, rng: Seed, matrix: Matrix, batches: Labels | None, n_jobs: int | None) -> Sample:
     """Check every row, and return those with any count, shuffled by their content and with genes sorted by name."""
-    source = choose_source(adata, None, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    source = choose_source(adata, None, matrix)
     source.check_names()
     genes = np.array(sorted(set(source.genes) - {""}), dtype=object)
     if not len(genes):
         raise ValueError(f"No column of `{source.slot}` has a gene name. Check `gene_symbols=`.")
     # Whole numbers this small add up exactly, in any order.
-    tickets = (pd.util.hash_array(genes, hash_key=rng.bytes(8).hex()) >> np.uint64(32)).astype(np.float64)
+    salt = np.random.default_rng(rng).bytes(8).hex()
+    tickets = (pd.util.hash_array(genes, hash_key=salt) >> np.uint64(32)).astype(np.float64)
+    columns, work = Columns.named(source, genes), partial(_fingerprints, tickets)
     cells, parts = read_cells(
-        adata,
-        Columns.named(source, genes),
-        partial(_fingerprints, tickets),
-        values=values,
-        batches=batches,
-        n_jobs=n_jobs,
-        description="Checking cells",
+        adata, columns, work, values=matrix.values, batches=batches, n_jobs=n_jobs, task="Checking"
     )
     patterns, profiles = np.concatenate(parts, axis=1)
     if not patterns.any():
@@ -112,8 +97,3 @@ def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
     profiles = linear @ tickets / np.where(totals > 0, totals, 1)
     linear.data[:] = 1
     return np.stack([linear @ (tickets + 1), profiles])
-
-
-def _with_sorted_genes(linear: sparse.csr_matrix) -> sparse.csr_matrix:
-    # Two transposes take a fraction of the time of sorting each row.
-    return linear.tocsc().tocsr()

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
 
 import numpy as np
 
+from ..._arguments import AnyValues
 from ..._runtime import row_slices
 from .row_statistics import HIGH_FOR_A_LOG, LARGEST_LOG, RowStatistics
-
-Values: TypeAlias = Literal["linear", "log", "log2", "log10"]
-AnyValues: TypeAlias = Literal["linear", "log", "log2", "log10", "scaled"]
 
 # What to multiply a value by before `expm1` undoes its log; 0 stands for no log.
 LOG_SCALES: dict[AnyValues, float] = {"linear": 0.0, "log": 1.0, "log2": math.log(2), "log10": math.log(10)}

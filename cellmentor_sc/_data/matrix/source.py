@@ -11,9 +11,11 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from ..._arguments import Matrix
 from ..._messages import quoted
 from ..access import column
-from .blocks import Block, by_rows, first_block
+from ..csr import Block
+from .blocks import by_rows, first_block
 from .gene_names import are_row_numbers, current_symbols, gene_names, is_rna, n_found, positions_among, spellings
 
 
@@ -123,10 +125,9 @@ _IF_NUMBERS_ARE_NAMES = (
 )
 
 
-def resolve_source(
-    adata: AnnData, *, layer: str | None = None, use_raw: bool | None = None, gene_symbols: str | None = None
-) -> Source:
+def resolve_source(adata: AnnData, asked: Matrix) -> Source:
     """Pick `X`, a layer or `raw`, as asked, and name its genes."""
+    layer, use_raw, gene_symbols = asked.layer, asked.use_raw, asked.gene_symbols
     if use_raw and layer is not None:
         raise ValueError(f"`use_raw=True` and `layer={layer!r}` name two matrices. Pass one of them.")
     if use_raw and adata.raw is None:

@@ -13,11 +13,11 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from ..._arguments import one_of
+from ..._arguments import Values, one_of
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import check_linear, check_rows, found_scale, report
 from ..._data.matrix.row_statistics import LARGEST_LOG, RowStatistics
-from ..._data.matrix.scale import CENTRED_ABOVE, LOG_SCALES, LOGS, Scale, Values, are_counts
+from ..._data.matrix.scale import CENTRED_ABOVE, LOG_SCALES, LOGS, Scale, are_counts
 
 # Enough to learn a platform from. Of more, an even sample is taken.
 _MOST_ROWS, _MOST_VALUES = 1000, 2e7
@@ -45,7 +45,7 @@ class Mixtures:
         """Return `function` of all linear rows, on the genes at some sorted positions."""
         columns = self.columns.on_genes(np.isin(np.arange(len(self.columns.genes)), genes))
         undo = partial(_linear, self.values, self.pseudocount)
-        parts = columns.map_stored(lambda rows: function(undo(rows)), n_jobs=n_jobs, description="Deconvolving")
+        parts = columns.map_stored(lambda rows: function(undo(rows)), n_jobs=n_jobs, task="Deconvolving")
         return np.concatenate(list(parts))
 
 
@@ -96,9 +96,7 @@ def _even_sample(adata: AnnData, columns: Columns, statistics: RowStatistics, n_
         raise ValueError(f"`{columns.source.slot}` holds only zeros. Choose the values by `layer=` or `use_raw=True`.")
     step = math.ceil(max(len(order) / _MOST_ROWS, statistics.n_values.sum(dtype=float) / _MOST_VALUES))
     wanted = np.isin(np.arange(adata.n_obs), order[::step])
-    blocks = columns.map_stored(
-        lambda rows, kept: rows[kept], wanted, wanted=wanted, n_jobs=n_jobs, description="Reading"
-    )
+    blocks = columns.map_stored(lambda rows, kept: rows[kept], wanted, wanted=wanted, n_jobs=n_jobs, task="Reading")
     return sparse.vstack(list(blocks), format="csr")
 
 

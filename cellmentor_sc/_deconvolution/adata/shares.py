@@ -11,7 +11,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
-from ..._arguments import chosen_key
+from ..._arguments import Matrix, chosen_key
 from ..._data import slots
 from ..._data.access import in_memory, recorded
 from ..._data.colors import default_colors
@@ -20,7 +20,6 @@ from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerp
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.gene_names import current_symbols, positions_among
 from ..._data.matrix.reader import choose_source
-from ..._data.matrix.scale import Values
 from ..._data.ownership import check_free
 from ..._messages import counted, inform, quoted, warn
 from ..._nmf.normalisation import TOTAL
@@ -42,17 +41,17 @@ _FEW_ROWS = 0.05
 
 
 def share_slots(
-    adata: AnnData, model: StoredModel, key: str, values: Values | None, n_jobs: int | None, **matrix: Any
+    adata: AnnData, model: StoredModel, key: str, matrix: Matrix, n_jobs: int | None
 ) -> dict[str, dict[str, Any]]:
-    """Deconvolve every row, and return what to write. `matrix` has `layer`, `use_raw` and `gene_symbols`."""
+    """Deconvolve every row, and return what to write."""
     named, merged_key, unexplained_key = MODEL_FORMAT.decode(model.content), slots.merged(key), slots.unexplained(key)
     check_free(adata, key, None, obsm=[key, merged_key], obs=[unexplained_key])
     profiles = named.model.profiles
-    source = choose_source(adata, named.profile_genes[profiles.priority > 0], **matrix)
+    source = choose_source(adata, named.profile_genes[profiles.priority > 0], matrix)
     source.check_names(named.profile_genes)
     measured = measured_genes(adata, source, named, model)
     own = Columns.named(source, named.profile_genes[measured])
-    mixtures = read_mixtures(adata, own, profiles.shares[:, measured].mean(axis=0), values, n_jobs)
+    mixtures = read_mixtures(adata, own, profiles.shares[:, measured].mean(axis=0), matrix.values, n_jobs)
     usable = _usable_genes(named, measured, mixtures.sample[:, : len(own.genes)])
     shares = profiles.shares[:, measured][:, usable].astype(np.float64)
     if len(usable) < max(FEWEST_GENES, len(shares)) or not shares.any(axis=1).all():
@@ -82,7 +81,7 @@ def share_slots(
         "markers": markers,
         "alike_types": np.array(alike, dtype=object),
         "lacking_lineages": np.array(list(lacking), dtype=object),
-        "params": recorded(matrix=source.slot, values=mixtures.values, gene_symbols=matrix["gene_symbols"]),
+        "params": recorded(matrix=source.slot, values=mixtures.values, gene_symbols=matrix.gene_symbols),
     }
     return {
         "obsm": {key: pd.DataFrame(cells, adata.obs_names, names), merged_key: pd.DataFrame(merged, adata.obs_names)},

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -12,7 +11,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..._arguments import whole_number
+from ..._arguments import Matrix, Seed, whole_number
 from ..._data import entries, slots
 from ..._data.access import check_writable, recorded
 from ..._data.entries import StoredModel
@@ -20,7 +19,7 @@ from ..._data.fingerprints import fingerprint_column
 from ..._data.matrix.cells import Cells, read_cells
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
-from ..._data.matrix.sample import Seed, masked_genes, shuffled_cells
+from ..._data.matrix.sample import masked_genes, shuffled_cells
 from ..._data.matrix.source import var_positions
 from ..._data.obs import Labels, read_batches, read_labels
 from ..._data.ownership import check_free, commit_ours
@@ -40,7 +39,7 @@ _MOST_STARTS = 200
 def add_programs(
     adata: AnnData,
     label_key: str | None,
-    matrix: Mapping[str, Any],
+    matrix: Matrix,
     *,
     batch_key: str | None,
     reference: AnnData | StoredModel | None,
@@ -52,7 +51,7 @@ def add_programs(
     rng: Seed,
     copy: bool,
 ) -> AnnData | None:
-    """Do what `tl.programs` describes. `matrix` has `layer`, `use_raw`, `gene_symbols` and `values`."""
+    """Do what `tl.programs` describes."""
     check_writable(adata, copy=copy)
     check_free(adata, key, entries.PROGRAMS, obsm=[slots.factors(key)], varm=[key])
     whole_number("n_starts", n_starts, least=2, most=_MOST_STARTS)
@@ -60,18 +59,16 @@ def add_programs(
         whole_number("max_cells", max_cells, least=FEWEST_CELLS)
     one_group = Labels(np.array(["all cells"], dtype=object), np.zeros(adata.n_obs, dtype=int))
     labels = one_group if label_key is None else read_labels(adata, label_key)
-    params: dict[str, Any] = {"label_key": label_key, "gene_symbols": matrix["gene_symbols"]}
+    params: dict[str, Any] = {"label_key": label_key, "gene_symbols": matrix.gene_symbols}
 
     if reference is None:
         batches = None if batch_key is None else read_batches(adata, batch_key)
         generator = np.random.default_rng(rng)
-        sample = shuffled_cells(adata, generator, **matrix, batches=batches, n_jobs=n_jobs)
+        sample = shuffled_cells(adata, generator, matrix, batches, n_jobs)
         chosen = None if mask_var is None else masked_genes(adata, sample.cells, mask_var)
-        named = learn_programs(
-            sample, labels, batches, chosen=chosen, max_cells=max_cells, n_starts=n_starts, rng=generator, n_jobs=n_jobs
-        )
+        named = learn_programs(sample, labels, batches, chosen, max_cells, n_starts, generator)
         cells = sample.cells.on_genes(pd.Index(sample.cells.genes).isin(named.total_genes))
-        parts = list(cells.map(_scorer(named, cells), n_jobs=n_jobs, description="Scoring"))
+        parts = list(cells.map(_scorer(named, cells), task="Scoring"))
         params |= {"batch_key": batch_key, "mask_var": mask_var, "max_cells": max_cells, "n_starts": n_starts}
         params |= {"rng": rng, "n_fitted_cells": int(np.asarray(named.type_sizes).sum())}
     elif batch_key is not None or mask_var is not None:
@@ -79,7 +76,7 @@ def add_programs(
     else:
         # Of several sets, the one with the name that this one is to have.
         entry = programs_entry(reference, key if isinstance(reference, AnnData) and key in reference.uns else None)
-        cells, parts = _score_rows(adata, PROGRAMS_FORMAT.decode(entry), n_jobs, **matrix)
+        cells, parts = _score_rows(adata, PROGRAMS_FORMAT.decode(entry), matrix, n_jobs)
         named = without_cells(entry)
 
     weights = np.vstack([named.programs.weights, np.zeros(len(named.names))]).astype(np.float32)
@@ -88,22 +85,20 @@ def add_programs(
         copy=copy,
         obs=fingerprint_column(key, "programs", named.id, adata.n_obs),
         obsm={slots.factors(key): np.concatenate([usage for usage, _ in parts])},
-        varm={key: weights[var_positions(adata, named.genes, matrix["gene_symbols"])]},
+        varm={key: weights[var_positions(adata, named.genes, matrix.gene_symbols)]},
         uns={key: {**PROGRAMS_FORMAT.encode(named), "params": recorded(**params, **cells.params())}},
     )
 
 
-def _score_rows(
-    adata: AnnData, named: NamedPrograms, n_jobs: int | None, values: Any, **slot: Any
-) -> tuple[Cells, list[Scores]]:
+def _score_rows(adata: AnnData, named: NamedPrograms, matrix: Matrix, n_jobs: int | None) -> tuple[Cells, list[Scores]]:
     """Score cells or samples that the programs were not learned on."""
-    source = choose_source(adata, named.total_genes, **slot)
+    source = choose_source(adata, named.total_genes, matrix)
     source.check_names(named.total_genes)
     columns = Columns.named(source, named.total_genes)
     score = _scorer(named, columns)
-    cells, parts = read_cells(adata, columns, score, values=values, n_jobs=n_jobs, description="Scoring")
+    cells, parts = read_cells(adata, columns, score, values=matrix.values, n_jobs=n_jobs, task="Scoring")
     if are_bulk := np.median(np.concatenate([detection for _, detection in parts])) > named.bulk_detection:
-        parts = list(cells.map(partial(score, are_bulk=True), n_jobs=n_jobs, description="Scoring"))
+        parts = list(cells.map(partial(score, are_bulk=True), task="Scoring"))
     inform(
         f"Scored {counted(adata.n_obs, 'bulk sample' if are_bulk else 'cell')} on the reference's "
         f"{counted(len(named.names), 'program')}."

@@ -7,10 +7,10 @@ import hashlib
 import numpy as np
 
 from ..._data.classes import Classes
+from ..._data.csr import row_totals
 from ..._data.matrix.sample import Sample
 from ..._data.obs import Labels
 from ..._messages import counted, inform, quoted
-from ..._nmf.normalisation import row_totals
 from ..._runtime import threads
 from ..fit import covarying_genes, find_programs
 from ..genes import gene_dispersions, most_variable, per_total
@@ -44,18 +44,16 @@ def learn_programs(
     sample: Sample,
     labels: Labels,
     batches: Labels | None,
-    *,
     chosen: np.ndarray | None,
     max_cells: int | None,
     n_starts: int,
     rng: np.random.Generator,
-    n_jobs: int | None,
 ) -> NamedPrograms:
     """Read some labelled cells into memory, choose the genes unless they are `chosen`, and find the programs."""
     labels, all_genes = _large_types(sample, labels, max_cells), sample.cells.genes
     sample, classes = sample.by_label(labels.codes, max_cells)
     groups = classes if batches is None else Classes.of(batches.codes[sample.rows] * classes.count + classes.codes)
-    cells = sample.read(np.ones(len(all_genes), dtype=bool), n_jobs)
+    cells = sample.read()
     # Deeper cells are less noisy, and weigh more.
     cells, n_detected = per_total(cells, row_totals(cells)), np.diff(cells.indptr).astype(np.float64)
     sums, dispersions = cells.T @ n_detected, gene_dispersions(cells, classes, n_detected)
@@ -66,7 +64,7 @@ def learn_programs(
             f"least {classes.count + _SPARE_DIMENSIONS}. Pass coarser labels, or more genes."
         )
     cells, genes, is_variable = cells[:, is_used], all_genes[is_used], most_variable(dispersions)[is_used]
-    with threads(n_jobs) as pool:
+    with threads(sample.cells.n_jobs) as pool:
         if chosen is None and not is_variable.all():
             is_kept = is_variable | covarying_genes(cells, is_variable, classes, groups, pool)
             cells, genes = cells[:, is_kept], genes[is_kept]

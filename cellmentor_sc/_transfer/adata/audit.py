@@ -10,10 +10,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from ..._arguments import Matrix, Seed
 from ..._data import entries, slots
 from ..._data.access import check_adata, in_memory
-from ..._data.matrix.cells import as_before
-from ..._data.matrix.sample import Seed, shuffled_cells
+from ..._data.matrix.sample import shuffled_cells
 from ..._data.obs import read_labels
 from ..._messages import inform, quoted
 from ..._nmf.settings import FLAVORS
@@ -24,19 +24,12 @@ from .training import MAX_CELLS, learn_types, read_reference_columns, read_train
 
 
 def doubted_labels(
-    adata: AnnData,
-    label_key: str,
-    max_probability: float,
-    matrix: dict[str, Any],
-    *,
-    key: str | None,
-    n_jobs: int | None,
-    rng: Seed,
+    adata: AnnData, label_key: str, most: float, matrix: Matrix, key: str | None, n_jobs: int | None, rng: Seed
 ) -> pd.DataFrame:
     """Do all of `tl.audit_labels`."""
     check_adata(adata)
-    if not 0 <= max_probability <= 1:
-        raise ValueError(f"`max_probability={max_probability}` must lie between 0 and 1.")
+    if not 0 <= most <= 1:
+        raise ValueError(f"`max_probability={most}` must lie between 0 and 1.")
     labels = read_labels(adata, label_key)
     key = factors_key(adata, key) if key or factor_keys(adata) else None
     params = in_memory(adata.uns[key]["params"]) if key in entries.stored_keys(adata, entries.MODEL) else {}
@@ -44,8 +37,7 @@ def doubted_labels(
         projection = read_projection(adata, key)
         classes, probabilities = projection.classes, checked_probabilities(adata, projection)
     else:
-        matrix = as_before(params, **matrix)
-        classes, probabilities = _out_of_fold(adata, label_key, params, matrix, np.random.default_rng(rng), n_jobs)
+        classes, probabilities = _out_of_fold(adata, label_key, params, _as_before(params, matrix), rng, n_jobs)
 
     known = pd.Index(classes).get_indexer(labels.names)
     if (known < 0).all():
@@ -57,7 +49,7 @@ def doubted_labels(
         inform(f"Labels that the model does not know are not checked: {quoted(labels.names[known < 0])}.")
     given = np.append(known, -1)[labels.codes]
     own, highest = probabilities[np.arange(len(given)), given], probabilities.max(axis=1)
-    cells = np.flatnonzero((given >= 0) & (own <= max_probability) & (own < highest))
+    cells = np.flatnonzero((given >= 0) & (own <= most) & (own < highest))
     cells = cells[np.argsort(own[cells], kind="stable")]
     columns = {
         "position": cells,
@@ -69,24 +61,25 @@ def doubted_labels(
     return pd.DataFrame(columns, index=adata.obs_names[cells])
 
 
+def _as_before(params: dict[str, Any], given: Matrix) -> Matrix:
+    """Fill in what was left out as the fit was given it."""
+    if given.layer is not None or given.use_raw is not None:
+        return given
+    earlier = {**params, "values": params.get("values") if params.get("values_stated") else None}
+    return Matrix(*(earlier.get(name) if value is None else value for name, value in vars(given).items()))
+
+
 def _out_of_fold(
-    adata: AnnData,
-    label_key: str,
-    params: dict[str, Any],
-    matrix: dict[str, Any],
-    rng: np.random.Generator,
-    n_jobs: int | None,
+    adata: AnnData, label_key: str, params: dict[str, Any], matrix: Matrix, rng: Seed, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the classes, and probabilities for every cell from a model that has not seen it."""
     columns = read_reference_columns(adata, label_key, params.get("batch_key"))
-    sample = shuffled_cells(adata, rng, **matrix, batches=columns.batches, n_jobs=n_jobs)
-    training = read_training(sample, columns, MAX_CELLS, n_jobs)
+    sample = shuffled_cells(adata, rng, matrix, columns.batches, n_jobs)
+    training = read_training(sample, columns, MAX_CELLS)
     types = learn_types(training, GeneChoice.any_of(len(sample.cells.genes)), FLAVORS["default"], n_jobs)
     profiles = types.profiles
     classifier = Classifier(profiles, profiles.n_markers, types.calibration)
-    probabilities = np.concatenate(
-        list(sample.cells.map(partial(_judge, classifier), n_jobs=n_jobs, description="Judging"))
-    )
+    probabilities = np.concatenate(list(sample.cells.map(partial(_judge, classifier), task="Judging")))
     probabilities[training.rows[types.held_out.cells]] = types.held_out.scores(types.calibration.inverse_temperature)
     return training.names, probabilities
 

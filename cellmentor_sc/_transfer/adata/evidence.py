@@ -11,18 +11,17 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from ..._arguments import whole_number
+from ..._arguments import Matrix, whole_number
 from ..._data import entries, slots
 from ..._data.access import check_adata, in_memory
 from ..._data.classes import Classes
+from ..._data.csr import row_totals
 from ..._data.entries import StoredModel
 from ..._data.matrix.cells import Cells, read_cells
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
-from ..._data.matrix.scale import Values
 from ..._data.obs import MOST_TYPES, Labels, check_has_groups, group_name, read_batches
 from ..._messages import quoted
-from ..._nmf.normalisation import row_totals
 from ..._runtime import threads
 from ..evidence import KINDS, Expression, gene_scores
 from ..gene_sums import DETECTED, SHARES, VALUES, gene_sums
@@ -38,16 +37,6 @@ Groups = str | int | Sequence[str | int]
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """What the user has said of the matrix to read. The rest is as the projection had it."""
-
-    layer: str | None
-    use_raw: bool | None
-    gene_symbols: str | None
-    values: Values | None
-
-
-@dataclass(frozen=True)
 class Evidence:
     """A row for each gene, and one for each group that was asked for."""
 
@@ -59,7 +48,6 @@ def read_evidence(
     query: AnnData,
     model: AnnData | StoredModel,
     groupby: str | None,
-    *,
     groups: Groups | None,
     n_genes: int | None,
     matrix: Matrix,
@@ -85,7 +73,7 @@ def read_evidence(
     profiles = named.model.profiles.on_genes(pd.Index(named.profile_genes).isin(cells.genes))
     # Without batches, a group may lack genes of its own, since joined studies tend to cluster apart.
     studies = Classes.of(clusters.groups.codes) if batches is None else batches.classes
-    observed = _expression(cells, n_detected, profiles, clusters, studies, n_jobs)
+    observed = _expression(cells, n_detected, profiles, clusters, studies)
     matches, rivals = clusters.matches, clusters.rivals()
     with threads(1):
         own, rival = (Expression.of_mixtures(profiles, clusters.votes_within(labels)) for labels in (matches, rivals))
@@ -160,7 +148,7 @@ def _read_again(
     # On these genes, `raw` takes the place of `X` only if that has been scaled or cut down since.
     had = np.setdiff1d(named.genes, record["missing_genes"])
     symbols = params.get("gene_symbols") if matrix.gene_symbols is None else matrix.gene_symbols
-    source = choose_source(query, had, layer=layer, use_raw=use_raw, gene_symbols=symbols)
+    source = choose_source(query, had, Matrix(layer, use_raw, symbols))
     source.check_names(had)
     is_as_stated = params.get("values_stated") and source.slot == params["matrix"]
     values = matrix.values or (params["values"] if is_as_stated else None)
@@ -168,26 +156,23 @@ def _read_again(
     measured_genes(query, source, named, None)
     columns = columns.on_genes(columns.copies > 0)
     cells, parts = read_cells(
-        query, columns, _n_detected, values=values, batches=batches, n_jobs=n_jobs, description="Checking"
+        query,
+        columns,
+        lambda linear: np.diff(linear.indptr),
+        values=values,
+        batches=batches,
+        n_jobs=n_jobs,
+        task="Checking",
     )
     return cells, np.concatenate(parts)
 
 
-def _n_detected(linear: sparse.csr_matrix) -> np.ndarray:
-    return np.diff(linear.indptr)
-
-
 def _expression(
-    cells: Cells,
-    n_detected: np.ndarray,
-    profiles: Profiles,
-    clusters: Clusters,
-    batches: Classes,
-    n_jobs: int | None,
+    cells: Cells, n_detected: np.ndarray, profiles: Profiles, clusters: Clusters, batches: Classes
 ) -> Expression:
     """Average each gene over the cells of each group in which it was measured, on the reference's scale."""
     is_seen = np.zeros((batches.count, len(cells.genes)), dtype=bool)
-    for present, bits in cells.map(shown_genes, batches.codes, n_jobs=n_jobs, description="Reading cells"):
+    for present, bits in cells.map(shown_genes, batches.codes, task="Reading cells"):
         is_seen[present] |= np.unpackbits(bits, axis=1, count=len(cells.genes)).view(bool)
 
     codes = np.where(n_detected > 0, clusters.groups.codes, -1).astype(np.int64)
@@ -199,7 +184,7 @@ def _expression(
         coverage[rows] = max(profiles.shares[:, ~is_padding].sum(axis=1).mean(), 1e-6)
 
     sums = np.zeros((3, *sizes.shape), dtype=np.float32)
-    for present, part in cells.map(_sums, codes, coverage, wanted=codes >= 0, n_jobs=n_jobs, description="Summing"):
+    for present, part in cells.map(_sums, codes, coverage, wanted=codes >= 0, task="Summing"):
         sums[:, present] += part
     means, detection, shares = sums / np.maximum(sizes, 1)
     return Expression(sizes, means, detection, shares)

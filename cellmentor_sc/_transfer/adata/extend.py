@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ..._arguments import Matrix, Seed
 from ..._data import entries
 from ..._data.access import check_adata
 from ..._data.classes import Classes
 from ..._data.colors import stored_colors
 from ..._data.entries import StoredModel
-from ..._data.matrix.sample import Sample, Seed, shuffled_cells
+from ..._data.matrix.sample import Sample, shuffled_cells
 from ..._data.obs import MOST_TYPES, Labels, read_batches
 from ..._data.pooling import FEWEST_POOLED
 from ..._messages import counted, inform, quoted, warn
@@ -42,7 +42,7 @@ def extend(
     stored: StoredModel,
     adata: AnnData,
     label_key: str | Sequence[str],
-    matrix: dict[str, Any],
+    matrix: Matrix,
     *,
     batch_key: str | None,
     max_cells: int | None,
@@ -60,10 +60,10 @@ def extend(
             "of labels. Pass one column, or one for each level."
         )
     batches, generator = None if batch_key is None else read_batches(adata, batch_key), np.random.default_rng(rng)
-    sample = shuffled_cells(adata, generator, **matrix, batches=batches, n_jobs=n_jobs)
+    sample = shuffled_cells(adata, generator, matrix, batches, n_jobs)
     measured_genes(adata, sample.cells.source, old, stored)
     sample, genes = _on_genes_of(old, sample)
-    found, measured = _predicted(old, sample, batches, n_jobs)
+    found, measured = _predicted(old, sample, batches)
     # A cell with none of the model's genes cannot be put on the model's scale.
     hierarchy = hierarchy.only(found["n_genes"] > 0)
     label_tree, candidates = _joined_labels(old, hierarchy)
@@ -75,7 +75,7 @@ def extend(
     by_batch = merged_batches(np.zeros(len(sample.rows), dtype=int) if batches is None else batches.codes[sample.rows])
     _check_bridge(classes, by_batch, label_tree.finest, n_old)
     _warn_of_synonyms(classes, matches[sample.rows], label_tree.finest, n_old)
-    linear = sample.read(np.ones(len(genes), dtype=bool), n_jobs)
+    linear = sample.read()
     study = Reference(linear, classes, by_batch, np.ones(len(sample.rows)), is_given[sample.rows])
     choices = {name: value for name, value in params.items() if name not in {"flavor", "mask_var", "include"}}
     settings = resolve_settings(params.get("flavor", "default"), **choices)
@@ -140,13 +140,11 @@ def _on_genes_of(old: NamedModel, sample: Sample) -> tuple[Sample, np.ndarray]:
     return replace(sample, cells=replace(cells, genes=genes, positions=positions)), genes
 
 
-def _predicted(
-    old: NamedModel, sample: Sample, batches: Labels | None, n_jobs: int | None
-) -> tuple[PerCell, np.ndarray]:
+def _predicted(old: NamedModel, sample: Sample, batches: Labels | None) -> tuple[PerCell, np.ndarray]:
     """Return what the model makes of each cell, and mark the genes that all of the study has measured."""
     n_genes, measured = len(old.profile_genes), sample.cells.copies > 0
     usable = measured[:n_genes] & (old.model.profiles.is_expressed | old.model.in_basis)
-    found, everywhere = predict_cells(old, sample.cells, usable, batches, adapt=True, n_jobs=n_jobs)
+    found, everywhere = predict_cells(old, sample.cells, usable, batches, adapt=True)
     measured[:n_genes] &= everywhere | ~usable
     return found, measured
 

@@ -11,10 +11,11 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from ..._arguments import Matrix, Seed
 from ..._data import entries, slots
 from ..._data.access import check_writable, recorded
 from ..._data.colors import stored_colors
-from ..._data.matrix.sample import Sample, Seed, masked_genes, named_genes, shuffled_cells
+from ..._data.matrix.sample import Sample, masked_genes, named_genes, shuffled_cells
 from ..._data.ownership import check_free, check_ours, commit_ours, is_ours
 from ..._messages import inform, quoted, warn
 from ..._nmf.fit import Factorisation
@@ -52,13 +53,11 @@ def fit_named(
     training: Training,
     settings: Settings,
     rng: np.random.Generator,
-    n_jobs: int | None,
-    *,
-    genes: GeneChoice | None = None,
-    colors: Mapping[str, str] | None = None,
+    genes: GeneChoice,
+    colors: Mapping[str, str],
 ) -> Fitted:
     """Fit a model on what `read_training` has read of `sample`. Nothing is said or written."""
-    genes = GeneChoice.any_of(len(sample.cells.genes)) if genes is None else genes
+    n_jobs = sample.cells.n_jobs
     types = learn_types(training, genes, settings, n_jobs)
     markers = marker_mask(types.fitter, settings)
     check_markers(training, markers, are_given=bool((genes.chosen == genes.allowed).all()))
@@ -98,7 +97,7 @@ def fit_reference(
     label_key: str | Sequence[str],
     flavor: Flavor,
     choices: dict[str, Any],
-    matrix: dict[str, Any],
+    matrix: Matrix,
     *,
     batch_key: str | None,
     include: str | Sequence[str],
@@ -120,15 +119,15 @@ def fit_reference(
                 f"This fit would replace the projection that `obs[{level!r}]` belongs to. Pass another `key_added=`."
             )
     settings, generator = resolve_settings(flavor, **choices), np.random.default_rng(rng)
-    sample = shuffled_cells(adata, generator, **matrix, batches=columns.batches, n_jobs=n_jobs)
+    sample = shuffled_cells(adata, generator, matrix, columns.batches, n_jobs)
     genes = GeneChoice(named_genes(sample.cells, include), np.ones(len(sample.cells.genes), dtype=bool))
     if mask_var is not None:
         given = genes.chosen | masked_genes(adata, sample.cells, mask_var)
         genes = GeneChoice(given, given)
-    training = read_training(sample, columns, max_cells, n_jobs)
+    training = read_training(sample, columns, max_cells)
     _check_batches(training, batch_key)
     colors = {name: color for level in training.levels for name, color in stored_colors(adata, level).items()}
-    fitted = fit_named(sample, training, settings, generator, n_jobs, genes=genes, colors=colors)
+    fitted = fit_named(sample, training, settings, generator, genes, colors)
     if fitted.ran_away:
         report = inform if choices["beta"] is None else warn
         report(f"`beta` pushed the types apart without bound, so it was lowered to {fitted.params['beta']:.3g}.")
@@ -137,14 +136,14 @@ def fit_reference(
     del training  # The cells in memory.
 
     measured, batches = model.profiles.is_expressed | model.in_basis, columns.batches
-    result, _ = predict_cells(named, sample.cells, measured, batches, adapt=False, n_jobs=n_jobs)
+    result, _ = predict_cells(named, sample.cells, measured, batches, adapt=False)
     if n_empty := int((~result["factors"].any(axis=1)).sum()):
         warn(f"Cells with no counts on the model's genes, kept with zero factors: {n_empty:,}.")
-    written = factor_slots(adata, key, named, result, matrix["gene_symbols"])
+    written = factor_slots(adata, key, named, result, matrix.gene_symbols)
     written["uns"][key] = fitted.entry(
         label_key=label_key if isinstance(label_key, str) else list(label_key),
         batch_key=batch_key,
-        **matrix,
+        **vars(matrix),
         flavor=flavor,
         mask_var=mask_var,
         include=[include] if isinstance(include, str) else list(include),

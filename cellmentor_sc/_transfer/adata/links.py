@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ..._arguments import Matrix, Seed
 from ..._data import slots
 from ..._data.access import check_adata, check_writable, obs_column, recorded
 from ..._data.classes import Classes
 from ..._data.matrix.gene_names import positions_among
-from ..._data.matrix.sample import Seed, shuffled_cells
+from ..._data.matrix.sample import shuffled_cells
 from ..._data.obs import Labels, group_name, read_groups, read_labels
 from ..._data.ownership import check_free, commit_ours
 from ..._messages import counted, inform, quoted, warn
@@ -75,14 +76,12 @@ def read_study_types(adata: AnnData, label_key: str, study_key: str) -> StudyTyp
     return StudyTypes(studies, codes, names)
 
 
-def find_links(
-    adata: AnnData, types: StudyTypes, matrix: dict[str, Any], n_jobs: int | None, rng: Seed
-) -> pd.DataFrame:
+def find_links(adata: AnnData, types: StudyTypes, matrix: Matrix, n_jobs: int | None, rng: Seed) -> pd.DataFrame:
     """Compare every two studies, and return the links that can all hold at once."""
-    sample = shuffled_cells(adata, np.random.default_rng(rng), **matrix, batches=types.studies, n_jobs=n_jobs)
+    sample = shuffled_cells(adata, rng, matrix, types.studies, n_jobs)
     sample, classes = sample.by_label(types.codes, min(_CELLS_PER_STUDY * len(types.studies.names), _MOST_CELLS))
     sample = sample.subset(order := np.argsort(classes.codes, kind="stable"))
-    linear, codes = sample.read(np.ones(len(sample.cells.genes), dtype=bool), n_jobs), classes.codes[order]
+    linear, codes = sample.read(), classes.codes[order]
     members = [rows for rows in Classes.of(types.study_of[codes]).members() if len(rows)]
     studies = [(np.unique(codes[rows]), Study(linear[rows], Classes.of(codes[rows]))) for rows in members]
     lineage_markers, apart = positions_among(sample.cells.genes, MARKER_NAMES), []
@@ -182,7 +181,7 @@ def harmonize(
     label_key: str,
     study_key: str,
     links: pd.DataFrame | None,
-    matrix: dict[str, Any],
+    matrix: Matrix,
     *,
     key: str,
     n_jobs: int | None,

@@ -11,11 +11,12 @@ from anndata import AnnData
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from ..._arguments import Matrix, Seed
 from ..._data import entries, slots
 from ..._data.access import check_writable
 from ..._data.matrix.cells import Cells
 from ..._data.matrix.gene_names import positions_among
-from ..._data.matrix.sample import Seed, shuffled_cells
+from ..._data.matrix.sample import shuffled_cells
 from ..._data.obs import MOST_TYPES, Labels, group_name, read_batches
 from ..._data.ownership import check_free, commit_ours
 from ..._messages import inform, listed, quoted, transcribed, warn
@@ -40,7 +41,7 @@ _LIMITS = Limits(novelty_threshold=1.4)
 def label_by_lists(
     adata: AnnData,
     markers: Mapping[str, Iterable[str]],
-    matrix: dict[str, Any],
+    matrix: Matrix,
     *,
     batch_key: str | None,
     key: str,
@@ -55,13 +56,13 @@ def label_by_lists(
     batches = None if batch_key is None else read_batches(adata, batch_key)
     # The projection says how the matrix was read.
     with transcribed(quiet=True):
-        everyone = shuffled_cells(adata, generator, **matrix, batches=batches, n_jobs=n_jobs)
+        everyone = shuffled_cells(adata, generator, matrix, batches, n_jobs)
     if len(everyone.rows) < _FEWEST_CELLS:
         raise ValueError(f"There are {len(everyone.rows)} cells with counts, and markers need {_FEWEST_CELLS}.")
     cells, sample = everyone.cells, everyone.subset(np.arange(len(everyone.rows)) < MAX_CELLS)
     lists = _columns(given, cells)
     is_listed = np.isin(np.arange(len(cells.genes)), np.concatenate(list(lists.values())))
-    linear = sample.read(np.ones(len(cells.genes), dtype=bool), n_jobs)
+    linear = sample.read()
     with threads(1):
         space = QuerySpace(linear)
         neighbours = Neighbours(space(linear), np.ones(len(sample.rows)))
@@ -86,22 +87,22 @@ def label_by_lists(
             "is absent, its list has taken a relative's cells. Add genes that only this type has."
         )
     hierarchy = Hierarchy.flat("markers", Labels(names, codes))
-    training = read_training(sample, ReferenceColumns(hierarchy, batches), None, n_jobs)
+    training = read_training(sample, ReferenceColumns(hierarchy, batches), None)
     genes = GeneChoice(is_listed, np.ones_like(is_listed))
-    fitted = fit_named(sample, training, FLAVORS["default"], generator, n_jobs, genes=genes)
+    fitted = fit_named(sample, training, FLAVORS["default"], generator, genes, {})
     del training
 
     fits = np.ones(adata.n_obs)
     if len(sample.rows) < len(everyone.rows):
         work = partial(_nearby_fits, space, neighbours, seeds.fits)
-        fits = np.concatenate(list(cells.map(work, n_jobs=n_jobs, description="Scoring markers")))
+        fits = np.concatenate(list(cells.map(work, task="Scoring markers")))
     fits[sample.rows] = seeds.fits
     written, _ = projection_slots(
         adata, fitted.named, key, batch_key=batch_key, limits=_LIMITS, matrix=matrix, n_jobs=n_jobs
     )
     _withhold(written["obs"], key, fits)
     written["uns"][key] = fitted.entry(
-        label_key=slots.label(key), batch_key=batch_key, absent_types=absent, **matrix, rng=rng
+        label_key=slots.label(key), batch_key=batch_key, absent_types=absent, **vars(matrix), rng=rng
     )
     return commit_ours(adata, copy=copy, **written)
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -55,12 +54,6 @@ class Labeller:
         return self.finish({name: values[order] for name, values in joined(parts, len(order)).items()})
 
 
-@lru_cache(maxsize=4)
-def known_symbols(genes: tuple[str, ...]) -> np.ndarray:
-    """Return today's symbols, or empty texts. They take as long to look up as a few thousand cells do to label."""
-    return current_symbols(np.array(genes, dtype=object))
-
-
 def predict_query(
     named: NamedModel,
     genes: np.ndarray,
@@ -72,13 +65,12 @@ def predict_query(
     factors: bool = True,
     lineages: bool = True,
     finish: Callable[[PerCell], PerCell] = dict,
-    n_jobs: int | None,
 ) -> tuple[PerCell, Labeller, Cells]:
     """Predict every cell. `genes` name the columns: those of the profiles, some of them `measured`, and then others.
 
     Without `adapt`, the first pass is the only one, unless some genes prove to be padding.
     """
-    markers = pd.Index(MARKER_NAMES).get_indexer(known_symbols(tuple(genes))) if lineages else np.full(len(genes), -1)
+    markers = pd.Index(MARKER_NAMES).get_indexer(current_symbols(genes)) if lineages else np.full(len(genes), -1)
     of_model = LineageScorer(markers[: len(measured)])
 
     def predictor(is_measured: np.ndarray) -> Predictor:
@@ -102,18 +94,18 @@ def predict_query(
         if len(rows := np.flatnonzero((labeller.groups[batches] == group) & ~found["is_empty"])):
             drawn, ties, kinds, n_values = (found[name][rows] for name in ("lots", "novelty", "kinds", "n_values"))
             taken, weights, anchors = priority_sample(drawn, ties, kinds, n_values, batches[rows])
-            sample = Sample(cells, rows[taken]).read(np.ones(len(genes), dtype=bool), n_jobs)
+            sample = Sample(cells, rows[taken]).read()
             with threads(1):
                 own.adapt(sample, batches[rows[taken]], weights, anchors)
             del sample
     if adapt or is_padded:
         del found
-        found = joined(cells.map(labeller, batches, n_jobs=n_jobs, description="Labelling"), len(batches))
+        found = joined(cells.map(labeller, batches, task="Labelling"), len(batches))
     return found, labeller, cells
 
 
 def predict_cells(
-    named: NamedModel, cells: Cells, measured: np.ndarray, batches: Labels | None, *, adapt: bool, n_jobs: int | None
+    named: NamedModel, cells: Cells, measured: np.ndarray, batches: Labels | None, *, adapt: bool
 ) -> tuple[PerCell, np.ndarray]:
     """Predict cells that have been checked, and whose first genes are the profiles'. Also mark those that all have.
 
@@ -122,10 +114,9 @@ def predict_cells(
     codes = np.zeros(cells.source.matrix.shape[0], dtype=np.int8) if batches is None else batches.codes
 
     def first_pass(function: Callable) -> tuple[Cells, list]:
-        return cells, list(cells.map(function, codes, n_jobs=n_jobs, description="Projecting"))
+        return cells, list(cells.map(function, codes, task="Projecting"))
 
-    steps: dict[str, Any] = {"adapt": adapt, "lineages": adapt, "n_jobs": n_jobs}
-    found, labeller, _ = predict_query(named, cells.genes, measured, first_pass, codes, **steps)
+    found, labeller, _ = predict_query(named, cells.genes, measured, first_pass, codes, adapt=adapt, lineages=adapt)
     if batches is not None and not adapt:
         with threads(1):
             found["embedding"] = without_batches(found["embedding"], found["probabilities"], found["novelty"], codes)
@@ -139,13 +130,13 @@ def _first_look(
     if tickets is None:
         found = labeller(linear, batches)
     else:
-        own, match, novelty = labeller.predictors[0].judge(linear)
+        n_genes, match, novelty = labeller.predictors[0].judge(linear)
         found = {
             "lots": lots(linear, tickets),
             "novelty": novelty.astype(np.float32),
             "kinds": (2 * match.best + (novelty > UNKNOWN_ABOVE)).astype(np.int32),
             "n_values": np.diff(linear.indptr),
-            "n_genes": np.diff(own.indptr),
+            "n_genes": n_genes,
             "is_empty": match.n_markers == 0,
         }
     return found, *shown_genes(linear, batches)

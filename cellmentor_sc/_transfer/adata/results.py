@@ -14,8 +14,9 @@ from ..._arguments import chosen_key
 from ..._data import entries, slots
 from ..._data.access import in_memory, obs_column
 from ..._data.colors import default_colors
+from ..._data.csr import Block
 from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerprints
-from ..._data.matrix.blocks import Block, map_blocks
+from ..._data.matrix.blocks import map_blocks
 from ..._data.matrix.source import var_positions
 from ..._messages import Transcript
 from ..label_tree import LabelTree
@@ -190,7 +191,7 @@ def default_label_key(adata: AnnData, key: str) -> str:
 def mean_usage(samples: pd.Categorical, factors: Any, n_jobs: int | None) -> np.ndarray:
     """Average the factors of each sample's cells."""
     totals = np.zeros((len(samples.categories), factors.shape[1]))
-    for codes, sums in map_blocks(factors, _sum_by_sample, samples.codes, n_jobs=n_jobs, description="Aggregating"):
+    for codes, sums in map_blocks(factors, _sum_by_sample, samples.codes, n_jobs=n_jobs, task="Aggregating"):
         totals[codes[codes >= 0]] += sums[codes >= 0]
     return totals / samples.value_counts().to_numpy()[:, None]
 

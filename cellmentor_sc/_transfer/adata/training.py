@@ -54,7 +54,7 @@ def read_reference_columns(adata: AnnData, label_key: str | Sequence[str], batch
     return ReferenceColumns(hierarchy, None if batch_key is None else read_batches(adata, batch_key))
 
 
-def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | None, n_jobs: int | None) -> Training:
+def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | None) -> Training:
     """Read at most `max_cells` labelled cells, equally many of each label as far as it has them."""
     has_counts = np.isin(np.arange(len(columns.hierarchy.codes)), sample.rows)
     hierarchy = _two_or_more(columns.hierarchy.only(has_counts), "Among the cells that have any counts, there is")
@@ -73,7 +73,7 @@ def read_training(sample: Sample, columns: ReferenceColumns, max_cells: int | No
     if len(tiny := hierarchy.names[is_type & (labels.sizes < FEWEST_TO_HOLD_OUT)]) and len(tiny) < is_type.sum():
         inform(f"These types have only one or two cells, too few to learn well: {quoted(tiny, 20)}.")
     batches = np.zeros(len(sample.rows), dtype=int) if columns.batches is None else columns.batches.codes[sample.rows]
-    linear = sample.read(np.ones(len(sample.cells.genes), dtype=bool), n_jobs)
+    linear = sample.read()
     with threads(1):
         reference = with_coarse_cells(linear, hierarchy.label_tree.below[:, is_type], labels.codes, batches)
     label_tree = hierarchy.label_tree.subset(is_type)

@@ -81,7 +81,7 @@ class AppliedTree(OpenTree):
                 return to_logs.at(way.total)(block[chosen])
 
             with threads(1):
-                logs = stack(list(columns.map_stored(read, is_member, n_jobs=1, description="Reading")))
+                logs = stack(list(columns.map_stored(read, is_member, n_jobs=1, task="Reading")))
             parts.append(way.scaled(logs, space.scaling))
             places.append(np.flatnonzero(is_member))
             measured = measured & way.measured

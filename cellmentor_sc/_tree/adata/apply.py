@@ -9,11 +9,10 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from ..._arguments import one_of
+from ..._arguments import AnyValues, one_of
 from ..._data import entries, slots
 from ..._data.access import check_adata, check_writable
 from ..._data.entries import StoredModel
-from ..._data.matrix.scale import AnyValues
 from ..._data.obs import Labels
 from ..._messages import counted, inform, quoted, warn
 from ..._runtime import threads
@@ -78,7 +77,7 @@ def apply(
         mixes = mixes_by_column(new, tree, found.key, calibrate_on, batches) if isinstance(calibrate_on, str) else None
         decisions, is_own = _decide(reading, batches, other, content, scaling, mixes, n_jobs)
         placer = _Placer(reading, decisions, content)
-        blocks = reading.columns.map_stored(placer, batches.codes, n_jobs=n_jobs, description="Placing rows")
+        blocks = reading.columns.map_stored(placer, batches.codes, n_jobs=n_jobs, task="Placing rows")
         leaves, certainty, outside = map(np.concatenate, zip(*blocks, strict=True))
 
     ways = [decision.calibration for decision in decisions]

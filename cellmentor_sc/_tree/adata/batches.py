@@ -83,7 +83,7 @@ def sample_batches(reading: Reading, batches: np.ndarray, n_jobs: int | None) ->
         chosen[members] = even_sample(statistics[members].sizes, len(sizes) * float(statistics.n_values.mean()))
     blocks, counts = [], np.zeros((2, len(sizes), len(reading.columns.genes)), dtype=int)
     work = partial(_sample_block, len(sizes))
-    for block, found in reading.columns.map_stored(work, chosen, batches, n_jobs=n_jobs, description="Sampling"):
+    for block, found in reading.columns.map_stored(work, chosen, batches, n_jobs=n_jobs, task="Sampling"):
         blocks.append(block)
         counts += found
     values, (n_stored, n_nan) = stack(blocks), counts

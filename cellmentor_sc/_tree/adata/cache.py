@@ -5,17 +5,15 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
 from ..._data.matrix.columns import Columns
-from ..._runtime import kernel
+from ..._runtime import T, kernel
 from ..rows import Rows
-
-T = TypeVar("T")
 
 _BYTES_KEPT = 2**27
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ..._arguments import Matrix
 from ..._data import entries, slots
 from ..._data.access import in_memory
 from ..._data.fingerprints import check_fingerprint, fingerprints
@@ -42,9 +43,7 @@ def find_columns(adata: AnnData, space: FeatureSpace, params: Params, *, are_new
         _check_samples(adata, params.model_id)
     genes = space.features if space.size_factors is None else space.size_factors.genes
     like = None if space.is_of_counts else params.judged
-    source = choose_source(
-        adata, genes, layer=params.layer, use_raw=params.use_raw, gene_symbols=params.gene_symbols, like=like
-    )
+    source = choose_source(adata, genes, Matrix(params.layer, params.use_raw, params.gene_symbols), like)
     if are_new:
         source.check_names(genes)
     if params.normalize and space.size_factors is None:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..._arguments import AnyValues
 from ..._data import entries
-from ..._data.matrix.scale import AnyValues
 from ..._messages import listed
 from ..._store.codec import Array, Custom, Entry, FieldError, Format, Record, Sizes
 from ..._store.migrations import to_format_2, tree_to_format_3

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..._arguments import Matrix
 from ..._data.access import in_memory
 from ..._data.matrix.blocks import stack
 from ..._data.matrix.columns import Columns
@@ -57,7 +58,7 @@ def _summed_z_scores(opened: OpenTree, wanted: Columns) -> np.ndarray:
     reading = Reading.of(opened.adata, columns, columns.statistics(None), None)
     is_normalised = reading.scale.is_counts and opened.space.params.normalize is not False
     to_logs = replace(reading, total=_TOTAL if is_normalised else None, n_features=len(wanted.genes)).to_logs
-    logs = sparse.csr_matrix(stack(list(columns.map_stored(to_logs, n_jobs=None, description="Reading"))).T)
+    logs = sparse.csr_matrix(stack(list(columns.map_stored(to_logs, n_jobs=None, task="Reading"))).T)
     genes = (pd.Series(gene.toarray().ravel()) for gene in logs)
     # A missing value, and a gene that never varies, count as the mean.
     return np.asarray(sum(((gene - gene.mean()) / (gene.std() or 1)).fillna(0).clip(-limit, limit) for gene in genes))
@@ -68,9 +69,9 @@ def _sources(opened: OpenTree) -> list[Source]:
     adata, params = opened.adata, opened.params
     own = find_columns(adata, opened.space, params).source
     if params.use_rep is not None and adata.X is not None and adata.n_vars:
-        return [own, choose_source(adata, None, layer=None, use_raw=None, gene_symbols=None)]
+        return [own, choose_source(adata, None, Matrix())]
     if adata.raw is not None and own.slot != "raw":
-        return [own, resolve_source(adata, use_raw=True, gene_symbols=params.gene_symbols)]
+        return [own, resolve_source(adata, Matrix(None, True, params.gene_symbols))]
     return [own]
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from ..._arguments import one_of
-from ..._data.matrix.blocks import csr_arrays, stack
+from ..._arguments import AnyValues, one_of
+from ..._data.csr import csr_arrays, with_values
+from ..._data.matrix.blocks import stack
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import check_linear, check_rows, found_scale, obeyed, report
 from ..._data.matrix.row_statistics import HIGH_FOR_A_LOG, RowStatistics
-from ..._data.matrix.scale import CENTRED_ABOVE, LOGS, AnyValues, Scale, detect_scale, to_linear
+from ..._data.matrix.scale import CENTRED_ABOVE, LOGS, Scale, detect_scale, to_linear
 from ..._messages import warn
 from .columns import find_columns
 from .format import FeatureSpace, Params
@@ -72,7 +73,7 @@ class ToLogs:
         if self.copies.max() > 1:
             block.sum_duplicates()
         if self.total is not None:
-            known = sparse.csr_matrix((np.fmax(block.data, 0), block.indices, block.indptr), block.shape)
+            known = with_values(block, np.fmax(block.data, 0))
             sums = known @ np.ones(block.shape[1])
             block.data *= np.repeat(self.total / np.where(sums > 0, sums, 1), np.diff(block.indptr))
         return block
@@ -182,7 +183,7 @@ def seen_through_logs(found: Scale | None, columns: Columns, stated: AnyValues |
 
 def read_logs(reading: Reading, n_jobs: int | None) -> sparse.csr_matrix:
     """Read every row into memory."""
-    return stack(list(reading.columns.map_stored(reading.to_logs, n_jobs=n_jobs, description="Reading")))
+    return stack(list(reading.columns.map_stored(reading.to_logs, n_jobs=n_jobs, task="Reading")))
 
 
 def _is_like_first_cohort(reading: Reading, space: FeatureSpace) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..._arguments import whole_number
+from ..._arguments import Seed, whole_number
 from ..thresholds import Box, fit_boxes
 from .format import FeatureSpace
 from .open import OpenTree
@@ -46,7 +46,7 @@ class TreeRules:
         return "\n".join([*lines, summary])
 
 
-def find_rules(opened: OpenTree, max_rules: int | None, rng: int | np.random.Generator | None) -> TreeRules:
+def find_rules(opened: OpenTree, max_rules: int | None, rng: Seed) -> TreeRules:
     """Fit rules to the leaves, on the most important features of each split in turn."""
     root, space = opened.tree.root, opened.space
     if root.split is None:

@@ -10,8 +10,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from ..._arguments import AnyValues
 from ..._data.matrix.columns import Columns
-from ..._data.matrix.scale import SCALED_ABOVE, AnyValues, are_counts, detect_scale
+from ..._data.matrix.scale import SCALED_ABOVE, are_counts, detect_scale
 from ..._data.matrix.source import Source
 from ..._data.obs import Labels
 from ..._messages import inform, quoted
@@ -63,7 +64,7 @@ def read_genes(
     total = BULK_TOTAL if statistics.n_values.mean() >= _GENES_DETECTED_IN_BULK else 1e4
     reading = replace(reading, total=None if were_equal else total)
     reading.report(adata)
-    sums = columns.map_stored(partial(_gene_sums, reading.to_logs), n_jobs=n_jobs, description="Normalising")
+    sums = columns.map_stored(partial(_gene_sums, reading.to_logs), n_jobs=n_jobs, task="Normalising")
     means = reduce(np.add, sums) / max(int(np.count_nonzero(statistics.n_values)), 1)
     return reading, SizeFactors(genes, means, were_equal)
 

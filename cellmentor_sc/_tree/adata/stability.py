@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ..._arguments import whole_number
+from ..._arguments import Seed, whole_number
 from ..._runtime import threads
 from ..pca import principal_components
 from ..routing import below
@@ -39,7 +39,7 @@ class TreeStability:
     rows: pd.Series = field(repr=False)
 
 
-def resample_tree(opened: OpenTree, n_resamples: int, rng: int | np.random.Generator | None) -> TreeStability:
+def resample_tree(opened: OpenTree, n_resamples: int, rng: Seed) -> TreeStability:
     """Resample each split and its null. One that has no two sides among these rows gets no figures."""
     n_resamples = whole_number("n_resamples", n_resamples, least=10, most=_MOST_RESAMPLES)
     splits = [(node, node.split.divider) for node in opened.tree.root.walk() if node.split is not None]

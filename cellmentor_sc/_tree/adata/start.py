@@ -11,10 +11,9 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from ..._arguments import whole_number
+from ..._arguments import AnyValues, Matrix, whole_number
 from ..._data import slots
 from ..._data.matrix.gene_names import current_symbols
-from ..._data.matrix.scale import AnyValues
 from ..._data.matrix.source import resolve_mask, resolve_source
 from ..._data.pooling import rounded_range
 from ..._data.samples import BALANCED, are_samples, model_of_samples, only_shares
@@ -73,7 +72,7 @@ def start(
         values = values or "scaled"
         layer = BALANCED if layer is None and use_raw is None else layer
     if use_rep is None:
-        source = resolve_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+        source = resolve_source(adata, Matrix(layer, use_raw, gene_symbols))
         _check_not_transposed(adata.obs_names, source.genes)
         features = pd.unique(source.genes[resolve_mask(adata, source, mask_var) & (source.genes != "")])
         batches = None if batch_key is None else batches_to_centre(adata, batch_key, len(features))

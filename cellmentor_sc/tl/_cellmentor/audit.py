@@ -5,8 +5,7 @@ from __future__ import annotations
 import pandas as pd
 from anndata import AnnData
 
-from ..._data.matrix.sample import Seed
-from ..._data.matrix.scale import Values
+from ..._arguments import Matrix, Seed, Values
 from ..._docs import shared_parameters
 from ..._transfer.adata.audit import doubted_labels
 
@@ -51,5 +50,5 @@ def audit_labels(
     One row for each doubted cell, the least likely label first, indexed by the cell's name: its `position` in
     `adata`, its `given` label and the `suggested` one, and `given_probability` and `suggested_probability`.
     """
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
-    return doubted_labels(adata, label_key, max_probability, matrix, key=key, n_jobs=n_jobs, rng=rng)
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
+    return doubted_labels(adata, label_key, max_probability, matrix, key, n_jobs, rng)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from anndata import AnnData
 
+from ..._arguments import Matrix, Seed, Values
 from ..._data.entries import StoredModel
-from ..._data.matrix.sample import Seed
-from ..._data.matrix.scale import Values
 from ..._docs import shared_parameters
 from ..._transfer.adata.extend import extend
 from ..._transfer.adata.training import MAX_CELLS
@@ -58,6 +57,6 @@ def extend_model(
     -------
     A new model, as from :func:`~cellmentor_sc.read_model`. It has its own id, factors and embedding, and no UMAP.
     """
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
     stored = find_model(model, key)
     return extend(stored, adata, label_key, matrix, batch_key=batch_key, max_cells=max_cells, n_jobs=n_jobs, rng=rng)

@@ -8,9 +8,8 @@ from typing import Literal
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from ..._arguments import Matrix, Seed, Values
 from ..._data import slots
-from ..._data.matrix.sample import Seed
-from ..._data.matrix.scale import Values
 from ..._docs import shared_parameters
 from ..._nmf.init import Init
 from ..._nmf.settings import Flavor
@@ -110,7 +109,7 @@ def cellmentor(
         label_key,
         flavor,
         {"n_factors": n_factors, **penalties, "weights": weights, "init": init, "n_iter": n_iter},
-        {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values},
+        Matrix(layer, use_raw, gene_symbols, values),
         batch_key=batch_key,
         include=include,
         mask_var=mask_var,

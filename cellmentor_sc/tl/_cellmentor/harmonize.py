@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 from anndata import AnnData
 
+from ..._arguments import Matrix, Seed, Values
 from ..._data import slots
-from ..._data.matrix.sample import Seed
-from ..._data.matrix.scale import Values
 from ..._docs import shared_parameters
 from ..._transfer.adata.links import harmonize
 from ..._transfer.adata.markers import label_by_lists
@@ -56,7 +55,7 @@ def harmonize_labels(
     `uns["harmonized"]`
         The names of these `columns`, and `params`.
     """
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
     return harmonize(adata, label_key, study_key, links, matrix, key=key_added, n_jobs=n_jobs, rng=rng, copy=copy)
 
 
@@ -98,5 +97,5 @@ def label_from_markers(
     The copy if `copy=True`, or else `None`. Writes `obs["cellmentor_label"]` and the other slots of :func:`project`,
     and the model in `uns["cellmentor"]`, whose `params` name any `absent_types`.
     """
-    matrix = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values}
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
     return label_by_lists(adata, markers, matrix, batch_key=batch_key, key=key_added, n_jobs=n_jobs, rng=rng, copy=copy)

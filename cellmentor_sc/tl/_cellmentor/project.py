@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from anndata import AnnData
 
+from ..._arguments import Matrix, Values
 from ..._data import entries, slots
 from ..._data.access import check_writable, in_memory
-from ..._data.matrix.scale import Values
 from ..._data.ownership import check_free, commit_ours
 from ..._docs import shared_parameters
 from ..._transfer.adata.format import MODEL_FORMAT
@@ -124,7 +124,7 @@ def project(
         batch_key=batch_key,
         labels_only=labels_only,
         limits=Limits(novelty_threshold, min_confidence, level_confidence),
-        matrix={"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols, "values": values},
+        matrix=Matrix(layer, use_raw, gene_symbols, values),
         reference=model,
         n_jobs=n_jobs,
     )
