@@ -14,8 +14,8 @@ import cellmentor_sc as cms
 from cellmentor_sc._data.classes import Classes
 from cellmentor_sc._nmf.factorise import iterate
 from cellmentor_sc._nmf.nnls import Projector, nnls
-from cellmentor_sc._nmf.problem import Problem
 from cellmentor_sc._nmf.settings import FLAVORS
+from cellmentor_sc._nmf.tuning import Problem
 from cellmentor_sc._runtime import SERIAL, threads
 from cellmentor_sc._transfer.adata.format import MODEL_FORMAT
 

@@ -1,10 +1,8 @@
-"""Words for the user: log lines, warnings, and lists of names inside messages.
+"""Words for the user: log lines, warnings, and the names and numbers inside them.
 
 `warn` is for a result that may be wrong or incomplete until the user acts. `inform` is for what a call decided or did,
 and asks for nothing. Each is said once a call, on the calling thread.
 """
-
-from __future__ import annotations
 
 import logging
 import sys
@@ -85,10 +83,19 @@ def quoted(names: Iterable[object], limit: int = 5) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """Put a number before a noun."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def listed(names: Collection[str], limit: int = 30) -> str:
     """Count some names, and give the first."""
     return f"{len(names):,}: {quoted(names, limit)}"
+
+
+def p_text(p_value: float) -> str:
+    """Write a p-value with its sign, as in `'p = 0.024'`."""
+    return "p < 1e-16" if p_value < 1e-16 else f"p = {p_value:.2g}"
+
+
+def number_text(value: float, digits: int = 3) -> str:
+    """Write a number to some significant digits, but never round its whole part: 2455 is `'2,455'`."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:z.{digits}g}"

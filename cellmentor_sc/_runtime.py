@@ -1,7 +1,5 @@
 """How numeric work is compiled and spread over threads."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -103,7 +101,6 @@ class Threads:
             yield pending.popleft().result()
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Return all results in order."""
         return list(self.imap(function, items))
 
 

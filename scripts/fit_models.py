@@ -12,7 +12,7 @@ import numpy as np
 import scanpy as sc
 
 import cellmentor_sc as cms
-from cellmentor_sc._data.coarse import rounded
+from cellmentor_sc._data.privacy import rounded
 from cellmentor_sc._transfer.adata.format import MODEL_FORMAT, identified
 
 TARGET = Path(__file__).parents[1] / "cellmentor_sc" / "datasets" / "data"

@@ -28,9 +28,9 @@ LAYERS = [
     *({method} for method in METHODS),
     {"_store"},
     {"_data"},
-    {"_arguments", "_docs", "_messages", "_numbers", "_runtime"},
+    {"_arguments", "_messages", "_runtime"},
 ]
-ARRAYS_ONLY = tuple(f"cellmentor_sc._data.{name}" for name in ("classes", "coarse", "csr", "missing", "pooling"))
+ARRAYS_ONLY = tuple(f"cellmentor_sc._data.{name}" for name in ("classes", "csr", "missing", "privacy"))
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 FILES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 

@@ -13,8 +13,7 @@ from anndata import AnnData
 
 from .._data.matrix.gene_names import current_symbols
 from .._messages import inform, quoted, warn
-from . import roles
-from .files import open_study
+from .files import PATIENTS, SAMPLES, absent_clinical_files, clinical_file, expression_file, open_study
 from .patients import one_row_a_patient, respelled
 from .tables import ENTREZ_ID, PATIENT_ID, SAMPLE_ID, ExpressionTable, read_clinical, read_expression
 
@@ -77,9 +76,9 @@ def read_cbioportal(
     genes = [genes] if isinstance(genes, str | int) else genes
     wanted = None if genes is None else list(dict.fromkeys(map(str, genes)))
     with open_study(Path(path).expanduser(), encoding) as study:
-        file = roles.expression_file(study, expression)
-        patients, on_patients = read_clinical(roles.clinical_file(study, roles.PATIENTS), PATIENT_ID, encoding)
-        samples, on_samples = read_clinical(roles.clinical_file(study, roles.SAMPLES), SAMPLE_ID, encoding)
+        file = expression_file(study, expression)
+        patients, on_patients = read_clinical(clinical_file(study, PATIENTS), PATIENT_ID, encoding)
+        samples, on_samples = read_clinical(clinical_file(study, SAMPLES), SAMPLE_ID, encoding)
         measured = read_expression(file, wanted, encoding)
 
     values, var, lost_genes = _one_row_a_gene(measured, wanted, file.name)
@@ -87,7 +86,7 @@ def read_cbioportal(
     has_values = values.notna().any()
     obs, lost_rows = one_row_a_patient(values.columns[has_values], patients, samples)
     losses = {
-        "absent_tables": roles.absent_clinical_files(study),
+        "absent_tables": absent_clinical_files(study),
         **lost_genes,
         "summaries": measured.summaries,
         "samples_without_values": list(values.columns[~has_values]),

@@ -1,7 +1,5 @@
 """Joining the measured samples to the clinical tables, with one tumour sample for each patient."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Parsing cBioPortal's clinical and expression tables."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """From a table's text to its header and rows, also after a spreadsheet or R has saved it."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """Reading the fields of a cBioPortal table as numbers, with the decimal mark that the table itself shows."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter, defaultdict

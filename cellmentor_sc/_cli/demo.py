@@ -1,7 +1,5 @@
 """`cellmentor demo`: label real pancreas cells, print the accuracy and save a figure."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

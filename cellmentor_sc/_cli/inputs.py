@@ -1,10 +1,9 @@
 """Opening a file of cells: whole if it is small, and else so that only the rows in use are in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -125,7 +124,7 @@ class StoredCells:
             tables.append(obs[chosen[-1]])
         is_chosen = np.concatenate(chosen)
         options: dict[str, Any] = {"wanted": is_chosen, "n_jobs": 1, "task": "Sampling"}
-        blocks = {place: map_blocks(rows, _chosen, is_chosen, **options) for place, rows in self._rows.items()}
+        blocks = {place: map_blocks(rows, getitem, is_chosen, **options) for place, rows in self._rows.items()}
         return self._adata({place: stack(list(parts)) for place, parts in blocks.items()}, pd.concat(tables))
 
     def _obs_of(self, rows: slice) -> pd.DataFrame:
@@ -136,10 +135,6 @@ class StoredCells:
         layers = None if self._layer is None else {self._layer: matrices[self._places[0]]}
         raw = {"X": matrices["raw/X"], "var": ad.io.read_elem(self._root["raw/var"])} if "raw/X" in matrices else None
         return AnnData(matrices.get("X"), obs, self._var, dict(self._uns), layers=layers, raw=raw)
-
-
-def _chosen(block: Any, is_chosen: np.ndarray) -> Any:
-    return block[is_chosen]
 
 
 def _values(stored: Any, rows: slice) -> Any:

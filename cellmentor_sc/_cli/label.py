@@ -1,7 +1,5 @@
 """`cellmentor label`: learn the query from a sample, then label and write it part by part."""
 
-from __future__ import annotations
-
 import gzip
 import re
 from collections import deque
@@ -21,9 +19,10 @@ from .._data.entries import StoredModel
 from .._messages import Transcript, transcribed
 from .._report.findings import Findings, read_findings, tally
 from .._report.page import ENDINGS, render
+from .._runtime import R
 from .._store.drafts import destination, draft_of
 from .._transfer.adata.format import MODEL_FORMAT
-from .._transfer.adata.project import Learned, projection_slots
+from .._transfer.adata.project import QueryModel, projection_slots
 from .inputs import StoredCells, is_anndata, is_large, read_whole
 
 # Up to here the whole query is its own sample, and gets exactly the labels of `tl.project`.
@@ -36,12 +35,12 @@ _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)[=+\-@\t\r]")
 
 
 @dataclass(frozen=True)
-class Lesson:
+class SampleResult:
     """What the sample has shown. `labels` are its own, if it was the whole query and nothing is left to do."""
 
-    learned: Learned
+    query_model: QueryModel
     slot: str
-    said: Transcript
+    messages: Transcript
     findings: Findings | None
     labels: pd.DataFrame | None
     parts: list[slice]
@@ -58,66 +57,75 @@ class Job:
     adapt: bool
     n_jobs: int | None
     has_report: bool
-    is_shared_out: bool
+    on_workers: bool
 
     @cached_property
     def stored(self) -> StoredCells:
         return StoredCells(self.path, {self.batch_key: "batch_key"} if self.batch_key else {}, self.matrix.layer)
 
-    def learn(self) -> Lesson:
+    def learn(self) -> SampleResult:
         parts = []
-        if not is_large(self.path) and not (self.is_shared_out and is_anndata(self.path)):
+        if not is_large(self.path) and not (self.on_workers and is_anndata(self.path)):
             cells = read_whole(self.path)
         elif self.stored.n_rows > MOST_ROWS_AS_ONE:
             fewest, most = _ROWS_IN_THE_SAMPLE
             cells = self.stored.sample(min(max(self.stored.rows_holding(_VALUES_IN_THE_SAMPLE), fewest), most))
             parts = self.stored.parts()
-            if self.is_shared_out and self.stored.is_by_column:
+            if self.on_workers and self.stored.is_by_column:
                 raise ValueError("Workers cannot read a CSC matrix in parts. Store it as CSR, or drop --scheduler.")
         else:
             cells = self.stored.on_disk()
             # A worker would have to read all of a CSC matrix for each part.
-            parts = self.stored.parts() if self.is_shared_out and not self.stored.is_by_column else []
+            parts = self.stored.parts() if self.on_workers and not self.stored.is_by_column else []
         check_adata(cells, "query")
         named = MODEL_FORMAT.decode(self.model.content)
         options: dict[str, Any] = {"matrix": self.matrix, "n_jobs": self.n_jobs}
-        with transcribed(quiet=True) as said:
-            written, learned = projection_slots(
+        with transcribed(quiet=True) as messages:
+            written, query_model = projection_slots(
                 cells, named, _KEY, adapt=self.adapt, batch_key=self.batch_key, labels_only=True, **options
             )
         record = written["uns"][slots.projection(_KEY)]
         if parts and cells.n_obs < self.stored.n_rows:
-            said.notes.insert(0, f"These notes are on a sample of {cells.n_obs:,} of the {self.stored.n_rows:,} cells.")
-            record["notes"] = said.notes
+            messages.notes.insert(
+                0, f"These notes are on a sample of {cells.n_obs:,} of the {self.stored.n_rows:,} cells."
+            )
+            record["notes"] = messages.notes
         commit(cells, obs=written["obs"], obsm=written["obsm"], uns=written["uns"])
         findings = read_findings(cells, self.model, _KEY, self.n_jobs) if self.has_report else None
         labels = None if parts else _table(cells.obs, cells.obs_names)
-        return Lesson(learned, record["params"]["matrix"], said, findings, labels, parts)
+        return SampleResult(query_model, record["params"]["matrix"], messages, findings, labels, parts)
 
-    def label(self, lesson: Lesson, rows: slice) -> tuple[pd.DataFrame, list[str]]:
-        cells = self.stored.read(rows, lesson.slot)
-        with transcribed(quiet=True) as said:
-            return _table(lesson.learned.label(cells, self.n_jobs), cells.obs_names), said.warnings
+    def label(self, sample: SampleResult, rows: slice) -> tuple[pd.DataFrame, list[str]]:
+        cells = self.stored.read(rows, sample.slot)
+        with transcribed(quiet=True) as messages:
+            return _table(sample.query_model.label(cells, self.n_jobs), cells.obs_names), messages.warnings
 
 
-def label(job: Job, out: Path, report: Path | None, scheduler: str | None, hear: Callable[[Transcript], None]) -> None:
-    """Write the table and the report, or neither. `hear` gets what is said on the way, and may raise."""
+def label(job: Job, out: Path, report: Path | None, scheduler: str | None, show: Callable[[Transcript], None]) -> None:
+    """Write the table and the report, or neither. `show` gets the notes and warnings, and may raise."""
     with ExitStack() as stack:
         table = stack.enter_context(draft_of(_not_an_input(job, destination(out, ".csv", ".csv.gz"))))
         page = report and stack.enter_context(draft_of(_not_an_input(job, destination(report, *ENDINGS))))
-        lesson, parts = stack.enter_context(_on_cluster(job, scheduler)) if scheduler else _here(job)
-        hear(lesson.said)
+        sample, parts = stack.enter_context(_on_cluster(job, scheduler)) if scheduler else _here(job)
+        show(sample.messages)
         total: pd.DataFrame | None = None
-        warnings: list[str] = []
+        warnings = {_kind(warning): warning for warning in sample.messages.warnings}
         with (gzip.open if table.suffix.lower() == ".gz" else open)(table, "wt", encoding="utf-8", newline="") as file:
-            for labels, said in parts if lesson.labels is None else [(lesson.labels, [])]:
-                # Each part would say much the same in its own numbers.
-                if said and not warnings and not set(said) <= set(lesson.said.warnings):
-                    hear(Transcript(warnings=(warnings := said)))
+            for labels, messages in parts if sample.labels is None else [(sample.labels, [])]:
+                new = {_kind(warning): warning for warning in messages if _kind(warning) not in warnings}
+                show(Transcript(warnings=list(new.values())))
+                warnings |= new
                 _as_text(labels).to_csv(file, header=total is None, lineterminator="\n")
                 total = tally(labels, _KEY) if total is None else total.add(tally(labels, _KEY), fill_value=0)
-        if page and lesson.findings and total is not None:
-            page.write_text(render(replace(lesson.findings, tally=total), job.path.name, warnings), encoding="utf-8")
+        if page and sample.findings and total is not None:
+            page.write_text(
+                render(replace(sample.findings, tally=total), job.path.name, [*warnings.values()]), encoding="utf-8"
+            )
+
+
+def _kind(warning: str) -> str:
+    """Drop the numbers and names, in which each part would say the same again."""
+    return re.sub(r"\d[\d,]*|'[^']*'", "", warning)
 
 
 def _not_an_input(job: Job, target: Path) -> Path:
@@ -126,20 +134,20 @@ def _not_an_input(job: Job, target: Path) -> Path:
     return target
 
 
-def _here(job: Job) -> tuple[Lesson, Iterator]:
-    lesson = job.learn()
-    return lesson, (job.label(lesson, rows) for rows in lesson.parts)
+def _here(job: Job) -> tuple[SampleResult, Iterator]:
+    sample = job.learn()
+    return sample, (job.label(sample, rows) for rows in sample.parts)
 
 
 @contextmanager
-def _on_cluster(job: Job, address: str) -> Iterator[tuple[Lesson, Iterator]]:
+def _on_cluster(job: Job, address: str) -> Iterator[tuple[SampleResult, Iterator]]:
     """Let the workers read and label. Only a few parts' labels are ever on their way."""
     from distributed import Client
 
     def in_order() -> Iterator:
         pending: deque = deque()
-        for rows in lesson.parts:
-            pending.append(client.submit(_label_on_worker, shared, learning, rows, pure=False))
+        for rows in sample.parts:
+            pending.append(client.submit(_on_worker, Job.label, shared, learning, rows, pure=False))
             if len(pending) > 2 * n_threads:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
@@ -149,17 +157,13 @@ def _on_cluster(job: Job, address: str) -> Iterator[tuple[Lesson, Iterator]]:
         n_threads = sum(client.nthreads().values())
         # As a task, and unlike scattered data, the job is made again if its worker dies.
         shared = client.submit(replace, job, n_jobs=job.n_jobs or 1, pure=False)
-        learning = client.submit(_learn_on_worker, shared, pure=False)
-        lesson = learning.result()
-        yield lesson, in_order()
+        learning = client.submit(_on_worker, Job.learn, shared, pure=False)
+        sample = learning.result()
+        yield sample, in_order()
 
 
-def _learn_on_worker(job: Job) -> Lesson:
-    return replace(job).learn()  # A copy, since one with an open file could not be sent on.
-
-
-def _label_on_worker(job: Job, lesson: Lesson, rows: slice) -> tuple[pd.DataFrame, list[str]]:
-    return replace(job).label(lesson, rows)
+def _on_worker(step: Callable[..., R], job: Job, *arguments: object) -> R:
+    return step(replace(job), *arguments)  # A copy, since one with an open file could not be sent on.
 
 
 def _table(columns: Any, names: pd.Index) -> pd.DataFrame:

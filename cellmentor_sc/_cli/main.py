@@ -1,7 +1,5 @@
 """The command's arguments, and how it speaks: notes on stdout, and warnings and one line of error on stderr."""
 
-from __future__ import annotations
-
 import argparse
 import re
 import sys
@@ -15,7 +13,7 @@ from .. import tl
 from .._arguments import Matrix, Values
 from .._messages import Transcript, transcribed
 from .._model_files import check_model_path, write_model
-from ..datasets._lookup import find_model
+from ..datasets._models import find_model
 from .demo import demonstrate
 from .inputs import StoredCells, is_large, read_whole
 from .label import Job, label
@@ -38,7 +36,6 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its status."""
     given = _parser().parse_args(arguments)
     try:
         # What other libraries warn of, such as repeated gene names, the package deals with and reports itself.
@@ -92,10 +89,10 @@ def _fit(given: argparse.Namespace) -> None:
     cells = (
         StoredCells(given.cells, columns, given.layer).on_disk() if is_large(given.cells) else read_whole(given.cells)
     )
-    with transcribed(quiet=True) as said:
+    with transcribed(quiet=True) as messages:
         options = {name: getattr(given, name) for name in _OPTIONS}
         tl.cellmentor(cells, given.labels if len(given.labels) > 1 else given.labels[0], **options)
-    _hear(said, strict=given.strict)
+    _show(messages, strict=given.strict)
     with transcribed(quiet=True):
         write_model(cells, given.out, key="cellmentor")
     print(f"Wrote {given.out}")
@@ -107,16 +104,16 @@ def _label(given: argparse.Namespace) -> None:
     if any(path and path.resolve() == Path(given.model).resolve() for path in (given.out, given.report)):
         raise ValueError(f"{given.model!r} is the model. Write to another place.")
     job = Job(given.cells.absolute(), find_model(given.model), matrix, *settings)
-    label(job, given.out, given.report, given.scheduler, lambda said: _hear(said, strict=given.strict))
+    label(job, given.out, given.report, given.scheduler, lambda messages: _show(messages, strict=given.strict))
     print(f"Wrote {' and '.join(map(str, filter(None, [given.out, given.report])))}")
 
 
-def _hear(said: Transcript, *, strict: bool) -> None:
-    for note in said.notes:
+def _show(messages: Transcript, *, strict: bool) -> None:
+    for note in messages.notes:
         print(_in_flags(note), flush=True)
-    if strict and said.warnings:
-        raise ValueError(f"{' '.join(said.warnings)} With --strict, that is an error, and nothing was written.")
-    for warning in said.warnings:
+    if strict and messages.warnings:
+        raise ValueError(f"{' '.join(messages.warnings)} With --strict, that is an error, and nothing was written.")
+    for warning in messages.warnings:
         _say("warning", warning)
 
 

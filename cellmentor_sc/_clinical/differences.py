@@ -1,6 +1,4 @@
-"""One variable against the groups: a test, and an effect size that does not depend on the unit."""
-
-from __future__ import annotations
+"""Tests of one variable against the groups, with effect sizes that do not depend on the unit, and their adjustment."""
 
 from dataclasses import dataclass
 
@@ -10,6 +8,7 @@ from scipy.special import comb
 _MOST_ARRANGEMENTS = 1000
 _LEAST_EXPECTED = 5
 _RANDOM_TABLES = (10, 1000)
+LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -78,3 +77,12 @@ def between_counts(counts: np.ndarray, seed: int) -> Difference:
         statistics = ((tables.rvs(_RANDOM_TABLES[1]) - expected) ** 2 / expected).sum(axis=(1, 2))
         n_as_extreme += int((statistics >= test.statistic * (1 - 1e-9)).sum())
     return Difference("chi-squared, simulated", *effect, (n_as_extreme + 1) / (np.prod(_RANDOM_TABLES) + 1))
+
+
+def adjusted(p_values: np.ndarray) -> np.ndarray:
+    """Adjust by Benjamini and Hochberg's method. A test that does not exist stays NaN, and does not count."""
+    from scipy.stats import false_discovery_control
+
+    result, exists = np.full(len(p_values), np.nan), ~np.isnan(p_values)
+    result[exists] = false_discovery_control(p_values[exists])
+    return result

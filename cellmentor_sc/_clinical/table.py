@@ -1,7 +1,5 @@
 """The table of variables against groups: a summary of each group, and the test."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._arguments import Seed
-from .._numbers import LEVEL, adjusted, number_text
+from .._messages import number_text
 from .._runtime import progress
-from .differences import Difference, between_counts, between_samples, within_patients
+from .differences import LEVEL, Difference, adjusted, between_counts, between_samples, within_patients
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """Reading `obs`, `var`, `obsm` and `uns` into memory, and writing a result in one step."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from copy import deepcopy
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .._messages import quoted
+
+# What to write, as in `{"obs": {name: values}}`.
+Slots: TypeAlias = dict[str, dict[str, Any]]
 
 
 def check_adata(adata: object, argument: str = "adata") -> None:
@@ -50,7 +51,6 @@ def column(frame: Any, key: str, where: str, argument: str) -> pd.Series:
 
 
 def obs_column(adata: AnnData, key: str, argument: str) -> pd.Series:
-    """Return the `obs` column that the user chose by `argument`."""
     return column(adata.obs, key, "obs", argument)
 
 

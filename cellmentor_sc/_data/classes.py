@@ -67,5 +67,4 @@ class Classes:
         return counts.reshape(self.count, other.count)
 
     def members(self) -> list[np.ndarray]:
-        """Return the positions of the cells of each class."""
         return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])

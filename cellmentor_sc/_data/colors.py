@@ -1,7 +1,5 @@
 """The colours of categories, as `uns["<key>_colors"]` holds them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from colorsys import hls_to_rgb
 
@@ -12,7 +10,7 @@ from matplotlib.colors import to_hex
 
 from . import slots
 from .access import in_memory, obs_column
-from .obs import as_groups, group_name, stored_categories
+from .obs import MOST_TYPES, check_has_groups, group_name, read_groups, stored_categories
 
 MISSING = "#bbbbbb"
 # A label of its own, and so a darker grey than a missing value.
@@ -40,11 +38,6 @@ def default_colors(names: Sequence[str], chosen: Mapping[str, str] | None = None
     return np.array([known[name] if name in known else next(fresh) for name in names], dtype=object)
 
 
-def categories(adata: AnnData, key: str, argument: str = "color") -> pd.Categorical:
-    """Return any `obs` column as categories with text names, in the order of `category_colors`."""
-    return as_groups(obs_column(adata, key, argument))
-
-
 def stored_colors(adata: AnnData, key: str, argument: str = "color") -> dict[str, str]:
     """Return the colours that `uns` has for an `obs` column, by the names that `read_groups` gives, or none."""
     values = stored_categories(obs_column(adata, key, argument)).categories
@@ -70,3 +63,11 @@ def _by_name(values: pd.Index, colors: np.ndarray) -> dict[str, str]:
         if (name := group_name(value)) is not None:
             named.setdefault(name, to_hex(color))
     return named
+
+
+def colored_groups(adata: AnnData, groupby: str) -> tuple[pd.Categorical, dict[str, str]]:
+    """Return each cell's group, of those that have cells, and their colours. "Unknown" is a group like any other."""
+    groups = read_groups(adata, groupby, "groupby", most=MOST_TYPES)
+    check_has_groups(groups, groupby)
+    colors = category_colors(adata, groupby, "groupby")
+    return groups, {name: colors[name] for name in groups.categories}

@@ -1,4 +1,4 @@
-"""Finding a model or a tree in `uns`."""
+"""Finding a model or a tree in `uns`, and telling by their fingerprint which one the rows' results are from."""
 
 from __future__ import annotations
 
@@ -7,11 +7,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from .._arguments import chosen_key
 from . import slots
-from .access import in_memory
+from .access import in_memory, obs_column
+
+_REMEDIES = {
+    "model": "Run `cms.tl.project` on the joined cells",
+    "tree": "Remove the leaves with `del adata.obs[{key!r}]`, and run `cms.tl.apply_tree` or `cms.tl.vis_split`",
+    "programs": "Run `cms.tl.programs` on the joined cells",
+    "shares": "Run `cms.tl.deconvolve` on the joined rows",
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +78,6 @@ def kind_of(entry: object) -> Kind | None:
 
 
 def stored_keys(adata: AnnData, *kinds: Kind) -> list[str]:
-    """Return the keys of `uns` that hold one of `kinds`."""
     return sorted(key for key, entry in adata.uns.items() if kind_of(entry) in kinds)
 
 
@@ -118,3 +126,38 @@ def factor_names(adata: AnnData, key: str) -> list[str] | None:
         if isinstance(entry, Mapping) and "factor_names" in entry:
             return [str(name) for name in in_memory(entry["factor_names"])]
     return None
+
+
+def fingerprint_column(key: str, source: str, source_id: str, n_rows: int) -> dict[str, pd.Categorical]:
+    """Return the column of `obs` that goes with a result. `source` is "model", "tree", "programs" or "shares"."""
+    column = pd.Categorical.from_codes(np.zeros(n_rows, dtype=np.int8), pd.Index([f"{source} {source_id}"]))
+    return {slots.fingerprint(key): column}
+
+
+def fingerprints(adata: AnnData, key: str) -> list[tuple[str, str]]:
+    """Return the kind and the id of each source of the rows' results under `key`."""
+    if slots.fingerprint(key) not in adata.obs.columns:
+        return []
+    found = (str(text).partition(" ") for text in obs_column(adata, slots.fingerprint(key), "key").dropna().unique())
+    return [(source, source_id) for source, _, source_id in found if source in _REMEDIES]
+
+
+def check_fingerprint(adata: AnnData, key: str, recorded_id: str | None = None) -> None:
+    """Refuse results under `key` that are from several sources, or from another than the one on record in `uns`."""
+    found = fingerprints(adata, key)
+    if len(found) > 1 or (found and recorded_id not in {None, found[0][1]}):
+        source = found[0][0]
+        noun = {"model": "model", "tree": "tree", "programs": "set of programs", "shares": "model"}[source]
+        cause = f"more than one {noun}" if len(found) > 1 else f"another {noun} than the one that `uns` describes"
+        raise ValueError(
+            f"The results under {key!r} are from {cause} (see `obs[{slots.fingerprint(key)!r}]`), as after "
+            "`anndata.concat` of objects that were analysed apart. The same name or column may then mean different "
+            f"things in different rows. {_REMEDIES[source].format(key=key)}."
+        )
+
+
+def check_one_source(adata: AnnData, column: str) -> None:
+    """Refuse a column of `obs` that several models or trees have written parts of."""
+    for key in {column[:at] for at, letter in enumerate(column + "_") if letter == "_"}:
+        if column in {key, slots.certainty(key), *slots.projection_columns(key)}:
+            check_fingerprint(adata, key)

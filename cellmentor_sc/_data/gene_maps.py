@@ -1,7 +1,5 @@
 """Other names for the same genes, as a column of `var`: today's symbols, or orthologues."""
 
-from __future__ import annotations
-
 from importlib.resources import files
 from typing import Any
 
@@ -17,7 +15,6 @@ from .ownership import check_ours, commit_ours
 
 
 def write_symbols(adata: AnnData, gene_symbols: str | None, key: str, *, copy: bool) -> AnnData | None:
-    """Do all of `pp.map_genes`."""
     check_writable(adata, copy=copy)
     check_ours(adata, var=[slots.check_key(key)])
     genes = _names(adata, gene_symbols)
@@ -33,7 +30,6 @@ def write_symbols(adata: AnnData, gene_symbols: str | None, key: str, *, copy: b
 def write_orthologs(
     adata: AnnData, to: str, table: pd.DataFrame | None, gene_symbols: str | None, key: str, *, copy: bool
 ) -> AnnData | None:
-    """Do all of `pp.orthologs`."""
     check_writable(adata, copy=copy)
     check_ours(adata, var=[slots.check_key(key)])
     pairs = _pairs(table)

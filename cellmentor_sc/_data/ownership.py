@@ -1,7 +1,5 @@
 """Writing results so that only what this package wrote is ever removed or overwritten."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,7 +8,7 @@ from anndata import AnnData
 
 from . import entries, slots
 from .access import commit, in_memory
-from .fingerprints import fingerprints
+from .entries import fingerprints
 
 _SOURCES = {"model": entries.MODEL, "tree": entries.TREE, "programs": entries.PROGRAMS}
 

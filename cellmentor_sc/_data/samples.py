@@ -1,7 +1,5 @@
 """What a tree must know of the result of `tl.aggregate_samples`."""
 
-from __future__ import annotations
-
 import numpy as np
 from anndata import AnnData
 

@@ -1,7 +1,5 @@
 """The name of every slot that the package writes."""
 
-from __future__ import annotations
-
 MODEL = "cellmentor"
 TREE = "vis_split"
 PROGRAMS = "programs"

@@ -56,8 +56,8 @@ class Regression:
     def refine(self, values: np.ndarray, units: np.ndarray, start: np.ndarray, n_steps: int) -> np.ndarray:
         size, arrays = len(self.profiles), (self.profiles, self.background, self.dispersions, values, units)
         amounts, gram = np.broadcast_to(start, (len(values), size)).copy(), padded(np.zeros((size, size)))
-        profiles, background, dispersions, values, units = (np.ascontiguousarray(part, np.float32) for part in arrays)
-        _reweight(profiles, background, dispersions, values, units, amounts, n_steps, gram, workspace(size))
+        singles = tuple(np.ascontiguousarray(part, np.float32) for part in arrays)
+        _reweight(singles, amounts, n_steps, gram, workspace(size))
         return amounts
 
 
@@ -68,18 +68,9 @@ def relative(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _reweight(
-    profiles: np.ndarray,
-    background: np.ndarray,
-    dispersions: np.ndarray,
-    values: np.ndarray,
-    units: np.ndarray,
-    amounts: np.ndarray,
-    n_steps: int,
-    negated: np.ndarray,
-    room: tuple[np.ndarray, ...],
-) -> None:
+def _reweight(singles: tuple, amounts: np.ndarray, n_steps: int, negated: np.ndarray, room: tuple) -> None:
     """Sums over genes are in float32, for twice the lanes, and the NNLS on those sums is in float64."""
+    profiles, background, dispersions, values, units = singles
     n_types, n_genes = profiles.shape
     fit, weights, weighted = np.empty(n_genes, np.float32), np.empty(n_genes, np.float32), np.empty(n_genes, np.float32)
     targets, optimum = np.empty((1, n_types)), np.empty((1, n_types))
@@ -98,7 +89,7 @@ def _reweight(
                 targets[0, k] = _dot(weighted, sample)
                 for other in range(k + 1):
                     negated[k, other] = negated[other, k] = -_dot(weighted, profiles[other])
-            solve_from_guesses(negated, targets, optimum, *room)
+            solve_from_guesses(negated, targets, optimum, room)
             for k in range(n_types):
                 own[k] = DAMPING * own[k] + (1 - DAMPING) * optimum[0, k]
 

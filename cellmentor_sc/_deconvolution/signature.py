@@ -1,7 +1,5 @@
 """From linear rows to shares of cells: the markers, the types that they cannot part, and what no type accounts for."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From normalised cells and their classes to W: the rank, the penalties, and a factorisation that stays in bounds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +8,10 @@ from scipy import sparse
 from .._data.classes import Classes
 from .._runtime import Threads
 from .factorise import RunawayError
-from .objective import Terms
-from .penalties import PenaltyWeights
-from .problem import Problem
+from .objective import PenaltyWeights, Terms
 from .rank import RankEstimate, estimate_rank
 from .settings import MOST_FACTORS, Settings
-from .tuning import Trial, best_trial, tune
+from .tuning import Problem, Trial, best_trial, tune
 
 _SPARE_FACTORS = 32
 

@@ -1,7 +1,5 @@
 """The five ways to start W and H."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
@@ -23,7 +21,6 @@ _FUZZINESS = 1.2
 def init_factors(
     name: Init, cells: sparse.csr_matrix, classes: Classes, n_factors: int, rng: np.random.Generator
 ) -> Factors:
-    """Return positive W and H."""
     # A multiplicative update can never move a zero.
     basis, usage = (
         np.ascontiguousarray(np.maximum(values, 1e-2 * values.mean() * rng.random(values.shape)), dtype=cells.dtype)

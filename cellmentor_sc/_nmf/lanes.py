@@ -5,8 +5,6 @@ few lines are written in LLVM's own terms, which suit any processor. After an ed
 numba only watches the file that a kernel stands in.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Marker genes: for each ordered pair of classes, the genes that are most clearly higher in the first."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

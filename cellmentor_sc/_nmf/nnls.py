@@ -4,8 +4,6 @@ A few steps of Peaceman-Rachford splitting guess which factors a cell uses, and 
 answer exact. Each cell is solved alone, so its answer does not depend on its neighbours.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 
@@ -34,12 +32,11 @@ def nnls(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     """Minimise ‖x − Wh‖ over h ≥ 0 for each cell, given WᵀW and the rows xW."""
     gram, correlations = np.asarray(gram, dtype=np.float64), np.ascontiguousarray(correlations, dtype=np.float64)
     usage = _guess(gram, correlations)
-    solve_from_guesses(padded(-gram), correlations, usage, *workspace(len(gram)))
+    solve_from_guesses(padded(-gram), correlations, usage, workspace(len(gram)))
     return usage
 
 
 def workspace(size: int) -> tuple[np.ndarray, ...]:
-    """Return the last five arguments of `solve_from_guesses`."""
     slope, optimum = padded(np.zeros((2, size)))
     return np.arange(size), np.arange(size), np.zeros((size, size + 1 + _DOUBLES)), slope, optimum
 
@@ -50,21 +47,16 @@ def _guess(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     scales, identity = np.divide(1, lengths, out=np.zeros(size), where=lengths > 0), np.eye(size)
     reflection = 2 * _STIFFNESS * np.linalg.inv(gram * scales * scales[:, None] + _STIFFNESS * identity) - identity
     usage, room = np.empty(correlations.shape), aligned_zeros(3 * size, _SINGLES, np.float32).reshape(3, size, _SINGLES)
-    _reflect(reflection.astype(np.float32), correlations, scales, np.arange(size), room, usage)
+    _reflect(reflection.astype(np.float32), correlations, scales, room, usage)
     return usage
 
 
 @kernel
 def _reflect(
-    reflection: np.ndarray,
-    correlations: np.ndarray,
-    scales: np.ndarray,
-    order: np.ndarray,
-    room: np.ndarray,
-    usage: np.ndarray,
+    reflection: np.ndarray, correlations: np.ndarray, scales: np.ndarray, room: np.ndarray, usage: np.ndarray
 ) -> None:
     """Repeat v = t + R(|v| + t), with one cell in each lane. The usage is what is positive of v."""
-    targets, signed, folded = room[0], room[1], room[2]
+    targets, signed, folded, order = room[0], room[1], room[2], np.arange(len(scales))
     for first in range(0, len(usage), _SINGLES):
         n_lanes = min(_SINGLES, len(usage) - first)
         for k in range(len(scales)):
@@ -84,17 +76,9 @@ def _reflect(
 
 
 @kernel
-def solve_from_guesses(
-    negated: np.ndarray,
-    correlations: np.ndarray,
-    usage: np.ndarray,
-    order: np.ndarray,
-    free: np.ndarray,
-    triangle: np.ndarray,
-    slope: np.ndarray,
-    optimum: np.ndarray,
-) -> None:
+def solve_from_guesses(negated: np.ndarray, correlations: np.ndarray, usage: np.ndarray, room: tuple) -> None:
     """Go from the guesses in `usage` to the exact answers. `negated` is −WᵀW, padded to whole lanes."""
+    _, free, _, _, optimum = room
     for cell in range(len(usage)):
         h, target = usage[cell], correlations[cell]
         n_free, floor = 0, 0.0
@@ -103,31 +87,23 @@ def solve_from_guesses(
             n_free += h[k] > 0
             floor = max(floor, _TOLERANCE * abs(target[k]))
         for _ in range(10 * len(h)):
-            _solve_free(negated, target, free[:n_free], order, triangle, slope, optimum)
+            _solve_free(negated, target, free[:n_free], room)
             n_left = _step_towards(optimum, free[:n_free], h)
             if n_left >= 0:
                 n_free = n_left
                 continue
-            n_free, is_optimal = _free_descending(negated, target, h, floor, slope, optimum, free)
+            n_free, is_optimal = _free_descending(negated, target, h, floor, room)
             if is_optimal:
                 break
 
 
 @kernel
-def _solve_free(
-    negated: np.ndarray,
-    target: np.ndarray,
-    free: np.ndarray,
-    order: np.ndarray,
-    triangle: np.ndarray,
-    weights: np.ndarray,
-    optimum: np.ndarray,
-) -> None:
+def _solve_free(negated: np.ndarray, target: np.ndarray, free: np.ndarray, room: tuple) -> None:
     """Solve without bounds on the free factors, by elimination; one that repeats earlier ones gets zero.
 
     The targets are the triangle's last column, and its diagonal is kept inverted.
     """
-    n_free = np.uint64(len(free))
+    (order, _, triangle, weights, optimum), n_free = room, np.uint64(len(free))
     for i in range(len(free)):
         row, own = triangle[i], negated[free[i]]
         for j in range(np.uint64(i), n_free):
@@ -168,16 +144,10 @@ def _step_towards(optimum: np.ndarray, free: np.ndarray, h: np.ndarray) -> int:
 
 @kernel
 def _free_descending(
-    negated: np.ndarray,
-    target: np.ndarray,
-    h: np.ndarray,
-    floor: float,
-    slope: np.ndarray,
-    used: np.ndarray,
-    free: np.ndarray,
+    negated: np.ndarray, target: np.ndarray, h: np.ndarray, floor: float, room: tuple
 ) -> tuple[int, bool]:
     """Free the factors in use, and after them those that would lower the error."""
-    n_used = 0
+    (_, free, _, slope, used), n_used = room, 0
     for k in range(len(h)):
         slope[k], free[n_used], used[n_used] = target[k], k, h[k]
         n_used += h[k] > 0

@@ -24,10 +24,6 @@ class Normalisation:
     gene_scales: np.ndarray
     length: float
 
-    @classmethod
-    def to_unit_rms(cls, gene_scales: np.ndarray) -> Normalisation:
-        return cls(TOTAL, gene_scales, float(np.sqrt(len(gene_scales) - 1)))
-
     def __call__(self, linear: sparse.csr_matrix, totals: np.ndarray | None = None) -> sparse.csr_matrix:
         normalised = log_normalise(linear, self.total, totals)
         _scale_to_length(csr_arrays(normalised), self.gene_scales.astype(np.float32), self.length)

@@ -1,7 +1,5 @@
 """The two products with the data, by BLAS or by a sparse kernel, whichever its density favours."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -17,7 +15,6 @@ _DENSE_ABOVE = 0.45
 
 
 def times(cells: Block, factors: np.ndarray) -> np.ndarray:
-    """Return `cells @ factors`."""
     if isinstance(cells, np.ndarray):
         return cells @ factors
     product, n_lanes = np.empty((cells.shape[0], factors.shape[1]), factors.dtype), padded_width(1, factors.dtype)

@@ -1,7 +1,5 @@
 """The number of factors, by biwhitening, the Marchenko-Pastur law and eigenvector localisation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a fit is asked to do, and the flavors: named rows of defaults."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Literal, TypeAlias
@@ -10,7 +8,7 @@ import numpy as np
 
 from .._arguments import one_of, whole_number
 from .init import INITS, Init
-from .penalties import PenaltyWeights
+from .objective import PenaltyWeights
 
 Flavor: TypeAlias = Literal["default", "paper"]
 MOST_FACTORS = 600
@@ -105,11 +103,7 @@ def _checked(name: str, value: Any) -> Any:
         case "weights":
             return one_of(name, value, ("trust", "difficulty", "fixed"))
     values = np.atleast_1d(value)
-    if (
-        values.ndim != 1
-        or not values.size
-        or values.dtype.kind not in "iuf"
-        or not ((values >= 0) & (values < 1e12)).all()
-    ):
+    is_numeric = values.ndim == 1 and values.size and values.dtype.kind in "iuf"
+    if not is_numeric or not ((values >= 0) & (values < 1e12)).all():
         raise ValueError(f"`{name}={value!r}` must be a number from 0 to 1e12, or a list of such numbers to try.")
     return tuple(map(float, values))

@@ -1,9 +1,8 @@
-"""Choosing α, β, γ and δ, and adapting the weights, on a validation split."""
-
-from __future__ import annotations
+"""Factorising a reference at any α, β, γ and δ, and choosing those on a validation split."""
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -13,14 +12,44 @@ from sklearn.metrics import normalized_mutual_info_score, pairwise_distances_arg
 
 from .._data.classes import Classes
 from .._runtime import Threads, progress
-from .factorise import RunawayError
+from .factorise import Factors, RunawayError, Schedule, factorise
+from .init import init_factors, matched_to
 from .nnls import Projector
-from .penalties import PenaltyMultipliers, PenaltyWeights, difficulty_multipliers
-from .problem import Problem
+from .objective import (
+    Penalties,
+    PenaltyMultipliers,
+    PenaltyWeights,
+    difficulty_multipliers,
+    per_cell_penalties,
+    published_penalties,
+    reweighted,
+)
+from .products import tiles
 from .settings import Settings
 
 _HOLD_OUT_EVERY = 4
 _ADAPTIVE_ROUNDS = 2
+
+
+class Problem:
+    """Prepared cells, their classes and one start."""
+
+    def __init__(
+        self, cells: sparse.csr_matrix, classes: Classes, n_factors: int, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self.cells, self.classes, self.tiles = cells, classes, tiles(cells, n_factors)
+        is_per_cell = settings.units == "per_cell"
+        self.schedule = Schedule(settings.n_iter, is_per_cell, settings.momentum)
+        per_cell = partial(per_cell_penalties, n_genes=cells.shape[1], n_factors=n_factors)
+        self._weigh = per_cell if is_per_cell else published_penalties
+        start = init_factors(settings.init, cells, classes, n_factors, rng)
+        self.start = matched_to(start, cells) if is_per_cell else start
+
+    def penalties(self, penalty_weights: PenaltyWeights, multipliers: PenaltyMultipliers | None) -> Penalties:
+        return reweighted(self._weigh(penalty_weights, self.classes), multipliers)
+
+    def solve(self, penalties: Penalties, pool: Threads) -> Factors:
+        return factorise(self.tiles, self.start, self.classes, penalties, self.schedule, pool)
 
 
 @dataclass(frozen=True)
@@ -59,13 +88,8 @@ def tune(
         except RunawayError:
             return Trial(penalty_weights)
         usage = Projector(basis)(cells) * np.linalg.norm(basis, axis=0)
-        return Trial(
-            penalty_weights,
-            multipliers,
-            adaptive_round,
-            _clustering_score(usage[held], classes.codes[held], seed),
-            usage,
-        )
+        score = _clustering_score(usage[held], classes.codes[held], seed)
+        return Trial(penalty_weights, multipliers, adaptive_round, score, usage)
 
     trials = [attempt(penalty_weights) for penalty_weights in progress(settings.grid, "Tuning")]
     last = best_trial(trials)
@@ -77,7 +101,6 @@ def tune(
 
 
 def best_trial(trials: list[Trial]) -> Trial:
-    """Return the first of the trials with the highest score."""
     return max(trials, key=lambda trial: trial.nmi)
 
 

@@ -1,7 +1,5 @@
 """From components to sparse, non-negative factors, from many starts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Finding the programs of labelled cells, and telling them from the factors that are none."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -1,7 +1,5 @@
 """What a report says of a labelled query, as small tables that hold no cell's values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,9 +13,8 @@ from .._data import slots
 from .._data.access import check_adata, in_memory, table
 from .._data.classes import Classes
 from .._data.colors import stored_colors
-from .._data.entries import StoredModel
-from .._data.fingerprints import check_fingerprint
-from .._data.pooling import FEWEST_POOLED
+from .._data.entries import StoredModel, check_fingerprint
+from .._data.privacy import FEWEST_POOLED
 from .._messages import transcribed
 from .._transfer.adata.evidence import read_evidence
 from .._transfer.adata.format import model_summary

@@ -1,7 +1,5 @@
 """The bytes of a model file: HDF5, behind a checksum that is tested before HDF5 sees them."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable
 from io import BytesIO
@@ -31,7 +29,6 @@ _DAMAGED = "is truncated or damaged, or another program has changed it"
 
 
 def pack(key: str, entry: Entry) -> bytes:
-    """Return the file that holds an entry."""
     buffer = BytesIO()
     # The layout of HDF5 1.10 takes a fifth of the room for a tree's many small arrays.
     with h5py.File(buffer, "w", userblock_size=_USER_BLOCK, libver=("v110", "v110")) as file:

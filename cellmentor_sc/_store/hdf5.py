@@ -3,8 +3,6 @@
 `survives_reading` runs this file as a script, which starts quickly because it imports nothing of the package.
 """
 
-from __future__ import annotations
-
 import faulthandler
 import math
 import os

@@ -1,7 +1,5 @@
 """From each older format of a tree or a model to the next. A step that needs a method is given it by its caller."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -9,16 +7,18 @@ import numpy as np
 from scipy import sparse
 
 from .._data.classes import Classes
-from .._data.coarse import (
+from .._data.privacy import (
+    FEWEST_POOLED,
     FEWEST_UNROUNDED,
     are_bulk,
     are_small,
+    pooled_runs,
     rounded,
+    rounded_range,
     with_coarse_types,
     without_rare_genes,
     without_single_cells,
 )
-from .._data.pooling import FEWEST_POOLED, pooled_runs, rounded_range
 from .codec import Array, Entry, FieldError, Record
 
 _LEVELS_POOLED = 3

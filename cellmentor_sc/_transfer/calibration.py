@@ -4,8 +4,6 @@ Markers and profiles are fitted to the reference's own noise, so its types lie f
 and the more so the smaller they are.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -2,11 +2,9 @@
 
 The first is a linear discriminant. It takes a cell to be its type's profile, times a strength near 1, plus noise that
 all types share: each gene has its own, and some vary together. It draws the finest borders, for cells like the
-reference's. The second is multinomial, and asks only which genes are high and which are low. It has a say as far as a
+reference's. The second is multinomial, and asks only which genes are high and which are low. It counts as far as a
 cell is unlike the reference, and where the two disagree, the confidence falls.
 """
-
-from __future__ import annotations
 
 from dataclasses import dataclass
 

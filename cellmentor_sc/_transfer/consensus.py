@@ -1,13 +1,11 @@
 """From the probabilities and the labels of cells to those of a cluster."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._data.classes import Classes
-from .label_tree import LabelTree
+from .labels import LabelTree
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,18 @@
 """The profiles of a model that has also learned from a further study, as a fit on the cells of both would give."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, optimize
 
 from .._data.classes import Classes
-from .._data.pooling import FEWEST_POOLED
+from .._data.privacy import FEWEST_POOLED
 from .._nmf.normalisation import batch_gains
 from .._runtime import Threads
 from .classifier import ProbabilityCalibration
 from .model import Model
 from .profiles import MOST_AXES_WITH_BATCHES, GeneChoice, Profiles, Reference, levelled, noise_levels
-from .reference import log_likelihoods
-from .train import Types, fit_types
+from .train import Types, fit_types, log_likelihoods
 
 # With fewer, most of the study's effect would be left in a new type.
 FEWEST_IN_A_BRIDGE = 20
@@ -87,13 +84,9 @@ def _extended(
     guessed = np.bincount(classes.codes, learned.fitter.reference.weights * ~study.is_given, len(types))
     excess = np.maximum(guessed - np.append(np.maximum(old.sizes, FEWEST_POOLED), 0)[np.minimum(types, n_old)], 0)
     new, n_added = replace(new.on_genes(kept), sizes=new.sizes - excess), int(kept.sum()) - n_genes
-    old = Profiles.of(
-        old.sizes,
-        (np.pad(table, ((0, 0), (0, n_added))) for table in old.tables),
-        np.pad(old.priority, (0, n_added)),
-        np.pad(old.covariation, ((0, n_added), (0, 0))),
-        old.library_sizes,
-    )
+    tables = (np.pad(table, ((0, 0), (0, n_added))) for table in old.tables)
+    covariation = np.pad(old.covariation, ((0, n_added), (0, 0)))
+    old = Profiles.of(old.sizes, tables, np.pad(old.priority, (0, n_added)), covariation, old.library_sizes)
     profiles = _merged(old, new, types, measured[kept], GeneChoice(genes.chosen[kept], genes.allowed[kept]))
 
     # The noise of a mean of two profiles is that of each, by the square of its weight.

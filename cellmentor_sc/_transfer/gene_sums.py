@@ -1,7 +1,5 @@
 """Sums of each gene over groups of cells, in one pass."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -4,8 +4,6 @@ Each cell picks the nearest type of the other study. Two types overlap if each p
 so have the same markers: a cell picks something even where its own type is missing.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +27,11 @@ _CLEAR_LEAD, _FEWEST_CLEAR, _LEAST_CLEAR_SHARE = 0.6, 5, 0.02
 _LEAST_SHARES = 0.6
 # Unrelated types stay below the first. The second is of the median link, since other platforms and species agree less.
 _LEAST_AGREEMENT, _LEAST_RELATIVE_AGREEMENT = 0.3, 0.7
+# A rarer type is missing from a batch by chance.
+_FEWEST_CELLS = 20
+_MOST_COMPARISONS = 10
+# A warning asks for more than a link: most cells of both types, and markers about as alike as in the median link.
+_SYNONYM_SHARE, _SYNONYM_AGREEMENT = 0.6, 0.85
 
 
 @dataclass(frozen=True)
@@ -123,3 +126,26 @@ def _markers(profiles: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Weigh each gene by its excess over the background, and far more if the background lacks it."""
     excess = np.maximum(profiles - background, 0)
     return np.asarray(normalize(excess * (excess / (profiles + 1e-9)) ** 2))
+
+
+def likely_synonyms(linear: sparse.csr_matrix, classes: Classes, batches: Classes) -> list[tuple[int, int]]:
+    """Return the pairs of types that no batch has both of, and that match between the batches that have most."""
+    table = classes.table(batches)
+    homes, is_common = table.argmax(axis=1), table.max(axis=1) >= _FEWEST_CELLS
+    are_apart = (table @ table.T == 0) & is_common & is_common[:, None]
+    if not are_apart.any():
+        return []
+    profiles, pairs = normalize(gene_sums(linear, classes)[VALUES]), np.argwhere(np.triu(are_apart))
+    nearest_first = pairs[np.argsort(-(profiles @ profiles.T)[tuple(pairs.T)], kind="stable")]
+    found = set()
+    for compared in list(dict.fromkeys(map(tuple, np.sort(homes[nearest_first]))))[:_MOST_COMPARISONS]:
+        cells = [batches.codes == batch for batch in compared]
+        first, second = (Study(linear[own], Classes.of(classes.codes[own])) for own in cells)
+        genes = shared_genes(first, second)
+        links = overlaps(first, second, genes, None) if genes.sum() >= FEWEST_SHARED_GENES else []
+        for link in links:
+            a, b = sorted(int(np.flatnonzero(table[:, at])[own]) for at, own in zip(compared, link.types, strict=True))
+            least = _SYNONYM_AGREEMENT * np.median([other.agreement for other in links])
+            if are_apart[a, b] and min(link.shares) >= _SYNONYM_SHARE and link.agreement >= least:
+                found.add((a, b))
+    return sorted(found)

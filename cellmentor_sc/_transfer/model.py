@@ -1,7 +1,5 @@
 """A fitted model, and the usage of its factors by cells that may lack some of its genes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

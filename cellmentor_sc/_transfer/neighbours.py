@@ -3,8 +3,6 @@
 The space knows differences that the reference does not, and none of the reference's platform.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import linalg, ndimage, sparse, special
 

@@ -1,7 +1,5 @@
 """From links between pairs of types to one tree for all studies. Types are numbered through, study after study."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np
@@ -39,8 +37,8 @@ class Nesting:
         """Return the groups that hold each type, from the widest to its own. A group goes by its first type."""
         within = self.holders[:, self.studies] == np.arange(len(self.studies))
         # No tree has room for two wide types that share a part, unless they are one group.
-        while (crossed := (_graph(within).T @ _graph(within)).toarray() & ~within & ~within.T).any():
-            within = np.isfinite(csgraph.shortest_path(_graph(within | crossed), unweighted=True))
+        while (crossed := ((graph := sparse.csr_matrix(within)).T @ graph).toarray() & ~within & ~within.T).any():
+            within = np.isfinite(csgraph.shortest_path(sparse.csr_matrix(within | crossed), unweighted=True))
         groups, widths = (within & within.T).argmax(axis=1), within.sum(axis=0)
         return [sorted(set(groups[row].tolist()), key=lambda group: -widths[group]) for row in within]
 
@@ -64,7 +62,3 @@ def nest(studies: np.ndarray, overlaps: Mapping[tuple[int, int], Overlap]) -> Ne
     for inner, outer in [pair for pair in ranked if nesting.put(*pair) is None]:
         nesting.put(outer, inner)
     return nesting
-
-
-def _graph(edges: np.ndarray) -> sparse.csr_matrix:
-    return sparse.csr_matrix(edges)

@@ -7,8 +7,6 @@
 Another platform or species brings a little of each, which is allowed for. A query without one is held to less.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 
@@ -54,13 +52,8 @@ def novelty(classifier: Classifier, match: Match, foreign: np.ndarray) -> np.nda
     strength = own / np.maximum(gram[best], 1e-9)
     lead = own - match.products.mean(axis=1) - strength * (gram[best] - gram.mean()) / 2
     lead /= np.maximum(classifier.mean_distances[best] / 2, 1e-9)
-    signs = (
-        1 - (match.specificity + lead) / 2,
-        match.similarity - strength,
-        np.sqrt(
-            foreign / np.maximum(classifier.diversity, _PLATFORM_DIVERSITY * np.clip(match.specificity, 0, 1) ** 2)
-        ),
-    )
+    diversity = np.maximum(classifier.diversity, _PLATFORM_DIVERSITY * np.clip(match.specificity, 0, 1) ** 2)
+    signs = 1 - (match.specificity + lead) / 2, match.similarity - strength, np.sqrt(foreign / diversity)
     # Nearly the worst of the three, but two middling signs count for more than one.
     return np.linalg.norm(np.maximum(signs, 0) / _ALLOWED, ord=4, axis=0)
 
@@ -69,8 +62,8 @@ def unused_allowance(novelties: np.ndarray, types: np.ndarray, weights: np.ndarr
     """Return what to add to the novelty of a query whose better types fit well: no platform excuses the rest."""
     cells, totals = np.bincount(types), np.bincount(types, weights)
     means = (np.bincount(types, weights * novelties) / np.maximum(totals, 1e-9))[cells > 0]
-    order, says = np.argsort(means), (cells / (cells + PRIOR_CELLS))[cells > 0]
-    level = np.interp(says.sum() / 4, np.cumsum(says[order]) - says[order] / 2, means[order])
+    order, type_weights = np.argsort(means), (cells / (cells + PRIOR_CELLS))[cells > 0]
+    level = np.interp(type_weights.sum() / 4, np.cumsum(type_weights[order]) - type_weights[order] / 2, means[order])
     return float(max(_DISTANT - level, 0) / 2)
 
 

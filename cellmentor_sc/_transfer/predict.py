@@ -1,7 +1,5 @@
 """From a block of cells to their labels: each cell alone, or by what a sample of its query has taught."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -10,18 +8,17 @@ from scipy import sparse
 
 from .._data.csr import take_genes
 from .classifier import Classifier, Match
-from .embedding import Coordinates
+from .embedding import N_RESIDUAL_PCS, Coordinates, EmbeddingCorrection
 from .labels import PerCell, are_shallow
 from .lineage import LineageScorer, lineage_calls, vetoes
 from .model import FactorProjector, Model
 from .neighbours import Neighbours, QueryDiscriminant, QuerySpace, neighbour_count
 from .novelty import UNKNOWN_ABOVE, ForeignGenes, novelty, unused_allowance
-from .residual_pcs import N_RESIDUAL_PCS, EmbeddingCorrection
 from .shift import Shift, variety
 
-# The say of a cell's neighbours in its probabilities, and in its novelty and its lineage, which are noisier.
-_NEIGHBOURS_ON_TYPES, _NEIGHBOURS_ON_NOVELTY = 0.55, 0.8
-_DISCRIMINANT_SAY = 0.35
+# The weight of a cell's neighbours in its probabilities, and in its novelty and its lineage, which are noisier.
+_TYPE_SMOOTHING, _NOVELTY_SMOOTHING = 0.55, 0.8
+_DISCRIMINANT_WEIGHT = 0.35
 # Opinions are averaged as this root of their probabilities. A plain mean would be right more often than it claims.
 _ROOT = 3
 _IMPOSSIBLE = 1e9
@@ -85,9 +82,9 @@ class Predictor:
         places, signs = space(linear), np.column_stack([novelties, self._scorer.of_cells(linear)])
         neighbours = Neighbours(places[first], anchors)
         shares = sparse.vstack([neighbours.of_anchors, neighbours(places[len(anchors) :])], format="csr")
-        pooled_signs = _pooled(signs, shares, signs[first], _NEIGHBOURS_ON_NOVELTY)
-        excess = unused_allowance(pooled_signs[:, 0], match.best, weights)
-        novelties = self._vetoed(pooled_signs, match.best)[0] + excess
+        smoothed_signs = _smoothed(signs, shares, signs[first], _NOVELTY_SMOOTHING)
+        excess = unused_allowance(smoothed_signs[:, 0], match.best, weights)
+        novelties = self._vetoed(smoothed_signs, match.best)[0] + excess
         is_known = novelties <= UNKNOWN_ABOVE
 
         shift = Shift(self._classifier, match.products[is_known], batches[is_known], weights[is_known])
@@ -95,14 +92,14 @@ class Predictor:
         found = Adaptation(excess, shift, space, neighbours, signs[first], alone[first] ** (1 / _ROOT))
         # In a sorted sample, it could only learn the mistakes.
         if is_known.sum() > 2 * places.shape[1] and variety(np.bincount(match.best[is_known], weights[is_known])):
-            given = _raised(_pooled(alone, shares, alone[first], _NEIGHBOURS_ON_TYPES)[is_known], _ROOT)
+            given = _raised(_smoothed(alone, shares, alone[first], _TYPE_SMOOTHING)[is_known], _ROOT)
             found = replace(found, discriminant=QueryDiscriminant(places[is_known], given, weights[is_known]))
         if self._projector is not None:
             both = np.hstack([self._embedded(linear, match)[1], places])
             probabilities = _with_query(found, alone, shares, places)
             centres = np.hstack([self._coordinates.types @ self._rotation + self._offset, self._principal_centres])
             correction = EmbeddingCorrection(centres, both, probabilities, batches, weights, is_known)
-            embedding = correction(both, probabilities, batches, _strangeness(novelties - excess))[first]
+            embedding = correction(both, probabilities, batches, _query_weights(novelties - excess))[first]
             found = replace(found, correction=correction, embedding=embedding)
         self._adaptation = found
 
@@ -115,7 +112,7 @@ class Predictor:
         else:
             places = found.space(linear)
             shares = sparse.diags(1.0 - is_empty) @ found.neighbours(places)
-            signs = _pooled(signs, shares, found.signs, _NEIGHBOURS_ON_NOVELTY)
+            signs = _smoothed(signs, shares, found.signs, _NOVELTY_SMOOTHING)
             own_novelty = self._vetoed(signs, match.best)[0]
             signs[:, 0] += found.excess * np.asarray(shares.sum(axis=1))[:, 0]
             alone = self._classifier.probabilities(match, found.shift.gains(match.products, batches))
@@ -136,9 +133,9 @@ class Predictor:
             if found is None or found.correction is None or found.embedding is None:
                 embedding = np.pad(embedding, [(0, 0), (0, N_RESIDUAL_PCS)])
             else:
-                strangeness = _strangeness(own_novelty)
-                embedding = found.correction(np.hstack([embedding, places]), probabilities, batches, strangeness)
-                embedding = _pooled(embedding, shares, found.embedding, strangeness)
+                query_weights = _query_weights(own_novelty)
+                embedding = found.correction(np.hstack([embedding, places]), probabilities, batches, query_weights)
+                embedding = _smoothed(embedding, shares, found.embedding, query_weights)
             result["embedding"] = embedding.astype(np.float32)
         return result
 
@@ -165,23 +162,23 @@ class Predictor:
         return factors, np.hstack([places @ self._rotation + self._offset, principal])
 
 
-def _strangeness(novelties: np.ndarray) -> np.ndarray:
-    """Return the query's say in a cell's embedding. Cells that fit their type would only be parted into states."""
+def _query_weights(novelties: np.ndarray) -> np.ndarray:
+    """Return the query's weight in a cell's embedding. Cells that fit their type would only be parted into states."""
     return np.minimum(novelties[:, None], 1) ** 4
 
 
-def _pooled(
-    values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, say: np.ndarray | float
+def _smoothed(
+    values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, weight: np.ndarray | float
 ) -> np.ndarray:
-    return np.asarray(values + say * (shares @ of_anchors - np.asarray(shares.sum(axis=1)) * values))
+    return np.asarray(values + weight * (shares @ of_anchors - np.asarray(shares.sum(axis=1)) * values))
 
 
 def _with_query(found: Adaptation, alone: np.ndarray, shares: sparse.csr_matrix, places: np.ndarray) -> np.ndarray:
     """Return the probabilities of some cells with their neighbours and the query's discriminant."""
-    roots = _pooled(alone ** (1 / _ROOT), shares, found.roots, _NEIGHBOURS_ON_TYPES)
+    roots = _smoothed(alone ** (1 / _ROOT), shares, found.roots, _TYPE_SMOOTHING)
     if found.discriminant is not None:
         roots += (
-            _DISCRIMINANT_SAY * np.asarray(shares.sum(axis=1)) * (found.discriminant(places) ** (1 / _ROOT) - roots)
+            _DISCRIMINANT_WEIGHT * np.asarray(shares.sum(axis=1)) * (found.discriminant(places) ** (1 / _ROOT) - roots)
         )
     return _raised(roots, _ROOT)
 

@@ -13,8 +13,8 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.classes import Classes
-from .._data.coarse import are_bulk, are_small, rounded, with_coarse_types, without_rare_genes, without_single_cells
 from .._data.csr import row_totals, take_genes
+from .._data.privacy import are_bulk, are_small, rounded, with_coarse_types, without_rare_genes, without_single_cells
 from .._nmf.markers import marker_priority
 from .._nmf.normalisation import batch_gains, log_normalise
 from .gene_sums import DETECTED, SHARES, VALUES, gene_sums

@@ -1,7 +1,5 @@
 """A bounded sample of a query that keeps its rare cells, and does not depend on the order of its rows."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -15,21 +13,21 @@ MOST_ANCHORS = 4096
 _CELLS_PER_BATCH, _MOST_CELLS, _MOST_VALUES = 256, 2**15, 2**25
 
 
-def lots(linear: sparse.csr_matrix, tickets: np.ndarray) -> np.ndarray:
-    """Draw a number from 0 to 1 for each cell, from the `tickets` of the genes that it has, and has much of."""
-    sums = _ticket_sums(csr_arrays(linear), row_totals(linear), tickets)
+def uniform_draws(linear: sparse.csr_matrix, gene_hashes: np.ndarray) -> np.ndarray:
+    """Draw a number from 0 to 1 for each cell, from the `gene_hashes` of the genes that it has, and has much of."""
+    sums = _cell_hashes(csr_arrays(linear), row_totals(linear), gene_hashes)
     return np.asarray(pd.util.hash_array(sums) / 2.0**64)
 
 
 @kernel
-def _ticket_sums(rows: Csr, totals: np.ndarray, tickets: np.ndarray) -> np.ndarray:
+def _cell_hashes(rows: Csr, totals: np.ndarray, gene_hashes: np.ndarray) -> np.ndarray:
     pointers, columns, values = rows
     sums = np.zeros(len(totals), dtype=np.int64)
     for row in range(len(sums)):
         # No count lies on an irrational border, where the rounding of a log could move it across.
         high, total = np.sqrt(2) * totals[row] / (pointers[row + 1] - pointers[row]), 0
         for at in range(np.uint64(pointers[row]), np.uint64(pointers[row + 1])):
-            total += np.int64(tickets[np.uint32(columns[at])]) * (1 + (values[at] > high))
+            total += np.int64(gene_hashes[np.uint32(columns[at])]) * (1 + (values[at] > high))
         sums[row] = total
     return sums
 
@@ -37,7 +35,7 @@ def _ticket_sums(rows: Csr, totals: np.ndarray, tickets: np.ndarray) -> np.ndarr
 def priority_sample(
     drawn: np.ndarray, ties: np.ndarray, kinds: np.ndarray, n_values: np.ndarray, batches: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Take about equally many cells of each kind in each batch, as far as it has them, by the lots that were `drawn`.
+    """Take about equally many cells of each kind in each batch, as far as it has them, by the numbers `drawn`.
 
     Return their positions, the number of cells that each stands for, and the same for the first few: the anchors.
     """

@@ -1,7 +1,5 @@
 """From lists of marker genes to the cells that a model can learn each type from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

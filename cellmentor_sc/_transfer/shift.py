@@ -52,16 +52,16 @@ def variety(sizes: np.ndarray) -> float:
 def type_moves(
     shares: np.ndarray, weights: np.ndarray, places: np.ndarray, centres: np.ndarray, most: np.ndarray | float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each type's move to its cells or, as far as it has few, the others' mean move; and its own cells' say.
+    """Return each type's move to its cells or, if it has few, the others' mean move; and the first's weight.
 
-    `shares` is cells x types, `weights` are the numbers of cells that the rows stand for, and `most` limits the say.
+    `shares` is cells x types, `weights` are the numbers of cells that the rows stand for, and `most` limits that weight.
     """
     weighted = shares * weights[:, None]
     totals = weighted.sum(axis=0)[:, None] + 1e-12
     n_cells = totals**2 / (weights @ weighted + 1e-12)[:, None]
-    say = most * n_cells / (n_cells + PRIOR_CELLS)
-    own = say * (weighted.T @ places / totals - centres)
-    return own + (1 - say) * own.sum(axis=0) / (say.sum() + 1), say
+    own_weight = most * n_cells / (n_cells + PRIOR_CELLS)
+    own = own_weight * (weighted.T @ places / totals - centres)
+    return own + (1 - own_weight) * own.sum(axis=0) / (own_weight.sum() + 1), own_weight
 
 
 class Shift:
@@ -88,8 +88,8 @@ class Shift:
                 cells, centres = places[rows] / strengths[rows], self._types + prior[:, :-1]
                 shares = special.softmax(scores + _PRIOR_POWER * np.log(sizes + 1), axis=1)
                 sizes = weights[rows] @ shares
-                moves, say = type_moves(shares, weights[rows], cells, centres, most)
-                table = prior + trust * np.hstack([moves * freedom, -say * prior[:, -1:]])
+                moves, own_weight = type_moves(shares, weights[rows], cells, centres, most)
+                table = prior + trust * np.hstack([moves * freedom, -own_weight * prior[:, -1:]])
             return table
 
         self._moves = Moves.fit(batches, np.pad(0 * self._types, [(0, 0), (0, 1)], constant_values=1), fit)

@@ -3,8 +3,6 @@
 Biology silences few of the genes that most types show. When many of those are zero in every cell, zeros are padding.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 _BROAD_QUANTILE = 0.25

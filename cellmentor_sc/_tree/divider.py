@@ -1,7 +1,5 @@
 """A line in the plane of two components, and the rule in feature space that it stands for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,17 +40,9 @@ def draw(pca: Components, components: tuple[int, int], line: np.ndarray) -> Divi
     to_the_left = _leftwards(line)
     columns = np.array(components) - 1
     loadings = pca.loadings[:, columns]
-    return Divider(
-        line=line,
-        components=np.array(components),
-        features=pca.features,
-        # Only its place in the plane matters. The whole means of two nodes would give away a row that only one has.
-        centre=loadings @ (pca.centre @ loadings),
-        loadings=loadings,
-        variance_ratio=pca.variance_ratio[columns],
-        weights=loadings @ to_the_left,
-        threshold=float(line[0] @ to_the_left),
-    )
+    # Only its place in the plane matters. The whole means of two nodes would give away a row that only one has.
+    centre, rule = loadings @ (pca.centre @ loadings), (loadings @ to_the_left, float(line[0] @ to_the_left))
+    return Divider(line, np.array(components), pca.features, centre, loadings, pca.variance_ratio[columns], *rule)
 
 
 def find_axis(pca: Components, features: np.ndarray, loadings: np.ndarray) -> tuple[int, int, float]:
@@ -67,7 +57,6 @@ def find_axis(pca: Components, features: np.ndarray, loadings: np.ndarray) -> tu
 
 
 def on_the_left(points: np.ndarray, line: np.ndarray) -> np.ndarray:
-    """Mark the points of a plane that are on the first side of a line."""
     return (points - line[0]) @ _leftwards(line) > 0
 
 

@@ -1,14 +1,12 @@
 """Sending rows down a tree."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
 from .divider import Divider, certainty
-from .ppca import ProbabilisticPCA
+from .pca import ProbabilisticPCA
 from .rows import Rows
 from .tree import Node, Tree
 

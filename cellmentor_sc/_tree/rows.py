@@ -28,7 +28,6 @@ class Rows:
 
     @classmethod
     def of_one_batch(cls, stored: sparse.csr_matrix, background: np.ndarray) -> Rows:
-        """Return rows that share a background."""
         return cls(stored, background[None], np.zeros(stored.shape[0], dtype=np.int32))
 
     @classmethod
@@ -43,15 +42,12 @@ class Rows:
 
     @property
     def everyone(self) -> np.ndarray:
-        """The positions of all rows."""
         return np.arange(self.stored.shape[0])
 
     def take(self, members: np.ndarray) -> Rows:
-        """Return a copy of some rows."""
         return Rows(self.stored[members], self.background, self.batches[members])
 
     def keep(self, features: np.ndarray) -> Rows:
-        """Return the same rows with fewer features."""
         return Rows(self.stored[:, features], self.background[:, features], self.batches)
 
     def project(self, members: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -60,13 +56,11 @@ class Rows:
         return products + (self.background @ directions)[self.batches[members]]
 
     def squared_norms(self, members: np.ndarray) -> np.ndarray:
-        """Return each row's sum of squares."""
         ones = np.ones(self.stored.shape[1])
         excess = np.concatenate([self._excess_squares(*piece) @ ones for piece in self._pieces(members)])
         return excess + np.sum(self.background**2, axis=1)[self.batches[members]]
 
     def means(self, members: np.ndarray) -> np.ndarray:
-        """Return each feature's mean."""
         sums = sum(np.ones(piece.shape[0]) @ piece for _, piece in self._pieces(members))
         return (sums + self._batch_sizes(members) @ self.background) / len(members)
 

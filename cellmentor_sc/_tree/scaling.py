@@ -44,7 +44,6 @@ class Scaling:
         return Rows(with_values(values, data), background, batches)
 
     def of_batch(self, batch: int) -> Scaling:
-        """Return the scaling of the rows of one batch."""
         centre = self.centre if batch < 0 or self.batch_centres is None else self.batch_centres[batch]
         return Scaling(centre, self.spread, self.limit)
 
@@ -75,7 +74,6 @@ class QuantileMap:
     target: np.ndarray
 
     def __call__(self, values: sparse.csr_matrix, measured: np.ndarray) -> Rows:
-        """Scale rows, as `Scaling` does."""
         zeros, features = np.zeros(len(measured), values.dtype), np.arange(len(measured), dtype=values.indices.dtype)
         table = self.source, self.target
         background = _interpolate(zeros, features, table, np.zeros(len(measured)), measured)

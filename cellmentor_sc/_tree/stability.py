@@ -1,7 +1,5 @@
 """Whether a split comes back when its rows are resampled, and its PCA and its line are found again."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Proposing a line: through a valley of the density where there is one, and else across the first component."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 

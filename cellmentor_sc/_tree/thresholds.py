@@ -1,7 +1,5 @@
 """A tree's leaves, retold as a few thresholds on single features."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +22,6 @@ class Box:
     label: int
 
     def holds(self, values: np.ndarray) -> np.ndarray:
-        """Mark the rows that are in the box."""
         inside = np.ones(len(values), dtype=bool)
         for column, (low, high) in self.bounds.items():
             inside &= (values[:, column] > low) & (values[:, column] <= high)

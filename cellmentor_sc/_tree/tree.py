@@ -98,12 +98,10 @@ class Tree:
 
     @property
     def done(self) -> tuple[Step, ...]:
-        """The steps in force."""
         return self.steps[: self.position]
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
-        """Every node, by its name."""
         nodes, colors = {ROOT: Node(0, ROOT)}, {0}
         for number, step in enumerate(self.done):
             _take(step, number, nodes, colors)
@@ -115,7 +113,6 @@ class Tree:
         return next(node for node in self.nodes.values() if node.parent is None)
 
     def node(self, name: str) -> Node:
-        """Find a node by its name."""
         return _find(self.nodes, name)
 
     def first_shares(self) -> np.ndarray:
@@ -143,7 +140,6 @@ class Tree:
         return Tree((*self.done, step), self.position + 1)
 
     def undone(self) -> Tree:
-        """Return the tree before its last step."""
         if self.position == 0:
             raise ValueError("There is nothing to undo: the tree is as it was started.")
         return Tree(self.steps, self.position - 1)

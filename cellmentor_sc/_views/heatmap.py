@@ -1,7 +1,5 @@
 """What the heatmap overview shows: rows of the data in bands by leaf, and features in bands by split."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What the hierarchical overview shows: a Sankey diagram of the tree, with x from 0 to 1 and a level for each split."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._data.colors import MISSING, categories, category_colors
+from .._data.access import obs_column
+from .._data.colors import MISSING, category_colors
+from .._data.obs import as_groups
 from .._tree.adata.open import OpenTree
 
 MOST_CLASSES = 200
@@ -24,16 +26,13 @@ class Overlay:
 
     @property
     def sizes(self) -> list[int]:
-        """The number of rows in each class."""
         return np.bincount(self.codes, minlength=len(self.names)).tolist()
 
     def among(self, rows: np.ndarray) -> Overlay:
-        """Return the classes of some of the rows."""
         return _occurring(self.names, self.colors, self.codes[rows])
 
 
 def leaves_overlay(opened: OpenTree, members: np.ndarray) -> Overlay:
-    """Return the leaves of some rows."""
     leaves, colors = opened.tree.root.leaves(), opened.colors()
     codes = pd.Index([leaf.id for leaf in leaves]).get_indexer(pd.Index(opened.leaves[members]))
     return _occurring([leaf.name for leaf in leaves], [colors[leaf.id] for leaf in leaves], codes)
@@ -41,7 +40,7 @@ def leaves_overlay(opened: OpenTree, members: np.ndarray) -> Overlay:
 
 def classes_overlay(adata: AnnData, key: str, members: np.ndarray, argument: str = "color") -> Overlay:
     """Return the classes of some rows in a column of `obs`. Rows without one are grey."""
-    values = categories(adata, key, argument)
+    values = as_groups(obs_column(adata, key, argument))
     if (n_classes := len(values.remove_unused_categories().categories)) > MOST_CLASSES:
         raise ValueError(
             f"`obs[{key!r}]` has {n_classes:,} different values, and at most {MOST_CLASSES} can be told apart by "

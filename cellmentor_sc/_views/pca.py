@@ -1,7 +1,5 @@
 """What the PCA view shows: the points, a binned heatmap along each axis, and the loadings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -35,7 +33,6 @@ class Strip:
 
     @property
     def title(self) -> str:
-        """The PC and its share of the variance."""
         return f"PC{self.component} ({self.variance_ratio:.1%})"
 
 

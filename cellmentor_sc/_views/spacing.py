@@ -1,7 +1,5 @@
 """Moving labels apart, as little as possible."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import isotonic_regression
 

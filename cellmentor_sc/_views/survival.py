@@ -1,7 +1,5 @@
 """What the survival plot shows, as plain data whose size does not grow with the cohort."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The widget's Python half: its link to the browser."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

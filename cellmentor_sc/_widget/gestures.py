@@ -1,7 +1,5 @@
 """What each gesture does. One that changes the tree is a public call, made only on the state that the user saw."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The widget's hold on its AnnData, which lasts as long as the notebook's own."""
 
-from __future__ import annotations
-
 import sys
 import weakref
 from collections.abc import Callable

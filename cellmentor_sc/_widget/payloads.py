@@ -1,7 +1,5 @@
 """The views as the browser takes them: JSON, with long arrays as bytes. `js/types.js` describes each."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import asdict, fields, is_dataclass
 from typing import Any
@@ -92,7 +90,6 @@ def _survival(opened: OpenTree) -> dict[str, Any]:
 
 
 def heatmap(view: HeatmapView, start: int, stop: int) -> dict[str, Any]:
-    """Return the heatmap of the rows from `start` up to `stop`."""
     edges, means = view.columns(start, stop, _MOST_COLUMNS)
     return {
         "features": view.features,

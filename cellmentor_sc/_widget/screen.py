@@ -1,7 +1,5 @@
 """What the widget shows, and which of its views each change makes anew."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -87,7 +85,6 @@ class Screen:
         self.paint(opened, column, list(dict.fromkeys(names)))
 
     def zoom_heatmap(self, start: int, stop: int) -> None:
-        """Show the heatmap's rows from `start` up to `stop`."""
         assert self._heatmap is not None
         self._unsent["heatmap"] = payloads.heatmap(self._heatmap, start, stop)
 

@@ -1,7 +1,5 @@
 """From what is typed or pasted into the search field to the names of features."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

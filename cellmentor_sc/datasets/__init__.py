@@ -3,7 +3,6 @@
 from ._cohort import simulate_cohort
 from ._models import model
 from ._pancreas import pancreas
-from ._splat import simulate_cells
-from ._splat_parameters import splat_scenarios
+from ._splat import simulate_cells, splat_scenarios
 
 __all__ = ["model", "pancreas", "simulate_cells", "simulate_cohort", "splat_scenarios"]

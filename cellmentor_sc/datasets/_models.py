@@ -1,15 +1,21 @@
-"""The fitted models that come with the package."""
+"""The models that come with the package, and finding a model in whichever form a user gives it."""
 
 from __future__ import annotations
 
 from importlib.resources import as_file, files
-from typing import Literal, TypeAlias, get_args
+from os import PathLike
+from pathlib import Path
+from typing import Literal, TypeAlias, cast, get_args
 
+from anndata import AnnData
+
+from .._data import entries
 from .._data.entries import StoredModel
 from .._messages import quoted
 from .._model_files import read_model
 
 Tissue: TypeAlias = Literal["blood", "pancreas"]
+AnyModel: TypeAlias = AnnData | StoredModel | str | PathLike[str]
 
 
 def model(name: Tissue) -> StoredModel:
@@ -34,3 +40,15 @@ def model(name: Tissue) -> StoredModel:
         )
     with as_file(files(__package__) / "data" / f"{name}_model.h5") as path:
         return read_model(path)
+
+
+def find_model(given: AnyModel, key: str | None = None) -> StoredModel:
+    """Return the model in an AnnData or a file, or a ready one. A text that names a ready model is never a path."""
+    if isinstance(given, str) and given in get_args(Tissue):
+        given = model(cast("Tissue", given))
+    elif isinstance(given, str | PathLike):
+        if not Path(given).expanduser().exists():
+            ready = quoted(get_args(Tissue))
+            raise ValueError(f"`model={str(given)!r}` is no file, and no ready model: those are {ready}.")
+        given = read_model(given)
+    return entries.find(given, entries.MODEL, key)

@@ -1,4 +1,4 @@
-"""`get.clusters`, `get.probabilities` and `get.validation`."""
+"""Tables of labels: how sure they are, the evidence for them, and their links between studies."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._arguments import one_of
+from .._arguments import Matrix, Seed, Values, one_of, shared_parameters
 from .._data import slots
 from .._data.access import check_adata, in_memory
 from .._data.classes import Classes
 from .._data.obs import check_has_groups
-from .._docs import shared_parameters
 from .._transfer.adata.clusters import read_clusters
+from .._transfer.adata.evidence import Groups, read_evidence
 from .._transfer.adata.format import MODEL_FORMAT
+from .._transfer.adata.links import find_links, read_study_types
 from .._transfer.adata.results import checked_probabilities, read_projection
-from ..datasets._lookup import AnyModel, find_model
+from ..datasets._models import AnyModel, find_model
 
 
 @shared_parameters
@@ -136,3 +137,88 @@ def validation(model: AnyModel, *, key: str | None = None) -> pd.DataFrame:
     by_batch = named.held_out_by_batch
     held_out = np.nan if by_batch is None else np.where(by_batch, "batches", "cells")
     return pd.DataFrame(table).assign(held_out=pd.Series(held_out, counts.index, dtype=object).where(cells > 0))
+
+
+@shared_parameters
+def evidence(
+    query: AnnData,
+    model: AnyModel,
+    groupby: str | None = None,
+    *,
+    groups: Groups | None = None,
+    n_genes: int | None = 10,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    values: Values | None = None,
+    key: str | None = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """List the genes that speak for and against the label of each cluster.
+
+    A group is set beside the reference's cells of its label, or of its best match if it is mostly Unknown. What the
+    groups with other labels show too is put down to the platform or the condition, so pass the whole query, and choose
+    by `groups`. Only genes that both sides have measured are judged. See :doc:`/evidence`.
+
+    Parameters
+    ----------
+    {evidence}
+    n_genes
+        The most genes of each kind for each group. `None` lists all.
+    {matrix_again, key, n_jobs}
+
+    Returns
+    -------
+    A row for each group and gene, with the strongest of each kind first:
+
+    `group`, `gene`
+        The gene is named as in the model.
+    `kind`
+        `"supports"` if it is higher in the type than in the runner-up, and the group has it too; `"missing"` for a
+        marker of the type that the group lacks; `"unexpected"` if the group has far more of it than the type.
+    `score`
+        The log2 fold change, times the share of cells that show the gene on the higher side.
+    `query_mean`, `reference_mean`, `runner_up_mean`
+        The mean of log1p of counts per 10,000: in the group, in its type, and in the runner-up.
+    `query_detection`, `reference_detection`
+        The share of cells that show the gene.
+    `reference_type`, `runner_up`
+        The labels that the group is set beside.
+    """
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
+    model = model if isinstance(model, AnnData) else find_model(model)
+    return read_evidence(query, model, groupby, groups, n_genes, matrix, key, n_jobs).genes
+
+
+@shared_parameters
+def label_links(
+    adata: AnnData,
+    label_key: str,
+    study_key: str,
+    *,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    values: Values | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+) -> pd.DataFrame:
+    """Match the cell types of several studies by their expression, without reading their names. See :doc:`/atlas`.
+
+    Parameters
+    ----------
+    adata
+        The studies, as `anndata.concat` joins them. Each may have its own scale and, with `join="outer"`, genes.
+    label_key
+        The column of `obs` with each study's own names for its types.
+    study_key
+        The column of `obs` with each cell's study.
+    {matrix, n_jobs, rng}
+
+    Returns
+    -------
+    A row for each link: `study`, `label`, `relation` (`"same"`, `"contains"` or `"within"`), `other_study`,
+    `other_label`, and a `score` from 0 to 1. `study` is the earlier among the categories of `study_key`.
+    """
+    matrix = Matrix(layer, use_raw, gene_symbols, values)
+    return find_links(adata, read_study_types(adata, label_key, study_key), matrix, n_jobs, rng)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 from anndata import AnnData
 
-from .._docs import shared_parameters
+from .._arguments import shared_parameters
 from .._tree.adata.application import tree_to_show
 from .._tree.adata.tables import effect_table
 

@@ -14,23 +14,7 @@ from ._shares import shares
 from ._survival import survival
 from ._vis_split import explore, split_heatmap, split_hierarchy, split_pca
 
-__all__ = [
-    "compare_groups",
-    "confidence",
-    "confusion",
-    "describe_groups",
-    "evidence",
-    "explore",
-    "factor_genes",
-    "factors_by_type",
-    "hazard_ratios",
-    "label_links",
-    "loss_terms",
-    "programs",
-    "rank_spectrum",
-    "shares",
-    "split_heatmap",
-    "split_hierarchy",
-    "split_pca",
-    "survival",
-]
+__all__ = ["confidence", "confusion", "evidence", "label_links", "shares"]
+__all__ += ["factor_genes", "factors_by_type", "loss_terms", "programs", "rank_spectrum"]
+__all__ += ["compare_groups", "describe_groups", "hazard_ratios", "survival"]
+__all__ += ["explore", "split_heatmap", "split_hierarchy", "split_pca"]

@@ -11,8 +11,7 @@ from .._clinical.adata.comparison import cross_tabulate
 from .._data.access import obs_column
 from .._data.colors import category_colors
 from .._data.obs import group_name
-from ._figure import LETTER_INCHES, axes, finish, styled, text_inches
-from ._table import MOST_NUMBERED, label_groups, number, shade
+from ._figure import LETTER_INCHES, MOST_NUMBERED, axes, finish, label_groups, number, shade, styled, text_inches
 
 _MOST_GROUPS = 100
 
@@ -47,10 +46,7 @@ def compare_groups(
         Patients or cells.
     key_a, key_b
         The columns of `obs` to put down and across, with at most 100 groups each.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {ax, show}
 
     Returns
     -------

@@ -2,74 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .._data import slots
 from .._data.access import check_adata, in_memory, obs_column
-from .._data.groups import cell_groups
+from .._data.classes import Classes
+from .._data.colors import colored_groups
 from .._transfer.adata.results import read_projection
-from ._figure import INK, MUTED, equal_panels, finish, styled, text_inches
-from ._table import label_groups
+from ._figure import INK, MUTED, equal_panels, finish, label_groups, styled, text_inches
 
 _MOST_DOTS = 200
-
-
-@dataclass(frozen=True)
-class Spread:
-    """For each group: the quartiles of a score, and its values at evenly spaced ranks, from lowest to highest."""
-
-    quartiles: np.ndarray
-    dots: list[np.ndarray]
-
-
-@dataclass(frozen=True)
-class ConfidenceView:
-    """Both scores, the size and the share of Unknown cells of each group, and the novelty that makes a cell Unknown."""
-
-    groupby: str
-    colors: dict[str, str]
-    confidence: Spread
-    novelty: Spread
-    sizes: np.ndarray
-    unknown_shares: np.ndarray
-    threshold: float
-
-
-def confidence_view(query: AnnData, groupby: str | None, key: str | None) -> ConfidenceView:
-    """Summarise each group, in a size that does not grow with its cells."""
-    check_adata(query, "query")
-    projection = read_projection(query, key)
-    key = projection.key
-    scores = [obs_column(query, slot(key), "key").to_numpy(float) for slot in (slots.confidence, slots.novelty)]
-    # The confidence is that of the label, which with nested labels may be far coarser than the best match.
-    groupby = groupby or (slots.label(key) if projection.label_tree.n_levels > 1 else slots.best_match(key))
-    groups = cell_groups(query, groupby)
-    cells = np.flatnonzero(groups.has_group)
-    members = [cells[part] for part in groups.classes.members()]
-    confidence, novelty = (_spread([np.sort(score[part]) for part in members]) for score in scores)
-    return ConfidenceView(
-        groupby,
-        groups.colors,
-        confidence,
-        novelty,
-        groups.classes.sizes,
-        np.array([1 - projection.is_known[part].mean() for part in members]),
-        float(in_memory(query.uns[slots.projection(key)]["params"]["novelty_threshold"])),
-    )
-
-
-def _spread(groups: list[np.ndarray]) -> Spread:
-    return Spread(
-        np.array([np.quantile(values, [0.25, 0.5, 0.75]) for values in groups]),
-        [
-            values[np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).round().astype(int)]
-            for values in groups
-        ],
-    )
 
 
 @styled
@@ -94,44 +38,48 @@ def confidence(
     groupby
         The column of `obs` with the groups, such as clusters or donors. By default, each cell's best match or, with
         coarse and fine labels, its label, whose confidence is shown. Cells with a missing value there are left out.
-    key
-        The `key_added` of the projection, if there are several.
-    ax
-        Axes, whose place the two panels take.
-    show
-        Whether to show the figure.
+    {key, panels, show}
 
     Returns
     -------
     The axes `"confidence"` and `"novelty"`, unless the figure is shown. Writes `uns["<groupby>_colors"]` (groups) if
     it is missing.
     """
-    view = confidence_view(query, groupby, key)
-    rows = range(len(view.colors))
-    height = max(1.2, len(rows) * (0.24 if len(rows) <= 30 else 0.16))
-    drawn = equal_panels(ax, (text_inches(view.colors) + 7, height + 0.8), [["confidence", "novelty"]])
-    left, right = drawn.values()
-    for panel, spread in ((left, view.confidence), (right, view.novelty)):
-        _draw_spread(panel, spread, list(view.colors.values()))
+    check_adata(query, "query")
+    projection = read_projection(query, key)
+    key = projection.key
+    scores = [obs_column(query, slot(key), "key").to_numpy(float) for slot in (slots.confidence, slots.novelty)]
+    # The confidence is that of the label, which with nested labels may be far coarser than the best match.
+    groupby = groupby or (slots.label(key) if projection.label_tree.n_levels > 1 else slots.best_match(key))
+    groups, colors = colored_groups(query, groupby)
+    members = Classes(groups.codes.astype(int) + 1, len(colors) + 1).members()[1:]
 
-    label_groups(left.yaxis, view.colors, length=6, width=7)
-    left.set(xlim=(-0.03, 1.03), xlabel="Confidence", ylabel=view.groupby)
+    height = max(1.2, len(colors) * (0.24 if len(colors) <= 30 else 0.16))
+    drawn = equal_panels(ax, (text_inches(colors) + 7, height + 0.8), [["confidence", "novelty"]])
+    left, right = drawn.values()
+    for panel, score in zip((left, right), scores, strict=True):
+        _draw_spread(panel, [np.sort(score[cells]) for cells in members], list(colors.values()))
+    label_groups(left.yaxis, colors, length=6, width=7)
+    left.set(xlim=(-0.03, 1.03), xlabel="Confidence", ylabel=groupby)
     right.set_xlabel("Novelty")
     right.yaxis.tick_right()
     right.tick_params(axis="y", length=0, labelcolor=MUTED)
-    right.set_yticks(rows, list(map(_tally, view.sizes, view.unknown_shares)))
+    right.set_yticks(
+        range(len(colors)), [_tally(len(cells), 1 - projection.is_known[cells].mean()) for cells in members]
+    )
     right.annotate("Cells (Unknown)", (1, 1), (3, 3), "axes fraction", "offset points", fontsize=8, color=MUTED)
-    if np.isfinite(view.threshold):
-        right.axvline(view.threshold, color=MUTED, linestyle="--", linewidth=0.8)
-        right.set_xlabel(f"Novelty (Unknown above {view.threshold:g})")
+    if np.isfinite(threshold := float(in_memory(query.uns[slots.projection(key)]["params"]["novelty_threshold"]))):
+        right.axvline(threshold, color=MUTED, linestyle="--", linewidth=0.8)
+        right.set_xlabel(f"Novelty (Unknown above {threshold:g})")
     return finish(drawn, show)
 
 
-def _draw_spread(ax: Axes, spread: Spread, colors: list[str]) -> None:
+def _draw_spread(ax: Axes, ordered: list[np.ndarray], colors: list[str]) -> None:
     jitter, rows = np.random.default_rng(0), np.arange(len(colors))
-    for row, dots, color in zip(rows, spread.dots, colors, strict=True):
+    for row, values, color in zip(rows, ordered, colors, strict=True):
+        dots = values[np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).round().astype(int)]
         ax.scatter(dots, row + jitter.uniform(-0.3, 0.3, len(dots)), s=7, color=color, alpha=0.6, linewidths=0)
-    low, median, high = spread.quartiles.T
+    low, median, high = np.transpose([np.quantile(values, [0.25, 0.5, 0.75]) for values in ordered])
     ax.hlines(rows, low, high, color=INK, linewidth=1.2)
     ax.scatter(median, rows, s=16, color="white", edgecolors=INK, linewidths=0.9, zorder=3)
     ax.set_ylim(len(rows) - 0.4, -0.6)

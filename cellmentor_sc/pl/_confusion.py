@@ -18,8 +18,7 @@ from .._data.obs import read_labels
 from .._messages import counted
 from .._transfer.adata.format import MODEL_FORMAT
 from .._transfer.adata.results import factor_keys, read_projection
-from ._figure import LETTER_INCHES, MUTED, axes, finish, styled, text_inches
-from ._table import MOST_NUMBERED, number, shade
+from ._figure import LETTER_INCHES, MOST_NUMBERED, MUTED, axes, finish, number, shade, styled, text_inches
 
 
 @dataclass(frozen=True)
@@ -131,12 +130,7 @@ def confusion(
         Without it, the plot shows the counts behind :func:`~cellmentor_sc.get.validation`.
     predicted_key
         The column of `obs` to judge in place of `"cellmentor_label"`, such as `"cellmentor_best_match"`.
-    key
-        The `key_added` of the projection or the model, if there are several.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {key, ax, show}
 
     Returns
     -------
@@ -150,10 +144,8 @@ def confusion(
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     numbered = max(counts.shape) <= MOST_NUMBERED
     square = max(0.28, LETTER_INCHES * len(f"{counts.max():,}") + 0.04) if numbered else 0.14
-    width, height = (
-        max(3, len(columns) * square, text_inches(view.headline) - 0.6),
-        max(1.5, len(rows) * min(square, 0.28)),
-    )
+    width = max(3, len(columns) * square, text_inches(view.headline) - 0.6)
+    height = max(1.5, len(rows) * min(square, 0.28))
     ax = axes(ax, (width + text_inches(rows) + 1.3, height + text_inches(columns) + 0.75 + 0.15 * len(view.headline)))
 
     ax.set_xticks(range(len(columns)), columns)

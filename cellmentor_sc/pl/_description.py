@@ -17,11 +17,9 @@ from .._arguments import Matrix, Seed, whole_number
 from .._clinical.adata.group_values import describe_keys
 from .._clinical.table import GroupedValues
 from .._data.colors import category_colors, palette
-from .._data.variables import Keys
-from .._messages import counted
-from .._numbers import p_text
-from ._figure import FAINT, INK, MUTED, equal_panels, finish, in_rows, legend, styled, text_inches
-from ._table import label_groups
+from .._data.obs import Keys
+from .._messages import counted, p_text
+from ._figure import FAINT, INK, MUTED, equal_panels, finish, in_rows, label_groups, legend, styled, text_inches
 
 _MOST_PANELS = 48
 _MOST_POINTS = 300
@@ -57,10 +55,7 @@ def describe_groups(
         As in :func:`cellmentor_sc.tl.describe_groups`.
     n_keys
         The most panels, up to 48. Of more keys, those with the smallest p-values are drawn, adjusted for all.
-    ax
-        Axes whose place the panels take.
-    show
-        Whether to show the figure.
+    {panels, show}
 
     Returns
     -------

@@ -68,12 +68,7 @@ def loss_terms(
     ----------
     adata
         The AnnData that :func:`~cellmentor_sc.tl.cellmentor` ran on, or what :func:`~cellmentor_sc.read_model` returns.
-    key
-        The `key_added` of the model, if there are several.
-    ax
-        Axes, whose place the panels take.
-    show
-        Whether to show the figure.
+    {key, panels, show}
 
     Returns
     -------
@@ -107,10 +102,7 @@ def rank_spectrum(
         Cells that :func:`~cellmentor_sc.pp.estimate_rank` has run on, or a model that estimated its own rank.
     key
         The `key_added` of the estimate or of the model. By default `"cellmentor_rank"`, or else the model's.
-    ax
-        Axes, whose place the two panels take.
-    show
-        Whether to show the figure.
+    {panels, show}
 
     Returns
     -------

@@ -10,11 +10,10 @@ from matplotlib.collections import PolyCollection
 
 from .._arguments import Matrix, Values, whole_number
 from .._data import slots
-from .._docs import shared_parameters
 from .._messages import counted
 from .._transfer.adata.evidence import Groups, read_evidence
 from .._transfer.evidence import KINDS
-from ..datasets._lookup import AnyModel, find_model
+from ..datasets._models import AnyModel, find_model
 from ._figure import ACCENT, FAINT, INK, MUTED, equal_panels, finish, legend, styled, text_inches
 
 _MOST_GENES = 20
@@ -30,7 +29,6 @@ _ROW_INCHES = 0.4
 
 
 @styled
-@shared_parameters
 def evidence(
     query: AnnData,
     model: AnyModel,
@@ -57,13 +55,7 @@ def evidence(
     {evidence}
     n_genes
         The most genes of each kind for each group, up to 20.
-    {matrix_again}
-    {key}
-    {n_jobs}
-    ax
-        Axes, whose place the three panels take.
-    show
-        Whether to show the figure.
+    {matrix_again, key, n_jobs, panels, show}
 
     Returns
     -------

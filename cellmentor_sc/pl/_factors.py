@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from .._arguments import whole_number
+from .._data.colors import colored_groups
 from .._data.entries import StoredModel
-from .._data.groups import cell_groups
 from .._messages import counted
 from .._programs.adata.factors import Factors, are_spare, factor_positions, read_gene_scores, read_usage, short_name
 from .._transfer.adata.results import mean_usage
-from ._figure import ACCENT, INK, MUTED, axes, finish, styled, text_inches
-from ._table import label_groups, shade
+from ._figure import ACCENT, INK, MUTED, axes, finish, label_groups, shade, styled, text_inches
 
 _MOST_GENES = 50
 _ROW_INCHES = 0.19
@@ -85,7 +83,7 @@ def usage_view(
             raise ValueError("`factors` and `n_per_type` both choose the factors. Pass only one of them.")
     if (groupby := groupby or usage.label_key(adata)) is None:
         raise ValueError("`cms.tl.programs` was given no `label_key`. Pass a column of `obs` as `groupby`.")
-    groups, colors = group_codes(adata, groupby)
+    groups, colors = colored_groups(adata, groupby)
     means = mean_usage(groups, usage.matrix, None).T if usage.names else np.zeros((0, len(colors)))
     if factors is None:
         chosen = chosen[_by_top_group(means[chosen], n_per_type)]
@@ -100,14 +98,6 @@ def _shown(factors: Factors | None, names: list[str]) -> tuple[np.ndarray, str]:
     return chosen, "Spare factors change with the seed" if is_spare[chosen].any() else ""
 
 
-def group_codes(adata: AnnData, groupby: str) -> tuple[pd.Categorical, dict[str, str]]:
-    """Return each cell's group, of those that have cells, and the groups' colours."""
-    groups = cell_groups(adata, groupby)
-    codes = np.full(adata.n_obs, -1)
-    codes[groups.has_group] = groups.classes.codes
-    return pd.Categorical.from_codes(codes, list(groups.colors)), groups.colors
-
-
 def _by_top_group(means: np.ndarray, most: int | None) -> np.ndarray:
     """Order the factors by their highest group, and within that by its lead over the second highest."""
     ranked = np.sort(np.pad(means, ((0, 0), (1, 0))), axis=1)
@@ -118,7 +108,6 @@ def _by_top_group(means: np.ndarray, most: int | None) -> np.ndarray:
 
 
 def over_highest(rows: np.ndarray) -> np.ndarray:
-    """Divide each row by its highest value."""
     highest = rows.max(axis=1, keepdims=True)
     return rows / np.where(highest > 0, highest, 1)
 
@@ -149,10 +138,7 @@ def factor_genes(
         The number of genes for each factor, at most 50.
     key
         The `key_added` of the model, projection or programs, if there are several.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {ax, show}
 
     Returns
     -------
@@ -238,10 +224,7 @@ def factors_by_type(
         Show only this many of the factors that are highest in each type.
     key
         The `key_added` of the model, projection or programs, if there are several.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {ax, show}
 
     Returns
     -------

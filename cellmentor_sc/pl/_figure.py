@@ -1,20 +1,22 @@
-"""What every plot shares: one style, `ax=` and `show=`, and users' text shown as typed.
+"""What every plot shares: one style, `ax=` and `show=`, shaded tables, and users' text shown as typed.
 
 A plot is a function under `@styled` that opens with `axes` or `panels`, and ends with `return finish(...)`.
 """
-
-from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.ticker import PercentFormatter
 
+from .._arguments import shared_parameters
 from .._data.colors import palette
 from .._runtime import F
 
@@ -49,11 +51,12 @@ _STYLE: dict[Any, Any] = {
     "ytick.labelsize": 8,
 }
 ACCENT, CONTRAST = palette(2)
+MOST_NUMBERED = 30
 
 
 def styled(plot: F) -> F:
-    """Run a plot in the package's style, and leave the user's own settings as they were."""
-    return cast("F", mpl.rc_context(_STYLE)(plot))
+    """Run a plot in the package's style, which leaves the user's own as it was, and fill in its docstring."""
+    return cast("F", mpl.rc_context(_STYLE)(shared_parameters(plot)))
 
 
 def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -138,3 +141,43 @@ def equal_panels(ax: Axes | None, size: tuple[float, float], layout: Sequence[Se
         panel.xaxis.label.set_fontsize(9)
         panel.yaxis.label.set_fontsize(9)
     return drawn
+
+
+def label_groups(axis: Axis, colors: Mapping[str, str], *, length: float, width: float) -> None:
+    """Name the positions 0, 1, … of an axis, and draw each tick in its group's colour, with sizes in points."""
+    axis.set_ticks(range(len(colors)), list(colors))
+    axis.set_tick_params(length=length, width=width)
+    for tick, color in zip(axis.get_major_ticks(), colors.values(), strict=True):
+        tick.tick1line.set_markeredgecolor(color)
+
+
+def shade(ax: Axes, shares: np.ndarray, meaning: str | None, *, turned: bool = True) -> None:
+    """Draw a table of values from 0 to 1, whose axes are already named, with a colour bar if it has a `meaning`."""
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    ax.set_frame_on(False)
+    ax.grid(visible=False)
+    ax.tick_params(labelsize=8)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set_fontsize(9)
+    for label in ax.get_xticklabels() if turned else []:
+        label.set(
+            rotation=45 if shares.shape[1] <= MOST_NUMBERED else 90, rotation_mode="anchor", ha="right", va="center"
+        )
+    if meaning is None:
+        return
+
+    width, height = ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
+    length = min(1.5, height)
+    size: dict[str, Any] = {"shrink": length / height, "aspect": length / 0.11, "fraction": min(0.15, 0.4 / width)}
+    bar = ax.figure.colorbar(
+        image, ax=ax, format=PercentFormatter(1), pad=min(0.05, 0.1 / width), anchor=(0, 1), **size
+    )
+    bar.set_label(meaning, fontsize=8)
+    bar.outline.set_visible(False)
+
+
+def number(ax: Axes, counts: np.ndarray, shares: np.ndarray, size: float) -> None:
+    """Write each count above zero in its square, unless the table is too large for that."""
+    for row, column in np.argwhere(counts) if max(counts.shape) <= MOST_NUMBERED else []:
+        text = {"color": "white" if shares[row, column] > 0.55 else INK, "fontsize": size, "in_layout": False}
+        ax.text(column, row, f"{counts[row, column]:,}", text, ha="center", va="center_baseline")

@@ -10,13 +10,13 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from .._clinical.adata.covariates import Reference, adjusted_model
+from .._clinical.adata.survival import Reference, adjusted_model
 from .._clinical.adata.survival_columns import read_grouped_survival
 from .._clinical.survival import wording
 from .._clinical.survival.coding import EventValue
 from .._data.colors import category_colors
-from .._data.variables import Keys
-from .._numbers import p_text
+from .._data.obs import Keys
+from .._messages import p_text
 from ._figure import FAINT, INK, MUTED, axes, finish, styled, text_inches
 from ._survival import write_title
 
@@ -60,8 +60,7 @@ def hazard_ratios(
         As in :func:`cellmentor_sc.tl.survival`.
     ax
         Axes to draw in. The columns of text go on both sides of them, so give the figure a constrained layout.
-    show
-        Whether to show the figure.
+    {show}
 
     Returns
     -------

@@ -34,10 +34,7 @@ def label_links(
         The studies. Or only a table of links, which leaves out the types that have none.
     label_key, study_key, links
         As in :func:`~cellmentor_sc.tl.harmonize_labels`.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {ax, show}
 
     Returns
     -------

@@ -7,9 +7,10 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from .._data.access import check_adata
+from .._data.colors import colored_groups
 from .._programs.adata.factors import Factors, factor_positions, programs_key
 from .._programs.adata.format import adjusted_usage, programs_label_key, read_programs
-from ._factors import UsageView, draw_genes, draw_usage, genes_view, group_codes, say_none, usage_view
+from ._factors import UsageView, draw_genes, draw_usage, genes_view, say_none, usage_view
 from ._figure import MUTED, finish, panels, styled, text_inches
 
 _ROW_INCHES = 0.22
@@ -46,10 +47,7 @@ def programs(
         The number of genes for each program, at most 50.
     key
         The `key_added` of the programs, if there are several sets.
-    ax
-        Axes to draw in the place of.
-    show
-        Whether to show the figure.
+    {panels, show}
 
     Returns
     -------
@@ -66,7 +64,7 @@ def programs(
     if programs_label_key(adata, key) is not None:
         views["types"] = usage_view(adata, None, list(chosen + 1), None, key)
     if groupby is not None:
-        groups, colors = group_codes(adata, groupby)
+        groups, colors = colored_groups(adata, groupby)
         means = adjusted_usage(adata, key, groups, None).T[chosen]
         middle, size = means.mean(axis=1, keepdims=True), np.abs(means).mean(axis=1, keepdims=True)
         views["groups"] = UsageView(genes.factors, groupby, colors, (means - middle) / np.where(size > 0, size, 1))

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from .._arguments import whole_number
 from .._data.access import check_adata, in_memory
-from .._data.groups import cell_groups
+from .._data.colors import colored_groups
 from .._deconvolution.adata.shares import read_shares
 from ._figure import axes, finish, legend, panels, styled, text_inches
 
@@ -46,10 +46,7 @@ def shares(
         On a section, the number of nearest spots, itself included, whose mean a spot shows.
     key
         The `key_added` of the shares, if there are several. With `"_merged"` after it, the sums of alike types.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {ax, show}
 
     Returns
     -------
@@ -62,9 +59,8 @@ def shares(
         places = np.asarray(in_memory(adata.obsm["spatial"]), dtype=float)[:, :2]
         return finish(_draw_maps(ax, shown, places, whole_number("smooth", smooth, most=100)), show)
     if groupby is not None:
-        groups = cell_groups(adata, groupby)
-        grouped = table[groups.has_group].groupby(groups.classes.codes)
-        sizes = zip(groups.colors, grouped.count().iloc[:, 0], strict=True)
+        grouped = table.groupby(colored_groups(adata, groupby)[0], observed=True)
+        sizes = grouped.count().iloc[:, 0].items()
         table = grouped.mean().set_axis([f"{name} ({size:,})" for name, size in sizes])
     elif len(table) > _MOST_NAMED_BARS:
         table = table.sort_values(table.mean().idxmax())

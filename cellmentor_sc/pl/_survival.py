@@ -10,10 +10,9 @@ from matplotlib.transforms import ScaledTranslation
 
 from .._clinical.adata.survival_columns import read_grouped_survival
 from .._clinical.survival.coding import EventValue
-from .._data.variables import Keys
+from .._data.obs import Keys
 from .._views.survival import SurvivalCurve, SurvivalView, survival_view
-from ._figure import MUTED, axes, finish, legend, panels, styled, text_inches
-from ._table import label_groups
+from ._figure import MUTED, axes, finish, label_groups, legend, panels, styled, text_inches
 
 _MOST_BANDS = 5
 _CURVES_INCHES = (5.2, 3.3)
@@ -61,8 +60,7 @@ def survival(
         Whether to put the number of patients still followed under the time axis.
     ax
         Axes to draw in. The legend then goes inside them, and the at-risk table takes part of their place.
-    show
-        Whether to show the figure.
+    {show}
 
     Returns
     -------

@@ -5,9 +5,9 @@ from __future__ import annotations
 import pandas as pd
 from anndata import AnnData
 
+from .._arguments import shared_parameters
 from .._data import slots
 from .._data.gene_maps import write_orthologs, write_symbols
-from .._docs import shared_parameters
 
 
 @shared_parameters

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from anndata import AnnData
 
-from .._arguments import Matrix, Values
+from .._arguments import Matrix, Values, shared_parameters
 from .._data import slots
 from .._data.access import check_writable
 from .._data.ownership import commit_ours
 from .._deconvolution.adata.shares import share_slots
-from .._docs import shared_parameters
-from ..datasets._lookup import AnyModel, find_model
+from ..datasets._models import AnyModel, find_model
 
 
 @shared_parameters
@@ -43,8 +42,7 @@ def deconvolve(
         The `key_added` of the model, if `model` holds several.
     key_added
         The name to use for `cellmentor_shares` in every slot.
-    {n_jobs}
-    {copy}
+    {n_jobs, copy}
 
     Returns
     -------

@@ -9,14 +9,13 @@ from anndata import AnnData
 
 from .._arguments import Matrix, Seed
 from .._clinical.adata.comparison import GroupComparison, cross_tabulate
-from .._clinical.adata.covariates import Reference
 from .._clinical.adata.group_values import describe_keys
 from .._clinical.adata.samples import aggregate
-from .._clinical.adata.survival import SurvivalResult, analyse_survival
+from .._clinical.adata.survival import Reference, SurvivalResult, analyse_survival
 from .._clinical.adata.survival_columns import read_grouped_survival
 from .._clinical.survival.coding import EventValue
 from .._clinical.table import as_table_one
-from .._data.variables import Keys
+from .._data.obs import Keys
 
 __all__ = ["GroupComparison", "SurvivalResult", "aggregate_samples", "compare_groups", "describe_groups", "survival"]
 

@@ -7,13 +7,14 @@ from os import PathLike
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from .._arguments import Matrix, Seed, Values
+from .._arguments import Matrix, Seed, Values, shared_parameters
 from .._data import slots
+from .._data.access import check_writable
 from .._data.entries import StoredModel
-from .._docs import shared_parameters
+from .._data.ownership import commit_ours
 from .._model_files import read_model
-from .._programs.adata.results import add_programs
-from .._transfer.adata.training import MAX_CELLS
+from .._programs.adata.results import program_slots
+from .._transfer.adata.training import MAX_CELLS, FitOptions
 
 
 @shared_parameters
@@ -65,9 +66,7 @@ def programs(
     {matrix}
     key_added
         The name to use for `programs` in every slot. Earlier programs of that name are replaced.
-    {n_jobs}
-    {rng}
-    {copy}
+    {n_jobs, rng, copy}
 
     Returns
     -------
@@ -81,17 +80,10 @@ def programs(
     `uns["programs"]`
         The programs' `names` and `stability`, the `params`, and what is needed to score other cells.
     """
-    return add_programs(
-        adata,
-        label_key,
+    check_writable(adata, copy=copy)
+    options, matrix = (
+        FitOptions(label_key, batch_key, max_cells, rng, mask_var),
         Matrix(layer, use_raw, gene_symbols, values),
-        batch_key=batch_key,
-        reference=read_model(reference) if isinstance(reference, str | PathLike) else reference,
-        n_starts=n_starts,
-        mask_var=mask_var,
-        max_cells=max_cells,
-        key=key_added,
-        n_jobs=n_jobs,
-        rng=rng,
-        copy=copy,
     )
+    stored = read_model(reference) if isinstance(reference, str | PathLike) else reference
+    return commit_ours(adata, copy=copy, **program_slots(adata, options, stored, n_starts, matrix, key_added, n_jobs))

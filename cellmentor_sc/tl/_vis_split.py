@@ -10,13 +10,12 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from .._arguments import AnyValues, Seed
+from .._arguments import AnyValues, Seed, shared_parameters
 from .._clinical.adata.survival_columns import read_survival
 from .._clinical.survival.coding import EventValue
 from .._data import slots
 from .._data.access import check_writable, obs_column
 from .._data.entries import StoredModel
-from .._docs import shared_parameters
 from .._tree.adata.application import tree_to_show
 from .._tree.adata.apply import apply
 from .._tree.adata.code import replay
@@ -103,8 +102,7 @@ def vis_split(
     key_added
         The key of the tree in `uns`, and of its leaves in `obs`. An earlier tree of that key is replaced, and
         :func:`undo` brings it back.
-    {n_jobs}
-    {copy}
+    {n_jobs, copy}
 
     Returns
     -------
@@ -151,8 +149,7 @@ def node_pca(
         The name of a leaf or of an inner node.
     features
         The features to use. By default, all of the tree's.
-    {tree_key}
-    {n_jobs}
+    {tree_key, n_jobs}
 
     Returns
     -------
@@ -193,9 +190,7 @@ def split_node(
         The features of the PCA. By default, all of the tree's.
     names
         The names of the new leaves. The first is on the left, looking from the first point to the second.
-    {tree_key}
-    {n_jobs}
-    {copy}
+    {tree_key, n_jobs, copy}
 
     Returns
     -------
@@ -226,8 +221,7 @@ def suggest_split(
         The features of the PCA. By default, all of the tree's.
     min_size
         The fewest rows on a side. By default 5% of the node, but at least 5 and at most 50.
-    {tree_key}
-    {n_jobs}
+    {tree_key, n_jobs}
 
     Returns
     -------
@@ -259,9 +253,7 @@ def grow_tree(
         By default, only real gaps are cut, until none is left.
     min_size
         The fewest rows in a new leaf. By default 5% of all rows, but at least 5 and at most 50.
-    {tree_key}
-    {n_jobs}
-    {copy}
+    {tree_key, n_jobs, copy}
 
     Returns
     -------
@@ -279,8 +271,7 @@ def prune_node(adata: AnnData, node: str, *, key: str | None = None, copy: bool 
     {tree_adata}
     node
         The name of an inner node.
-    {tree_key}
-    {copy}
+    {tree_key, copy}
 
     Returns
     -------
@@ -300,8 +291,7 @@ def rename_node(adata: AnnData, node: str, name: str, *, key: str | None = None,
         The name of a leaf or of an inner node.
     name
         Any text that no other node has.
-    {tree_key}
-    {copy}
+    {tree_key, copy}
 
     Returns
     -------
@@ -316,9 +306,7 @@ def undo(adata: AnnData, *, key: str | None = None, copy: bool = False) -> AnnDa
 
     Parameters
     ----------
-    {tree_adata}
-    {tree_key}
-    {copy}
+    {tree_adata, tree_key, copy}
 
     Returns
     -------
@@ -333,9 +321,7 @@ def redo(adata: AnnData, *, key: str | None = None, copy: bool = False) -> AnnDa
 
     Parameters
     ----------
-    {tree_adata}
-    {tree_key}
-    {copy}
+    {tree_adata, tree_key, copy}
 
     Returns
     -------
@@ -350,8 +336,7 @@ def tree_nodes(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
     Parameters
     ----------
-    {shown_tree}
-    {tree_key}
+    {shown_tree, tree_key}
 
     Returns
     -------
@@ -368,8 +353,7 @@ def tree_code(adata: AnnData, *, key: str | None = None) -> str:
 
     Parameters
     ----------
-    {tree_adata}
-    {tree_key}
+    {tree_adata, tree_key}
 
     Returns
     -------
@@ -390,8 +374,7 @@ def tree_rules(
         Holds a tree with at least one split.
     max_rules
         The most rules to give, up to 400. By default, twice the number of leaves.
-    {tree_key}
-    {n_jobs}
+    {tree_key, n_jobs}
     rng
         Seed or generator, which decides between features that do equally well.
 
@@ -417,9 +400,7 @@ def tree_stability(
         Holds a tree with at least one split.
     n_resamples
         The number of resamples, up to 1,000.
-    {tree_key}
-    {rng}
-    {n_jobs}
+    {tree_key, rng, n_jobs}
 
     Returns
     -------
@@ -479,8 +460,7 @@ def apply_tree(
         The tree's key in `tree`, if it has several.
     key_added
         The key of the result. By default, the tree's.
-    {n_jobs}
-    {copy}
+    {n_jobs, copy}
 
     Returns
     -------

@@ -177,6 +177,20 @@ def test_a_warning_is_printed_and_heads_the_report(islet_query, folder, quietly,
     assert page.index("Cells with no counts") < page.index("What was read")
 
 
+def test_each_kind_of_warning_in_the_parts_is_given_once(on_disk, monkeypatch, islet_query, folder, quietly, capsys):
+    monkeypatch.setattr(labelling, "MOST_ROWS_AS_ONE", 10)
+    monkeypatch.setattr(labelling, "_ROWS_IN_THE_SAMPLE", (30, 30))
+    cells = anndata.AnnData(np.log1p(islet_query.X.toarray()), islet_query.obs, islet_query.var)
+    draws = pd.util.hash_array(cells.obs_names.to_numpy(dtype=object)) / 2.0**64
+    first, second, third = (start + draws[start : start + 40].argmax() for start in (0, 40, 80))
+    cells.X[[first, second, third], cells.var_names.get_loc("INS")] = -1, -1, 35
+    with quietly():
+        cells.write_h5ad("query.h5ad")
+    assert main(LABEL) == 0
+    for text in (capsys.readouterr().err, (folder / "report.html").read_text(encoding="utf-8")):
+        assert text.count("a few negative values") == text.count("far too high") == 1
+
+
 def test_text_stays_text_in_a_spreadsheet(islet_reference, islet_query, quietly):
     names = {"alpha": "=1+1", "beta": "@home", "delta": '-a,"b"', "acinar": "β"}
     islet_reference.obs["cell_type"] = islet_reference.obs["cell_type"].cat.rename_categories(names)

@@ -7,11 +7,10 @@ from lifelines.statistics import multivariate_logrank_test
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import survdiff
 
-from cellmentor_sc._clinical.survival.concordance import comparable_pairs, misordered_pairs
 from cellmentor_sc._clinical.survival.cox import cox_model
 from cellmentor_sc._clinical.survival.curves import kaplan_meier
 from cellmentor_sc._clinical.survival.log_rank import log_rank, pairwise_log_rank
-from cellmentor_sc._clinical.survival.risk_sets import FollowUp, RiskSets
+from cellmentor_sc._clinical.survival.risk_sets import FollowUp, RiskSets, comparable_pairs, misordered_pairs
 
 
 def followed(times, events, entries=-1.0, strata=0):

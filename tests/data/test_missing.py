@@ -5,8 +5,7 @@ import pytest
 
 import cellmentor_sc as cms
 from cellmentor_sc._data.missing import MISSING_MARKS
-from cellmentor_sc._data.obs import read_groups, read_labels
-from cellmentor_sc._data.variables import read_variable
+from cellmentor_sc._data.obs import read_groups, read_labels, read_variable
 
 
 @pytest.mark.parametrize("mark", [*MISSING_MARKS, " [not available] ", "nan"])

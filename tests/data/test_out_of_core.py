@@ -16,7 +16,7 @@ from anndata.experimental import read_elem_lazy, read_lazy
 from scipy import sparse
 
 import cellmentor_sc as cms
-from cellmentor_sc._data.matrix import blocks, cells, dask_blocks, transposed
+from cellmentor_sc._data.matrix import blocks, cells, dask_blocks
 from cellmentor_sc._transfer import sampling
 
 LAYOUTS = {"dense": sparse.csr_matrix.toarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
@@ -58,7 +58,7 @@ def opened(quietly):
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "_ROWS", 64)
     monkeypatch.setattr(blocks, "_STRIP_VALUES", 5_000)
-    monkeypatch.setattr(transposed, "_BYTES_IN_MEMORY", 100_000)
+    monkeypatch.setattr(blocks, "_BYTES_IN_MEMORY", 100_000)
 
 
 def on_dask(adata, layout, chunks):
@@ -234,7 +234,7 @@ def test_the_whole_matrix_is_never_held(reader, tall, opened, opener, layout, mo
     monkeypatch.setattr(sampling, "_MOST_VALUES", 100_000)
     monkeypatch.setattr(blocks, "_ROWS", 128)
     monkeypatch.setattr(blocks, "_STRIP_VALUES", 200_000)
-    monkeypatch.setattr(transposed, "_BYTES_IN_MEMORY", 100_000)
+    monkeypatch.setattr(blocks, "_BYTES_IN_MEMORY", 100_000)
     folder, n_bytes = tall
     adata = opened(opener, folder / layout)
     if opener == "lazy h5ad":

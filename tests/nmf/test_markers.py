@@ -38,7 +38,7 @@ def test_batch_key_keeps_out_genes_that_follow_the_donor():
 def test_preparation_is_the_published_rms_scaling():
     counts = np.random.default_rng(0).poisson(1, (20, 50)).astype(np.float32)
     logs = np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True))
-    normalised = Normalisation.to_unit_rms(np.ones(50))(sparse.csr_matrix(counts))
+    normalised = Normalisation(1e4, np.ones(50), np.sqrt(49))(sparse.csr_matrix(counts))
     np.testing.assert_allclose(
         normalised.toarray(), logs / np.sqrt((logs**2).sum(axis=1, keepdims=True) / 49), rtol=1e-5
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cellmentor_sc._data.classes import Classes
-from cellmentor_sc._nmf.penalties import PenaltyWeights, difficulty_multipliers, published_penalties, reweighted
+from cellmentor_sc._nmf.objective import PenaltyWeights, difficulty_multipliers, published_penalties, reweighted
 
 
 def test_difficulty_moves_weight_to_outliers_and_confused_classes_and_keeps_the_sums():

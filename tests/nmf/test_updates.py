@@ -9,8 +9,7 @@ from cellmentor_sc._nmf import products
 from cellmentor_sc._nmf.factorise import Factors, RunawayError, Schedule, factorise
 from cellmentor_sc._nmf.init import init_factors, matched_to
 from cellmentor_sc._nmf.nnls import Projector
-from cellmentor_sc._nmf.objective import Penalties
-from cellmentor_sc._nmf.penalties import PenaltyWeights, per_cell_penalties, published_penalties
+from cellmentor_sc._nmf.objective import Penalties, PenaltyWeights, per_cell_penalties, published_penalties
 from cellmentor_sc._runtime import SERIAL, threads
 
 # A made-up problem of 90 cells and 60 genes, and what the authors' R package 1.1.2 gives for it.

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
-from cellmentor_sc._transfer.label_tree import LabelTree
-from cellmentor_sc._transfer.labels import trusted_levels
+from cellmentor_sc._transfer.labels import LabelTree, trusted_levels
 
 LINEAGES = {"alpha": "endocrine", "beta": "endocrine", "delta": "endocrine", "acinar": "exocrine", "ductal": "exocrine"}
 LEVELS = ["lineage", "cell_type"]

@@ -8,9 +8,8 @@ from scipy import sparse
 
 import cellmentor_sc as cms
 from cellmentor_sc._data.classes import Classes
-from cellmentor_sc._transfer.matching import Overlap
+from cellmentor_sc._transfer.matching import Overlap, likely_synonyms
 from cellmentor_sc._transfer.nesting import nest
-from cellmentor_sc._transfer.synonyms import likely_synonyms
 
 COLUMNS = ["study", "label", "relation", "other_study", "other_label"]
 VOCABULARIES = {

@@ -1,17 +1,14 @@
 """Reading `obs` and deconvolved shares for a test: the same rows count as missing, whatever part a column plays."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from ..._data import slots
 from ..._data.access import obs_column, table
-from ..._data.fingerprints import check_fingerprint, check_one_source, fingerprints
-from ..._data.obs import read_groups, without_missing_marks
+from ..._data.entries import check_fingerprint, check_one_source, fingerprints
+from ..._data.obs import as_variable, read_groups, without_missing_marks
 from ..._data.ownership import is_ours
-from ..._data.variables import as_variable
 from ..._messages import counted, inform, warn
 
 # Loss, no change, gain and amplification; or against, neutral and for.

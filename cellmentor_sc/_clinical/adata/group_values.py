@@ -1,7 +1,5 @@
 """Reading `obs` columns and features for a comparison of groups, with the patient and not the row as the unit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -18,11 +16,11 @@ from ..._data.access import check_adata, in_memory, table
 from ..._data.csr import Block
 from ..._data.matrix.blocks import map_blocks
 from ..._data.matrix.source import Source, resolve_source
+from ..._data.obs import Keys, key_list
 from ..._data.samples import BALANCED, KIND, SHARE, SPARE, are_samples
-from ..._data.variables import Keys, key_list
 from ..._messages import counted, quoted
-from ..._numbers import LEVEL
 from ..._tree.adata.first_cohort import is_first_cohort
+from ..differences import LEVEL
 from ..table import GroupedValues, describe
 from .columns import groups_to_test, known_values, outside_note, read_shares, report, share_tables, variable_to_test
 from .patients import ONE_ROW_EACH, Patients, look_like_cells, read_patients

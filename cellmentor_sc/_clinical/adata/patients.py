@@ -1,7 +1,5 @@
 """Which rows belong to one patient, so that nobody counts twice."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,7 +13,7 @@ from ..._data.obs import without_missing_marks
 from ..._data.samples import are_samples
 from ..._messages import counted, quoted
 from ..._transfer.adata.results import factor_keys
-from ..survival.endpoints import name_words
+from ..survival.coding import name_words
 from .columns import known_values, without_minus_one
 
 _ID = r"( ?(submitter )?(id|ids|identifier|barcode|name|number|no|code))"

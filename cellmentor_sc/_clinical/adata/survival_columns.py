@@ -1,7 +1,5 @@
 """Reading survival from `obs`: which columns, which rows, and one row for each patient."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -13,13 +11,11 @@ from anndata import AnnData
 
 from ..._data import entries, slots
 from ..._data.access import check_adata, obs_column
-from ..._data.variables import Keys, key_list
-from ..._messages import counted, quoted
-from ..._numbers import number_text
+from ..._data.obs import Keys, key_list
+from ..._messages import counted, number_text, quoted
 from ..._tree.adata.first_cohort import is_first_cohort
-from ..survival.coding import EventValue, check_times_of_both, code_events, code_times, tied
+from ..survival.coding import EventValue, check_times_of_both, code_events, code_times, endpoint_of, tied, unit_of
 from ..survival.curves import unbroken
-from ..survival.endpoints import endpoint_of, unit_of
 from ..survival.risk_sets import FROM_THE_START, FollowUp
 from ..survival.wording import EXPLORATORY
 from .columns import groups_to_test, known_values, outside_note, without_minus_one
@@ -57,7 +53,6 @@ class GroupedSurvival:
 
     @property
     def codes(self) -> np.ndarray:
-        """The number of each patient's group."""
         return self.groups.cat.codes.to_numpy(dtype=np.intp)
 
     def by_group(self) -> dict[str, FollowUp]:

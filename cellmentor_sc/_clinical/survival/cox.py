@@ -1,7 +1,5 @@
 """The Cox model: which hazard ratios exist, their estimates, and the test of proportional hazards."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,10 +10,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc, ndtri
 
 from ..._messages import counted, quoted
-from ..._numbers import adjusted
-from .concordance import comparable_pairs, misordered_pairs
+from ..differences import adjusted
 from .partial_likelihood import PartialLikelihood
-from .risk_sets import FollowUp, RiskSets
+from .risk_sets import FollowUp, RiskSets, comparable_pairs, misordered_pairs
 
 RATIO_COLUMNS = ["hazard_ratio", "lower", "upper", "p_value"]
 MOST_TERMS = 200

@@ -1,7 +1,5 @@
 """Kaplan-Meier curves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

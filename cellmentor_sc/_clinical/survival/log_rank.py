@@ -3,14 +3,12 @@
 lifelines' test takes neither strata nor delayed entry, and builds its tables anew for each pair of groups.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from ..._data.classes import Classes
-from ..._numbers import adjusted
+from ..differences import adjusted
 from .risk_sets import FollowUp, RiskSets
 
 _NO_VARIANCE = 1e-10

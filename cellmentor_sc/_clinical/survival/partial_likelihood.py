@@ -3,8 +3,6 @@
 lifelines' fit is not used: its steps overshoot for a small group that does badly, and it visits each stratum in Python.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,10 +1,11 @@
-"""Who is at risk when each event happens: what log-rank tests and Cox models are made of."""
+"""Who is at risk when each event happens: what log-rank tests, Cox models and Harrell's concordance are made of."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ..._data.classes import Classes
 
@@ -28,7 +29,6 @@ class FollowUp:
         return FollowUp(self.times[rows], self.events[rows], self.entries[rows], self.strata[rows])
 
     def n_at_risk(self, times: np.ndarray) -> np.ndarray:
-        """Count the patients at risk at each of some times."""
         return ((self.entries < times[:, None]) & (times[:, None] <= self.times)).sum(axis=1)
 
 
@@ -59,3 +59,26 @@ class RiskSets:
         """Return the patients at risk and the events, each as sets x groups."""
         members = np.eye(n_groups)[codes]
         return self.sum_at_risk(members), self.sum_of_events(members)
+
+
+def comparable_pairs(sets: RiskSets) -> float:
+    """Count the pairs of a patient with an event and another who is then at risk and has none."""
+    ones = np.ones(len(sets.events))
+    return float(sets.sum_of_events(ones) @ (sets.sum_at_risk(ones) - sets.sum_of_events(ones)))
+
+
+def misordered_pairs(sets: RiskSets, scores: np.ndarray) -> float:
+    """Count those pairs in which the patient with the event has the lower score. Equal scores count as half."""
+    # lifelines' concordance takes neither strata nor delayed entry.
+    ranks, n_patients = np.unique(scores, return_inverse=True)[1], len(scores)
+    # Back in time, a patient joins the risk sets at `stop` and leaves them at `first`. An event weighs nothing.
+    order = np.argsort(-np.concatenate([sets.stop, sets.first, sets.of_events + 0.5]))
+    weights = np.repeat([1, -1, 0], [n_patients, n_patients, len(sets.of_events)])[order]
+    ranks, net_ordered = np.concatenate([ranks, ranks, ranks[sets.events]])[order], 0
+    # Two ranks are told apart by the highest bit in which they differ, so there is no need to visit each pair.
+    for bit in range(int(ranks.max(initial=0)).bit_length()):
+        is_high = (ranks >> bit) & 1 == 1
+        sides = pd.DataFrame({"low": weights * ~is_high, "high": weights * is_high})
+        at_risk = sides.groupby(ranks >> (bit + 1), sort=False).cumsum()
+        net_ordered += np.where(is_high, at_risk["low"], -at_risk["high"])[weights == 0].sum()
+    return (comparable_pairs(sets) - net_ordered) / 2

@@ -1,13 +1,11 @@
 """The sentences that report a survival analysis, in results and in plots alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ..._messages import counted, quoted
-from ..._numbers import LEVEL, number_text, p_text
+from ..._messages import counted, number_text, p_text, quoted
+from ..differences import LEVEL
 from .cox import CoxModel
 from .risk_sets import FollowUp
 

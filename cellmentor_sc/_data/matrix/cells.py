@@ -1,7 +1,5 @@
 """Cells as CellMentor needs them: linear values on named genes, whatever form they were stored in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial

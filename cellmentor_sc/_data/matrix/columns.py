@@ -29,7 +29,6 @@ class Columns:
 
     @staticmethod
     def named(source: Source, genes: np.ndarray) -> Columns:
-        """Match a matrix to some unique names."""
         return Columns(source, genes, source.positions(genes))
 
     @property

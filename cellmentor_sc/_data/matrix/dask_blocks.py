@@ -1,7 +1,5 @@
 """Running a function on each row chunk of a Dask array, on the scheduler that the user has set."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The names of a matrix's columns: reading them from `var`, matching them, and telling them from row numbers."""
 
-from __future__ import annotations
-
 import re
 from functools import cache, lru_cache, wraps
 from importlib.resources import files

@@ -1,7 +1,5 @@
 """What every call decides of a matrix: which slot to read, whether its rows are sound, and what its values are."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -126,8 +124,7 @@ def _scale_by_batch(
     )
 
 
-def obeyed(stated: AnyValues, found: Scale | None) -> Scale:
-    """Return the scale that the user stated."""
+def stated_scale(stated: AnyValues, found: Scale | None) -> Scale:
     return Scale(stated, is_counts=are_counts(found, stated), is_stated=True)
 
 
@@ -174,7 +171,7 @@ def linear_scale(
     if (values := stated or (found.values if found else None)) is None:
         raise ValueError(f"The values in `{source.slot}` could be linear or logs. Say which: {_CHOICES}.")
     check_linear(adata, columns, statistics, values, found)
-    return found if found and not stated else obeyed(values, found)
+    return found if found and not stated else stated_scale(values, found)
 
 
 def report(columns: Columns, scale: Scale, *more: str) -> None:

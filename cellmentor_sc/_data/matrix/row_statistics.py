@@ -44,7 +44,6 @@ class RowStatistics:
 
     @classmethod
     def of(cls, is_used: np.ndarray, block: Block) -> RowStatistics:
-        """Describe a block of stored rows."""
         (pointers, columns, data), figures = csr_arrays(block), np.zeros((block.shape[0], _N_FIGURES), dtype=np.float32)
         with np.errstate(over="ignore"):
             values = np.ascontiguousarray(data, dtype=np.float32)
@@ -53,7 +52,6 @@ class RowStatistics:
 
     @classmethod
     def joined(cls, parts: Iterable[RowStatistics]) -> RowStatistics:
-        """Join the figures of consecutive blocks."""
         blocks = list(parts)
         return cls(np.concatenate([block.figures for block in blocks]), blocks[0].n_columns)
 
@@ -80,7 +78,6 @@ class RowStatistics:
 
     @property
     def zero_share(self) -> float:
-        """The share of zeros."""
         return 1 - float(np.mean(self.n_values + self.n_missing, dtype=float)) / max(self.n_columns, 1)
 
     @property

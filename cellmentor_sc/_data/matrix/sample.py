@@ -63,8 +63,8 @@ def shuffled_cells(adata: AnnData, rng: Seed, matrix: Matrix, batches: Labels | 
         raise ValueError(f"No column of `{source.slot}` has a gene name. Check `gene_symbols=`.")
     # Whole numbers this small add up exactly, in any order.
     salt = np.random.default_rng(rng).bytes(8).hex()
-    tickets = (pd.util.hash_array(genes, hash_key=salt) >> np.uint64(32)).astype(np.float64)
-    columns, work = Columns.named(source, genes), partial(_fingerprints, tickets)
+    gene_hashes = (pd.util.hash_array(genes, hash_key=salt) >> np.uint64(32)).astype(np.float64)
+    columns, work = Columns.named(source, genes), partial(_fingerprints, gene_hashes)
     cells, parts = read_cells(
         adata, columns, work, values=matrix.values, batches=batches, n_jobs=n_jobs, task="Checking"
     )
@@ -91,9 +91,9 @@ def named_genes(cells: Cells, include: str | Sequence[str]) -> np.ndarray:
     return np.asarray(pd.Index(cells.genes).isin(names))
 
 
-def _fingerprints(tickets: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
+def _fingerprints(gene_hashes: np.ndarray, linear: sparse.csr_matrix) -> np.ndarray:
     """Describe each cell by which genes it has and, to break ties, by their shares. Neither changes with its scale."""
-    totals = linear @ np.ones(len(tickets))
-    profiles = linear @ tickets / np.where(totals > 0, totals, 1)
+    totals = linear @ np.ones(len(gene_hashes))
+    profiles = linear @ gene_hashes / np.where(totals > 0, totals, 1)
     linear.data[:] = 1
-    return np.stack([linear @ (tickets + 1), profiles])
+    return np.stack([linear @ (gene_hashes + 1), profiles])

@@ -1,7 +1,5 @@
 """Telling linear values from logs and from scaled values, by the bulk of the values alone."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Bulk samples and spots as linear values. Unlike cells, they come with missing values, and as logs of any kind."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

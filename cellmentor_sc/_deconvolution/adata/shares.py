@@ -1,9 +1,6 @@
 """From mixtures and a model to the slots of `tl.deconvolve`, and to its warnings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +10,9 @@ from scipy import sparse
 
 from ..._arguments import Matrix, chosen_key
 from ..._data import slots
-from ..._data.access import in_memory, recorded
+from ..._data.access import Slots, in_memory, recorded
 from ..._data.colors import default_colors
-from ..._data.entries import StoredModel
-from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerprints
+from ..._data.entries import StoredModel, check_fingerprint, fingerprint_column, fingerprints
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.gene_names import current_symbols, positions_among
 from ..._data.matrix.reader import choose_source
@@ -40,9 +36,7 @@ _UNEXPLAINED_ABOVE = 0.2
 _FEW_ROWS = 0.05
 
 
-def share_slots(
-    adata: AnnData, model: StoredModel, key: str, matrix: Matrix, n_jobs: int | None
-) -> dict[str, dict[str, Any]]:
+def share_slots(adata: AnnData, model: StoredModel, key: str, matrix: Matrix, n_jobs: int | None) -> Slots:
     """Deconvolve every row, and return what to write."""
     named, merged_key, unexplained_key = MODEL_FORMAT.decode(model.content), slots.merged(key), slots.unexplained(key)
     check_free(adata, key, None, obsm=[key, merged_key], obs=[unexplained_key])

@@ -1,7 +1,5 @@
 """Reading a model's factors or the programs back, for tables and plots: their names, their genes and their usage."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,8 +12,7 @@ from anndata import AnnData
 from ..._arguments import chosen_key
 from ..._data import entries, slots
 from ..._data.access import check_adata, in_memory
-from ..._data.entries import StoredModel
-from ..._data.fingerprints import check_fingerprint
+from ..._data.entries import StoredModel, check_fingerprint
 from ..._data.matrix.source import names_in_var
 from ..._messages import quoted
 from ..._nmf.markers import gene_scores

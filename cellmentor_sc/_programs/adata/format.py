@@ -1,7 +1,5 @@
 """Gene programs as an entry of `uns`. `docs/programs.md` describes each field."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,8 +14,7 @@ from ..._messages import inform, listed, quoted, warn
 from ..._nmf.normalisation import TOTAL
 from ..._store.codec import Array, Entry, FieldError, Format, Record
 from ..._transfer.adata.results import mean_usage
-from ..privacy import FEWEST_OF_A_TYPE, estimated_sizes, rounded_profiles, rounded_shares
-from ..scoring import Programs
+from ..scoring import FEWEST_OF_A_TYPE, Programs, estimated_sizes, rounded_profiles, rounded_shares
 
 # Types that were too small to learn from stay below this share of the cells.
 _MOST_OF_OTHER_TYPES = 0.25
@@ -127,7 +124,6 @@ def programs_keys(adata: AnnData) -> list[str]:
 
 
 def read_programs(adata: AnnData, key: str) -> NamedPrograms:
-    """Read and check the programs under a key of `programs_keys`."""
     return PROGRAMS_FORMAT.decode(in_memory(adata.uns[key]))
 
 

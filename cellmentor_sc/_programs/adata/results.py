@@ -1,30 +1,27 @@
 """The steps of `tl.programs`: learning programs or taking stored ones, scoring every row, and writing the result."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..._arguments import Matrix, Seed, whole_number
+from ..._arguments import Matrix, whole_number
 from ..._data import entries, slots
-from ..._data.access import check_writable, recorded
-from ..._data.entries import StoredModel
-from ..._data.fingerprints import fingerprint_column
+from ..._data.access import Slots, recorded
+from ..._data.entries import fingerprint_column
 from ..._data.matrix.cells import Cells, read_cells
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
 from ..._data.matrix.sample import masked_genes, shuffled_cells
 from ..._data.matrix.source import var_positions
 from ..._data.obs import Labels, read_batches, read_labels
-from ..._data.ownership import check_free, commit_ours
+from ..._data.ownership import check_free
 from ..._messages import counted, inform, quoted, warn
-from ..genes import per_total
+from ..._transfer.adata.training import FitOptions
+from ..residuals import per_total
 from ..scoring import Programs
 from .factors import programs_entry
 from .format import PROGRAMS_FORMAT, NamedPrograms, without_cells
@@ -36,23 +33,15 @@ Scores: TypeAlias = tuple[np.ndarray, np.ndarray]
 _MOST_STARTS = 200
 
 
-def add_programs(
-    adata: AnnData,
-    label_key: str | None,
-    matrix: Matrix,
-    *,
-    batch_key: str | None,
-    reference: AnnData | StoredModel | None,
-    n_starts: int,
-    mask_var: str | ArrayLike | None,
-    max_cells: int | None,
-    key: str,
-    n_jobs: int | None,
-    rng: Seed,
-    copy: bool,
-) -> AnnData | None:
-    """Do what `tl.programs` describes."""
-    check_writable(adata, copy=copy)
+def program_slots(
+    adata: AnnData, options: FitOptions, reference: Any, n_starts: int, matrix: Matrix, key: str, n_jobs: int | None
+) -> Slots:
+    label_key, batch_key, max_cells, mask_var = (
+        options.label_key,
+        options.batch_key,
+        options.max_cells,
+        options.mask_var,
+    )
     check_free(adata, key, entries.PROGRAMS, obsm=[slots.factors(key)], varm=[key])
     whole_number("n_starts", n_starts, least=2, most=_MOST_STARTS)
     if max_cells is not None:
@@ -63,14 +52,14 @@ def add_programs(
 
     if reference is None:
         batches = None if batch_key is None else read_batches(adata, batch_key)
-        generator = np.random.default_rng(rng)
+        generator = np.random.default_rng(options.rng)
         sample = shuffled_cells(adata, generator, matrix, batches, n_jobs)
         chosen = None if mask_var is None else masked_genes(adata, sample.cells, mask_var)
         named = learn_programs(sample, labels, batches, chosen, max_cells, n_starts, generator)
         cells = sample.cells.on_genes(pd.Index(sample.cells.genes).isin(named.total_genes))
         parts = list(cells.map(_scorer(named, cells), task="Scoring"))
         params |= {"batch_key": batch_key, "mask_var": mask_var, "max_cells": max_cells, "n_starts": n_starts}
-        params |= {"rng": rng, "n_fitted_cells": int(np.asarray(named.type_sizes).sum())}
+        params |= {"rng": options.rng, "n_fitted_cells": int(np.asarray(named.type_sizes).sum())}
     elif batch_key is not None or mask_var is not None:
         raise ValueError("With `reference=` nothing is learned, so leave `batch_key=` and `mask_var=` out.")
     else:
@@ -80,14 +69,12 @@ def add_programs(
         named = without_cells(entry)
 
     weights = np.vstack([named.programs.weights, np.zeros(len(named.names))]).astype(np.float32)
-    return commit_ours(
-        adata,
-        copy=copy,
-        obs=fingerprint_column(key, "programs", named.id, adata.n_obs),
-        obsm={slots.factors(key): np.concatenate([usage for usage, _ in parts])},
-        varm={key: weights[var_positions(adata, named.genes, matrix.gene_symbols)]},
-        uns={key: {**PROGRAMS_FORMAT.encode(named), "params": recorded(**params, **cells.params())}},
-    )
+    return {
+        "obs": fingerprint_column(key, "programs", named.id, adata.n_obs),
+        "obsm": {slots.factors(key): np.concatenate([usage for usage, _ in parts])},
+        "varm": {key: weights[var_positions(adata, named.genes, matrix.gene_symbols)]},
+        "uns": {key: {**PROGRAMS_FORMAT.encode(named), "params": recorded(**params, **cells.params())}},
+    }
 
 
 def _score_rows(adata: AnnData, named: NamedPrograms, matrix: Matrix, n_jobs: int | None) -> tuple[Cells, list[Scores]]:

@@ -1,7 +1,5 @@
 """From the cells of an AnnData to their programs."""
 
-from __future__ import annotations
-
 import hashlib
 
 import numpy as np
@@ -13,8 +11,8 @@ from ..._data.obs import Labels
 from ..._messages import counted, inform, quoted
 from ..._runtime import threads
 from ..fit import covarying_genes, find_programs
-from ..genes import gene_dispersions, most_variable, per_total
-from ..privacy import FEWEST_OF_A_TYPE, rounded_shares
+from ..residuals import gene_dispersions, most_variable, per_total
+from ..scoring import FEWEST_OF_A_TYPE, rounded_shares
 from .format import NamedPrograms
 
 FEWEST_CELLS = 30

@@ -1,7 +1,5 @@
 """Given labels against the probabilities of a model that has not seen them."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -26,7 +24,6 @@ from .training import MAX_CELLS, learn_types, read_reference_columns, read_train
 def doubted_labels(
     adata: AnnData, label_key: str, most: float, matrix: Matrix, key: str | None, n_jobs: int | None, rng: Seed
 ) -> pd.DataFrame:
-    """Do all of `tl.audit_labels`."""
     check_adata(adata)
     if not 0 <= most <= 1:
         raise ValueError(f"`max_probability={most}` must lie between 0 and 1.")

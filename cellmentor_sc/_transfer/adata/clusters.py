@@ -1,7 +1,5 @@
 """The groups of a projected query, each with the label that its cells agree on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +7,13 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._data import slots
-from ..._data.access import obs_column
+from ..._data.access import Slots, obs_column
 from ..._data.classes import Classes
+from ..._data.colors import default_colors, stored_colors
 from ..._data.obs import read_groups
 from ..consensus import Consensus, consensus, rivals
-from .results import Projection, checked_probabilities
+from ..labels import trusted_levels
+from .results import Projection, checked_probabilities, labels_or_unknown, read_projection
 
 
 @dataclass(frozen=True)
@@ -83,3 +83,17 @@ def read_clusters(adata: AnnData, projection: Projection, groupby: str, *, most:
     probabilities, is_known = checked_probabilities(adata, projection)[grouped], projection.is_known[grouped]
     found = consensus(probabilities, is_known, classes, projection.label_tree, projection.level_confidence)
     return Clusters(groups, found, projection)
+
+
+def cluster_label_slots(adata: AnnData, groupby: str, key: str | None, key_added: str | None) -> Slots:
+    projection = read_projection(adata, key)
+    column = slots.check_key(slots.cluster_label(projection.key) if key_added is None else key_added)
+    clusters = read_clusters(adata, projection, groupby)
+    found, codes, grouped = clusters.consensus, clusters.groups.codes, clusters.groups.notna()
+    best, is_known = projection.probabilities.argmax(axis=1), projection.is_known.copy()
+    levels, _ = trusted_levels(projection.probabilities, projection.label_tree, projection.level_confidence)
+    for of_cells, of_clusters in ((best, found.best), (levels, found.levels), (is_known, found.is_known)):
+        of_cells[grouped] = of_clusters[codes[grouped]]
+    labels = labels_or_unknown(projection.label_tree, best, levels, is_known)
+    colors = default_colors(labels.categories, stored_colors(adata, slots.label(projection.key)))
+    return {"obs": {column: labels}, "uns": {slots.colors(column): colors}}

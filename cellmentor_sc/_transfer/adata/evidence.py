@@ -1,7 +1,5 @@
 """Reading a projected query again, group by group, and setting its genes beside the model's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,15 +1,12 @@
 """From a stored model and a further study to a new model."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ..._arguments import Matrix, Seed
+from ..._arguments import Matrix
 from ..._data import entries
 from ..._data.access import check_adata
 from ..._data.classes import Classes
@@ -17,43 +14,30 @@ from ..._data.colors import stored_colors
 from ..._data.entries import StoredModel
 from ..._data.matrix.sample import Sample, shuffled_cells
 from ..._data.obs import MOST_TYPES, Labels, read_batches
-from ..._data.pooling import FEWEST_POOLED
+from ..._data.privacy import FEWEST_POOLED
 from ..._messages import counted, inform, quoted, warn
 from ..._nmf.settings import Settings, resolve_settings
 from ..._runtime import Threads, threads
 from ..extend import FEWEST_IN_A_BRIDGE, Extension, bridge_size, extend_profiles
-from ..label_tree import LabelTree
-from ..labels import PerCell
+from ..labels import LabelTree, PerCell
 from ..novelty import UNKNOWN_ABOVE
 from ..profiles import GeneChoice, Reference
-from ..reference import merged_batches, unbridged_types
-from ..train import fit_model
+from ..train import fit_model, merged_batches, unbridged_types
 from .fit import Fitted, fit_records
 from .format import MODEL_FORMAT, NamedModel, factor_names, gene_choice, identified, model_summary
-from .hierarchy import Hierarchy, read_hierarchy
 from .query import predict_cells
 from .suitability import measured_genes
-from .training import check_max_cells
+from .training import FitOptions, Hierarchy, check_max_cells, read_hierarchy
 
 _KEPT_PARAMS = ("flavor", "mask_var", "include", "alpha", "beta", "gamma", "delta", "weights", "init", "n_iter")
 
 
-def extend(
-    stored: StoredModel,
-    adata: AnnData,
-    label_key: str | Sequence[str],
-    matrix: Matrix,
-    *,
-    batch_key: str | None,
-    max_cells: int | None,
-    n_jobs: int | None,
-    rng: Seed,
-) -> StoredModel:
-    """Do all of `tl.extend_model`."""
+def extend(stored: StoredModel, adata: AnnData, options: FitOptions, matrix: Matrix, n_jobs: int | None) -> StoredModel:
     check_adata(adata)
+    batch_key, max_cells, rng = options.batch_key, options.max_cells, options.rng
     old, params = MODEL_FORMAT.decode(stored.content), stored.content.get("params", {})
     params, n_old = {name: params[name] for name in _KEPT_PARAMS if name in params}, len(old.classes)
-    hierarchy = read_hierarchy(adata, label_key)
+    hierarchy = read_hierarchy(adata, options.label_key)
     if len(hierarchy.levels) not in {1, len(old.levels)}:
         raise ValueError(
             f"`label_key` names {len(hierarchy.levels)} columns, and the model has {counted(len(old.levels), 'level')} "
@@ -108,10 +92,8 @@ def _joined_labels(old: NamedModel, hierarchy: Hierarchy) -> tuple[LabelTree, np
     label_tree = LabelTree(np.vstack([old.label_tree.paths, added]))
     places = {tuple(row[: level + 1]) for row in label_tree.paths for level in range(n_levels) if row[level]}
     places = pd.Index([place[-1] for place in places if len(place) == 1 or place[-1] != place[-2]])
-    clashes = [
-        *label_tree.finest[label_tree.below.sum(axis=1) > 1],
-        *places[places.duplicated()].intersection(added.flat),
-    ]
+    clashes = [*label_tree.finest[label_tree.below.sum(axis=1) > 1]]
+    clashes += [*places[places.duplicated()].intersection(added.flat)]
     if clashes:
         raise ValueError(
             f"The new labels use {quoted(clashes)} in another place than the model does: as a parent where it is a "
@@ -133,10 +115,8 @@ def _on_genes_of(old: NamedModel, sample: Sample) -> tuple[Sample, np.ndarray]:
     others = others[~pd.Index(cells.genes[others]).isin(old.profile_genes)]
     places = np.full(len(cells.genes) + 1, -1)
     places[others] = len(old.profile_genes) + np.arange(len(others))
-    genes, positions = (
-        np.append(old.profile_genes, cells.genes[others]),
-        np.where(known < 0, places[cells.positions], known),
-    )
+    genes = np.append(old.profile_genes, cells.genes[others])
+    positions = np.where(known < 0, places[cells.positions], known)
     return replace(sample, cells=replace(cells, genes=genes, positions=positions)), genes
 
 

@@ -1,8 +1,6 @@
-"""From a labelled AnnData to a model, and to the slots of its own cells."""
+"""From a labelled AnnData to a model and the slots of its own cells, or only to its markers or its rank."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,22 +11,31 @@ from numpy.typing import ArrayLike
 
 from ..._arguments import Matrix, Seed
 from ..._data import entries, slots
-from ..._data.access import check_writable, recorded
+from ..._data.access import Slots, recorded
 from ..._data.colors import stored_colors
 from ..._data.matrix.sample import Sample, masked_genes, named_genes, shuffled_cells
-from ..._data.ownership import check_free, check_ours, commit_ours, is_ours
+from ..._data.matrix.source import var_positions
+from ..._data.ownership import check_free, check_ours, is_ours
 from ..._messages import inform, quoted, warn
+from ..._nmf import rank
 from ..._nmf.fit import Factorisation
-from ..._nmf.settings import Flavor, Settings, resolve_settings
+from ..._nmf.settings import Settings, resolve_settings
 from ..._runtime import threads
+from ..matching import likely_synonyms
 from ..profiles import GeneChoice
-from ..reference import unbridged_types
-from ..synonyms import likely_synonyms
-from ..train import fit_model
+from ..train import fit_model, unbridged_types
 from .format import MODEL_FORMAT, NamedModel, factor_names, identified, rank_entry
 from .query import predict_cells
 from .results import factor_slots
-from .training import Training, check_markers, learn_types, marker_mask, read_reference_columns, read_training
+from .training import (
+    FitOptions,
+    Training,
+    check_markers,
+    learn_types,
+    marker_mask,
+    read_reference_columns,
+    read_training,
+)
 
 # Cohen's kappa, which is 0 for labels that were given at random.
 _LEAST_KAPPA = 0.15
@@ -65,18 +72,10 @@ def fit_named(
         cells, is_small = types.cells_for_factors(markers), types.fitter.is_small
         model, fit = fit_model(types.profiles, types.calibration, cells, is_small, markers, settings, rng, pool)
         confusion, by_batch = types.confusion(pool)
+    names = training.names, training.levels, training.label_tree, factor_names(model, training.names)
+    palette = np.array(list(colors.items()), dtype=object) if colors else None
     named = NamedModel(
-        model,
-        "",
-        sample.cells.genes,
-        training.names,
-        training.levels,
-        training.label_tree,
-        factor_names(model, training.names),
-        settings.lda_embedding,
-        confusion,
-        np.array(list(colors.items()), dtype=object) if colors else None,
-        held_out_by_batch=by_batch,
+        model, "", sample.cells.genes, *names, settings.lda_embedding, confusion, palette, None, by_batch
     )
     records = {**fit_records(fit), "doubted_share": types.label_noise, "class_sizes": training.reference.classes.sizes}
     params = {
@@ -93,39 +92,25 @@ def fit_named(
 
 
 def fit_reference(
-    adata: AnnData,
-    label_key: str | Sequence[str],
-    flavor: Flavor,
-    choices: dict[str, Any],
-    matrix: Matrix,
-    *,
-    batch_key: str | None,
-    include: str | Sequence[str],
-    mask_var: str | ArrayLike | None,
-    max_cells: int | None,
-    key: str,
-    n_jobs: int | None,
-    rng: Seed,
-    copy: bool,
-) -> AnnData | None:
-    """Do all of `tl.cellmentor`. `choices` override the flavor, and `matrix` says which values to read."""
-    check_writable(adata, copy=copy)
+    adata: AnnData, options: FitOptions, choices: dict[str, Any], matrix: Matrix, key: str, n_jobs: int | None
+) -> Slots:
+    """Return what `tl.cellmentor` writes. `choices` override the flavor."""
     check_free(adata, key, entries.MODEL)
-    columns = read_reference_columns(adata, label_key, batch_key)
+    columns = read_reference_columns(adata, options.label_key, options.batch_key)
     check_ours(adata, obsm=[slots.factors(key), slots.discriminant(key)], varm=[key])
     for level in columns.hierarchy.levels:
         if level in slots.projection_columns(key) and is_ours(adata, "obs", level):
             raise ValueError(
                 f"This fit would replace the projection that `obs[{level!r}]` belongs to. Pass another `key_added=`."
             )
-    settings, generator = resolve_settings(flavor, **choices), np.random.default_rng(rng)
+    settings, generator = resolve_settings(options.flavor, **choices), np.random.default_rng(options.rng)
     sample = shuffled_cells(adata, generator, matrix, columns.batches, n_jobs)
-    genes = GeneChoice(named_genes(sample.cells, include), np.ones(len(sample.cells.genes), dtype=bool))
-    if mask_var is not None:
-        given = genes.chosen | masked_genes(adata, sample.cells, mask_var)
+    genes = GeneChoice(named_genes(sample.cells, options.include), np.ones(len(sample.cells.genes), dtype=bool))
+    if options.mask_var is not None:
+        given = genes.chosen | masked_genes(adata, sample.cells, options.mask_var)
         genes = GeneChoice(given, given)
-    training = read_training(sample, columns, max_cells)
-    _check_batches(training, batch_key)
+    training = read_training(sample, columns, options.max_cells)
+    _check_batches(training, options.batch_key)
     colors = {name: color for level in training.levels for name, color in stored_colors(adata, level).items()}
     fitted = fit_named(sample, training, settings, generator, genes, colors)
     if fitted.ran_away:
@@ -140,17 +125,8 @@ def fit_reference(
     if n_empty := int((~result["factors"].any(axis=1)).sum()):
         warn(f"Cells with no counts on the model's genes, kept with zero factors: {n_empty:,}.")
     written = factor_slots(adata, key, named, result, matrix.gene_symbols)
-    written["uns"][key] = fitted.entry(
-        label_key=label_key if isinstance(label_key, str) else list(label_key),
-        batch_key=batch_key,
-        **vars(matrix),
-        flavor=flavor,
-        mask_var=mask_var,
-        include=[include] if isinstance(include, str) else list(include),
-        max_cells=max_cells,
-        rng=rng,
-    )
-    return commit_ours(adata, copy=copy, **written)
+    written["uns"][key] = fitted.entry(**vars(options) | {"include": np.atleast_1d(options.include)}, **vars(matrix))
+    return written
 
 
 def _check_batches(training: Training, batch_key: str | None) -> None:
@@ -214,3 +190,28 @@ def fit_records(fit: Factorisation) -> dict[str, Any]:
     if fit.rank is not None:
         records["rank"] = rank_entry(fit.rank)
     return records
+
+
+def find_markers(adata: AnnData, options: FitOptions, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
+    """Mark the rows of `var` that a fit would choose."""
+    settings, columns = (
+        resolve_settings(options.flavor),
+        read_reference_columns(adata, options.label_key, options.batch_key),
+    )
+    sample = shuffled_cells(adata, options.rng, matrix, columns.batches, n_jobs)
+    genes = GeneChoice(named_genes(sample.cells, options.include), masked_genes(adata, sample.cells, options.mask_var))
+    training = read_training(sample, columns, options.max_cells)
+    markers = marker_mask(learn_types(training, genes, settings, n_jobs).fitter, settings)
+    return var_positions(adata, sample.cells.genes[markers], matrix.gene_symbols) >= 0
+
+
+def record_rank(
+    adata: AnnData, mask_var: str | ArrayLike | None, matrix: Matrix, n_jobs: int | None, rng: Seed
+) -> dict[str, Any]:
+    sample = shuffled_cells(adata, rng, matrix, None, n_jobs)
+    sample = sample.subset(np.arange(len(sample.rows)) < rank.MOST_CELLS)
+    linear = sample.read(masked_genes(adata, sample.cells, mask_var))
+    with threads(n_jobs) as pool:
+        estimate = rank.estimate_rank(linear, pool)
+    params = recorded(mask_var=mask_var, rng=rng, gene_symbols=matrix.gene_symbols, **sample.cells.params())
+    return {**rank_entry(estimate), "params": params}

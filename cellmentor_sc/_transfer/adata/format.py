@@ -1,7 +1,5 @@
 """A CellMentor model as an entry of `uns`. `docs/model-format.md` describes each field."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -22,7 +20,7 @@ from ..._store.codec import Array, Entry, FieldError, Format, Record
 from ..._store.migrations import model_to_format_2, model_to_format_3
 from ..classifier import ProbabilityCalibration
 from ..embedding import LdaEmbedding
-from ..label_tree import LabelTree
+from ..labels import LabelTree
 from ..model import Model
 from ..placement import FEWEST_IN_A_LANDMARK, Layout
 from ..profiles import GeneChoice, Profiles, Reference
@@ -83,7 +81,6 @@ def factor_names(model: Model, classes: np.ndarray) -> np.ndarray:
 
 
 def rank_entry(estimate: rank.RankEstimate) -> dict[str, Any]:
-    """Return an estimate as it is stored."""
     return {**asdict(estimate), "variance_model": "quadratic" if estimate.quadratic_share else "poisson"}
 
 

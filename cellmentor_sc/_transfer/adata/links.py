@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, count, pairwise, takewhile
@@ -14,12 +15,12 @@ from anndata import AnnData
 
 from ..._arguments import Matrix, Seed
 from ..._data import slots
-from ..._data.access import check_adata, check_writable, obs_column, recorded
+from ..._data.access import Slots, check_adata, obs_column, recorded
 from ..._data.classes import Classes
 from ..._data.matrix.gene_names import positions_among
 from ..._data.matrix.sample import shuffled_cells
 from ..._data.obs import Labels, group_name, read_groups, read_labels
-from ..._data.ownership import check_free, commit_ours
+from ..._data.ownership import check_free, check_ours
 from ..._messages import counted, inform, quoted, warn
 from ..._runtime import threads
 from ..lineage import MARKER_NAMES
@@ -42,7 +43,6 @@ class StudyTypes:
 
     @classmethod
     def named_in(cls, links: pd.DataFrame) -> StudyTypes:
-        """Return the types of a table of links, without cells."""
         rows, none = _rows(links), np.empty(0, dtype=int)
         names = list(dict.fromkeys([row[1] for row in rows] + [row[3] for row in rows]))
         return cls(Labels(pd.unique(np.array([study for study, _ in names], dtype=object)), none), none, names)
@@ -177,22 +177,11 @@ def _group_names(types: StudyTypes, nesting: Nesting, paths: list[list[int]]) ->
 
 
 def harmonize(
-    adata: AnnData,
-    label_key: str,
-    study_key: str,
-    links: pd.DataFrame | None,
-    matrix: Matrix,
-    *,
-    key: str,
-    n_jobs: int | None,
-    rng: Seed,
-    copy: bool,
-) -> AnnData | None:
-    """Do all of `tl.harmonize_labels`."""
-    check_writable(adata, copy=copy)
+    adata: AnnData, label_key: str, study_key: str, links_of: Callable[[StudyTypes], pd.DataFrame], key: str
+) -> Slots:
     check_free(adata, key, None, obs=[f"{key}_1"], uns=[key])
     types = read_study_types(adata, label_key, study_key)
-    nesting = follow_links(find_links(adata, types, matrix, n_jobs, rng) if links is None else links, types)
+    nesting = follow_links(links_of(types), types)
     paths = nesting.paths()
     names, wide = _group_names(types, nesting, paths), {group for path in paths for group in path[:-1]}
     n_parts = Counter(whole for whole, _ in {pair for path in paths for pair in pairwise(path)})
@@ -213,10 +202,9 @@ def harmonize(
         codes, categories = pd.factorize(np.array(own, dtype=object))
         obs[column] = pd.Categorical.from_codes(np.append(codes, -1)[types.codes], pd.Index(categories))
     record = {"columns": np.array(columns, dtype=object), "params": recorded(label_key=label_key, study_key=study_key)}
-    uns = dict.fromkeys(map(slots.colors, obs)) | {key: record}
-    result = commit_ours(adata, copy=copy, obs=obs, uns=uns)
+    check_ours(adata, obs=columns)
     inform(
         f"The {len(paths):,} labels make {counted(len(names) - len(wide), 'type')}. "
         f"Fit them by `cms.tl.cellmentor(adata, {columns!r}, batch_key={study_key!r})`."
     )
-    return result
+    return {"obs": obs, "uns": dict.fromkeys(map(slots.colors, obs)) | {key: record}}

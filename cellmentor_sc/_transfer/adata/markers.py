@@ -1,7 +1,5 @@
 """From lists of marker genes to a model of an AnnData's own cells, and their labels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -13,12 +11,12 @@ from sklearn.preprocessing import normalize
 
 from ..._arguments import Matrix, Seed
 from ..._data import entries, slots
-from ..._data.access import check_writable
+from ..._data.access import Slots
 from ..._data.matrix.cells import Cells
 from ..._data.matrix.gene_names import positions_among
 from ..._data.matrix.sample import shuffled_cells
 from ..._data.obs import MOST_TYPES, Labels, group_name, read_batches
-from ..._data.ownership import check_free, commit_ours
+from ..._data.ownership import check_free
 from ..._messages import inform, listed, quoted, transcribed, warn
 from ..._nmf.normalisation import log_normalise
 from ..._nmf.settings import FLAVORS
@@ -28,9 +26,8 @@ from ..neighbours import Neighbours, QuerySpace
 from ..profiles import GeneChoice
 from ..seeds import FEWEST_SEEDS, LISTED_ABOVE, find_seeds
 from .fit import fit_named
-from .hierarchy import Hierarchy
 from .project import projection_slots
-from .training import MAX_CELLS, ReferenceColumns, read_training
+from .training import MAX_CELLS, Hierarchy, ReferenceColumns, read_training
 
 _FEWEST_CELLS = 50
 _OTHERS = "(no list)"
@@ -39,18 +36,8 @@ _LIMITS = Limits(novelty_threshold=1.4)
 
 
 def label_by_lists(
-    adata: AnnData,
-    markers: Mapping[str, Iterable[str]],
-    matrix: Matrix,
-    *,
-    batch_key: str | None,
-    key: str,
-    n_jobs: int | None,
-    rng: Seed,
-    copy: bool,
-) -> AnnData | None:
-    """Do all of `tl.label_from_markers`."""
-    check_writable(adata, copy=copy)
+    adata: AnnData, markers: Mapping, matrix: Matrix, batch_key: str | None, key: str, n_jobs: int | None, rng: Seed
+) -> Slots:
     check_free(adata, key, entries.MODEL, obs=[slots.label(key)], obsm=[slots.factors(key)])
     given, generator = _checked(markers), np.random.default_rng(rng)
     batches = None if batch_key is None else read_batches(adata, batch_key)
@@ -104,7 +91,7 @@ def label_by_lists(
     written["uns"][key] = fitted.entry(
         label_key=slots.label(key), batch_key=batch_key, absent_types=absent, **vars(matrix), rng=rng
     )
-    return commit_ours(adata, copy=copy, **written)
+    return written
 
 
 def _checked(markers: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:

@@ -1,7 +1,5 @@
 """The steps of a projection, and the labelling of further parts of the same query."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,14 +10,15 @@ import pandas as pd
 from anndata import AnnData
 
 from ..._arguments import Matrix, Values
-from ..._data import slots
-from ..._data.access import recorded
+from ..._data import entries, slots
+from ..._data.access import Slots, in_memory, recorded
 from ..._data.matrix.cells import Cells, read_cells
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.gene_names import current_symbols
 from ..._data.matrix.reader import choose_source
 from ..._data.matrix.source import Source, resolve_source
 from ..._data.obs import read_batches
+from ..._data.ownership import check_free
 from ..._messages import transcribed
 from ..._runtime import threads
 from ..labels import Limits, assign
@@ -31,7 +30,7 @@ from .suitability import FEWEST_GENES, measured_genes, report_labels
 
 
 @dataclass(frozen=True)
-class Learned:
+class QueryModel:
     """What a projection has learned of a query. It can be pickled, and labels any part of that query by itself."""
 
     named: NamedModel
@@ -67,12 +66,12 @@ def projection_slots(
     matrix: Matrix,
     reference: object = None,
     n_jobs: int | None,
-) -> tuple[dict[str, dict[str, Any]], Learned]:
+) -> tuple[Slots, QueryModel]:
     """Return the slots to write, and what was learned. `reference` is for advice on names that do not match."""
     batches = None if batch_key is None else read_batches(query, batch_key)
     codes = np.zeros(query.n_obs, dtype=np.int8) if batches is None else batches.codes
     wanted = named.model.profiles.priority > 0
-    with transcribed() as said, threads(1):
+    with transcribed() as messages, threads(1):
         source = choose_source(query, named.profile_genes[wanted], matrix)
         source.check_names(named.profile_genes[wanted])
         columns = _all_genes(source, named.profile_genes)
@@ -98,11 +97,11 @@ def projection_slots(
     written["obsm"][slots.probabilities(key)] = found.get("probabilities")
     options = {"adapt": adapt, "batch_key": batch_key, "labels_only": labels_only, **vars(limits)}
     params = recorded(**options, gene_symbols=matrix.gene_symbols, **cells.on_genes(checked).params())
-    written["uns"] |= projection_record(key, named, labeller.measured, params, said)
+    written["uns"] |= projection_record(key, named, labeller.measured, params, messages)
     values = cast("Values", cells.scale.values) if cells.scale.by_row is None else None
     as_read = replace(matrix, use_raw=source.slot == "raw", values=values)
     names = np.array([]) if batches is None else batches.names
-    return written, Learned(named, key, labeller, columns.genes, columns.positions, as_read, batch_key, names)
+    return written, QueryModel(named, key, labeller, columns.genes, columns.positions, as_read, batch_key, names)
 
 
 def _all_genes(source: Source, profile_genes: np.ndarray) -> Columns:
@@ -115,3 +114,24 @@ def _all_genes(source: Source, profile_genes: np.ndarray) -> Columns:
     codes, others = pd.factorize(source.genes[is_other], sort=True)
     own.positions[is_other] = len(profile_genes) + codes
     return replace(own, genes=np.concatenate([profile_genes, others]))
+
+
+def check_slots_free(query: AnnData, key: str, model_id: str) -> None:
+    if (
+        slots.check_key(key) in entries.stored_keys(query, entries.MODEL)
+        and in_memory(query.uns[key].get("id")) != model_id
+    ):
+        raise ValueError(
+            f"`query` has a model of its own in `uns[{key!r}]`, whose factors this projection would overwrite. "
+            "Pass another `key_added=`."
+        )
+    check_free(query, key, entries.MODEL, obs=[slots.label(key)], obsm=[slots.factors(key)])
+
+
+def check_order(query: AnnData, model: object) -> None:
+    is_bare = isinstance(model, AnnData) and not entries.stored_keys(model, entries.MODEL)
+    if is_bare and entries.stored_keys(query, entries.MODEL):
+        raise KeyError(
+            "`query` holds a CellMentor model, and `model` holds none. The query comes first: "
+            "`cms.tl.project(query, reference)`."
+        )

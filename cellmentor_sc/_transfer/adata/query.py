@@ -1,7 +1,5 @@
 """Reading a query: what is learned of it as a whole, and then the result of each block of its cells."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,12 +15,12 @@ from ..._data.matrix.sample import Sample
 from ..._data.obs import Labels
 from ..._messages import counted, inform
 from ..._runtime import kernel, threads
+from ..embedding import without_batches
 from ..labels import PerCell
 from ..lineage import MARKER_NAMES, LineageScorer
 from ..novelty import UNKNOWN_ABOVE
 from ..predict import Predictor, joined
-from ..residual_pcs import without_batches
-from ..sampling import lots, priority_sample
+from ..sampling import priority_sample, uniform_draws
 from ..unmeasured import padding_groups
 from .format import NamedModel
 
@@ -81,8 +79,8 @@ def predict_query(
             return Predictor(named.model, is_measured, scorer, of_model, factors=factors)
 
     labeller = Labeller([predictor(measured)], np.zeros(batches.max() + 2, dtype=int), measured, finish)
-    tickets = (pd.util.hash_array(genes, categorize=False) >> np.uint64(32)).astype(np.uint32) if adapt else None
-    cells, parts = first_pass(partial(_first_look, labeller, tickets))
+    gene_hashes = (pd.util.hash_array(genes, categorize=False) >> np.uint64(32)).astype(np.uint32) if adapt else None
+    cells, parts = first_pass(partial(_first_pass, labeller, gene_hashes))
     is_seen = np.zeros((batches.max() + 1, len(measured)), dtype=bool)
     found = joined(_taken(parts, is_seen), len(batches))
 
@@ -92,7 +90,7 @@ def predict_query(
         labeller = _without_padding(labeller, groups, np.bincount(batches), predictor)
     for group, own in enumerate(labeller.predictors if adapt else []):
         if len(rows := np.flatnonzero((labeller.groups[batches] == group) & ~found["is_empty"])):
-            drawn, ties, kinds, n_values = (found[name][rows] for name in ("lots", "novelty", "kinds", "n_values"))
+            drawn, ties, kinds, n_values = (found[name][rows] for name in ("draws", "novelty", "kinds", "n_values"))
             taken, weights, anchors = priority_sample(drawn, ties, kinds, n_values, batches[rows])
             sample = Sample(cells, rows[taken]).read()
             with threads(1):
@@ -123,16 +121,16 @@ def predict_cells(
     return found, labeller.measured
 
 
-def _first_look(
-    labeller: Labeller, tickets: np.ndarray | None, linear: sparse.csr_matrix, batches: np.ndarray
+def _first_pass(
+    labeller: Labeller, gene_hashes: np.ndarray | None, linear: sparse.csr_matrix, batches: np.ndarray
 ) -> tuple[PerCell, np.ndarray, np.ndarray]:
-    """Return a block's results or, given `tickets`, what a sample is drawn by; and the genes of its batches."""
-    if tickets is None:
+    """Return a block's results or, given `gene_hashes`, what a sample is drawn by; and the genes of its batches."""
+    if gene_hashes is None:
         found = labeller(linear, batches)
     else:
         n_genes, match, novelty = labeller.predictors[0].judge(linear)
         found = {
-            "lots": lots(linear, tickets),
+            "draws": uniform_draws(linear, gene_hashes),
             "novelty": novelty.astype(np.float32),
             "kinds": (2 * match.best + (novelty > UNKNOWN_ABOVE)).astype(np.int32),
             "n_values": np.diff(linear.indptr),

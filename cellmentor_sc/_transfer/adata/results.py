@@ -1,26 +1,23 @@
 """What a fit and a projection write to an AnnData, and reading it back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from ..._arguments import chosen_key
 from ..._data import entries, slots
-from ..._data.access import in_memory, obs_column
+from ..._data.access import Slots, in_memory, obs_column
+from ..._data.classes import Classes
 from ..._data.colors import default_colors
 from ..._data.csr import Block
-from ..._data.fingerprints import check_fingerprint, fingerprint_column, fingerprints
+from ..._data.entries import check_fingerprint, fingerprint_column, fingerprints
 from ..._data.matrix.blocks import map_blocks
 from ..._data.matrix.source import var_positions
 from ..._messages import Transcript
-from ..label_tree import LabelTree
-from ..labels import LEVEL_CONFIDENCE, REASONS, PerCell
+from ..labels import LEVEL_CONFIDENCE, REASONS, LabelTree, PerCell
 from ..lineage import LINEAGES
 from .format import NamedModel
 
@@ -97,9 +94,7 @@ def checked_probabilities(adata: AnnData, projection: Projection) -> np.ndarray:
     return probabilities * has_counts[:, None]
 
 
-def factor_slots(
-    adata: AnnData, key: str, model: NamedModel, found: PerCell, gene_symbols: str | None
-) -> dict[str, dict[str, Any]]:
+def factor_slots(adata: AnnData, key: str, model: NamedModel, found: PerCell, gene_symbols: str | None) -> Slots:
     """Return what a fit and a projection both write, with every other slot of an earlier projection removed."""
     basis, loadings = model.model.basis, None
     if "factors" in found:
@@ -127,7 +122,6 @@ def _stale_layouts(adata: AnnData, key: str, model_id: str) -> list[str]:
 
 
 def label_columns(key: str, model: NamedModel, found: PerCell) -> dict[str, Any]:
-    """Return a projection's columns of `obs`."""
     is_known = found["reasons"] < 0
     columns = fingerprint_column(key, "model", model.id, len(is_known)) | {
         slots.best_match(key): pd.Categorical.from_codes(found["best"], model.classes),
@@ -144,9 +138,8 @@ def label_columns(key: str, model: NamedModel, found: PerCell) -> dict[str, Any]
 
 
 def projection_record(
-    key: str, model: NamedModel, measured: np.ndarray, params: dict[str, Any], said: Transcript
+    key: str, model: NamedModel, measured: np.ndarray, params: dict[str, Any], messages: Transcript
 ) -> dict[str, Any]:
-    """Return a projection's entries of `uns`."""
     labels = labels_or_unknown(model.label_tree, *np.zeros((3, 0), dtype=int)).categories
     colors = default_colors(labels, None if model.colors is None else dict(model.colors))
     measured = measured[model.model.in_basis]
@@ -163,8 +156,8 @@ def projection_record(
             "values": params["values"],
             "coverage": float(measured.mean()),
             "missing_genes": model.genes[~measured],
-            "notes": np.array(said.notes, dtype=object),
-            "warnings": np.array(said.warnings, dtype=object),
+            "notes": np.array(messages.notes, dtype=object),
+            "warnings": np.array(messages.warnings, dtype=object),
             "params": params,
         },
     }
@@ -189,7 +182,6 @@ def default_label_key(adata: AnnData, key: str) -> str:
 
 
 def mean_usage(samples: pd.Categorical, factors: Any, n_jobs: int | None) -> np.ndarray:
-    """Average the factors of each sample's cells."""
     totals = np.zeros((len(samples.categories), factors.shape[1]))
     for codes, sums in map_blocks(factors, _sum_by_sample, samples.codes, n_jobs=n_jobs, task="Aggregating"):
         totals[codes[codes >= 0]] += sums[codes >= 0]
@@ -197,5 +189,4 @@ def mean_usage(samples: pd.Categorical, factors: Any, n_jobs: int | None) -> np.
 
 
 def _sum_by_sample(block: Block, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    present, rows = np.unique(codes, return_inverse=True)
-    return present, sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows))))) @ block
+    return np.unique(codes), Classes.of(codes).sums(block, np.ones(len(codes)))

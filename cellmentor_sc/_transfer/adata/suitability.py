@@ -1,7 +1,5 @@
 """Whether a model suits a query: by its genes beforehand, and by its labels afterwards."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData

@@ -1,7 +1,5 @@
 """How other rows were brought onto a tree's scale, and the record from which that can be done again."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +12,7 @@ from scipy import sparse
 from ..._arguments import chosen_key
 from ..._data import entries, slots
 from ..._data.access import check_adata, in_memory
-from ..._data.fingerprints import check_fingerprint
+from ..._data.entries import check_fingerprint
 from ..._data.matrix.blocks import stack
 from ..._data.obs import read_batches
 from ..._runtime import threads
@@ -28,22 +26,14 @@ from .format import PARAMS, TREE_FORMAT, Params
 from .open import OpenTree
 from .reader import ToLogs
 
+_LOG_CHANGE = {"bases": Array("bases", (2,), least=1), "pseudocounts": Array("pseudocounts", (2,), least=0)}
+_QUANTILES = {"source": Array("source", ("features", "levels")), "target": Array("target", ("features", "levels"))}
 _CALIBRATION: dict[str, Any] = {
     "total": Array("total", least=0, optional=True),
     "measured": Array("measured", ("features",), bool),
     "batch": Array("known_batch", dtype=int, least=-1),
-    "log_change": Record(
-        "log_change",
-        LogChange,
-        {"bases": Array("bases", (2,), least=1), "pseudocounts": Array("pseudocounts", (2,), least=0)},
-        optional=True,
-    ),
-    "quantiles": Record(
-        "quantiles",
-        QuantileMap,
-        {"source": Array("source", ("features", "levels")), "target": Array("target", ("features", "levels"))},
-        optional=True,
-    ),
+    "log_change": Record("log_change", LogChange, _LOG_CHANGE, optional=True),
+    "quantiles": Record("quantiles", QuantileMap, _QUANTILES, optional=True),
     "noisiness": Array("noisiness", least=1),
 }
 _CALIBRATION_RECORD = Record("calibration", Calibration, _CALIBRATION)

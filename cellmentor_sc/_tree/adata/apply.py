@@ -1,7 +1,5 @@
 """Placing other rows in a tree: deciding on each batch's calibration, writing the leaves, and saying so."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -16,9 +14,8 @@ from ..._data.entries import StoredModel
 from ..._data.obs import Labels
 from ..._messages import counted, inform, quoted, warn
 from ..._runtime import threads
-from ..calibration.cohort import are_own_rows
-from ..calibration.misfit import are_strangers
-from ..calibration.policy import Calibration, CannotTellError, Decision, Known, ScalingName, decide
+from ..calibration.cohort import are_own_rows, are_strangers
+from ..calibration.policy import Calibration, CannotTellError, CohortFacts, Decision, ScalingName, decide
 from ..routing import margins_of, place
 from ..rows import Rows
 from ..tree import Split, Step, Tree
@@ -51,7 +48,6 @@ def apply(
     *,
     copy: bool,
 ) -> AnnData | None:
-    """Do the work of `apply_tree`."""
     check_writable(new, copy=copy, argument="new")
     scaling = scaling if scaling is None else one_of("scaling", scaling, get_args(ScalingName))
     if scaling == "same_mix" and isinstance(calibrate_on, str):
@@ -123,7 +119,7 @@ def _decide(
         is_open = space.params.on_genes and not space.is_of_counts
         sides = (read.to_logs.goes_linear, space.params.values == "linear") if is_open else None
         shares = None if mixes is None else mixes[batch]
-        known = Known(scaling, shares, sides, space.params.on_genes, read.was_scaled_since(space), is_own)
+        known = CohortFacts(scaling, shares, sides, space.params.on_genes, read.was_scaled_since(space), is_own)
         try:
             return decide(logs, stored, space, content.tree, known)
         except CannotTellError as obstacle:
@@ -216,7 +212,6 @@ def _report_decisions(
 def _report_leaves(
     shares: dict[str, np.ndarray], outside: np.ndarray, asked: ScalingName | None, *, is_own: bool
 ) -> None:
-    """Give the leaves' shares, and count the rows that are outside."""
     named = [f"{name} {here:.0%} ({first:.0%})" for name, here, first in zip(*shares.values(), strict=True)]
     listed = ", ".join(named[:_LEAVES_NAMED]) + " and so on" * (len(named) > _LEAVES_NAMED)
     own = " Most of these rows are the first cohort's, so they validate nothing." * is_own

@@ -1,7 +1,5 @@
 """The batches of a tree's rows, and a first look at new ones: a sample of each, and the genes that it lacks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +10,7 @@ from scipy import sparse
 
 from ..._data.matrix.blocks import stack
 from ..._data.obs import Labels, read_batches
-from ..._data.pooling import FEWEST_POOLED
+from ..._data.privacy import FEWEST_POOLED
 from ..._messages import inform, quoted
 from ..._transfer.unmeasured import padding_groups
 from ..calibration.policy import Calibration
@@ -75,7 +73,6 @@ class BatchSample:
 
 
 def sample_batches(reading: Reading, batches: np.ndarray, n_jobs: int | None) -> list[BatchSample]:
-    """Read a sample of each batch, in one pass."""
     sizes, statistics = np.bincount(batches), reading.statistics
     chosen = np.zeros(len(batches), dtype=bool)
     for batch in range(len(sizes)):

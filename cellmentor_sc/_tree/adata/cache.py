@@ -1,7 +1,5 @@
 """Keeping the scaled rows of the last data worked on, so that a split need not read them again."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A tree as the Python calls that make it again."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +24,6 @@ def variable_name(adata: AnnData) -> str | None:
 
 
 def replay(opened: OpenTree, variable: str = "adata") -> str:
-    """Return the code of `tree_code`, which acts on a `variable`."""
     calls = [_start_call(opened, variable), *(_step_call(opened, step, variable) for step in opened.tree.done)]
     return "\n".join(["import cellmentor_sc as cms", "", *calls, ""])
 

@@ -1,7 +1,5 @@
 """Finding a tree's features in an AnnData: as genes by name, or as a matrix of `obsm`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +9,7 @@ from anndata import AnnData
 from ..._arguments import Matrix
 from ..._data import entries, slots
 from ..._data.access import in_memory
-from ..._data.fingerprints import check_fingerprint, fingerprints
+from ..._data.entries import check_fingerprint, fingerprints
 from ..._data.matrix.columns import Columns
 from ..._data.matrix.reader import choose_source
 from ..._data.matrix.source import Source
@@ -19,7 +17,7 @@ from ..._data.samples import are_samples, model_of_samples
 from ..._messages import quoted
 from ..._programs.adata.factors import are_spare
 from ..._programs.adata.format import programs_keys, read_programs
-from ..._transfer.residual_pcs import N_RESIDUAL_PCS
+from ..._transfer.embedding import N_RESIDUAL_PCS
 from .format import FeatureSpace, Params
 
 _ENOUGH_GENES = 50

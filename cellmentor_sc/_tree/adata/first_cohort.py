@@ -1,7 +1,5 @@
 """Setting new rows beside a tree's first cohort: whether they are its own, and their mix by a clinical column."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

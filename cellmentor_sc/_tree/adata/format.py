@@ -1,7 +1,5 @@
 """A tree as an entry of `uns`. The format is described in docs/tree-format.md."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +17,7 @@ from ..calibration.cohort import FirstCohort
 from ..calibration.groups import Groups
 from ..calibration.mixture import Mixture
 from ..divider import Divider
-from ..ppca import ProbabilisticPCA
+from ..pca import ProbabilisticPCA
 from ..scaling import Scaling
 from ..tree import Prune, Rename, Split, Tree
 
@@ -88,8 +86,6 @@ class FeatureSpace(FirstCohort):
 
 @dataclass(frozen=True)
 class StoredTree:
-    """All that is in a tree's entry."""
-
     space: FeatureSpace
     tree: Tree
     survival: Mapping[str, Any]

@@ -1,7 +1,5 @@
 """What is shown beside a tree's scaled features: the user's own values, and the genes that the tree does not use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial

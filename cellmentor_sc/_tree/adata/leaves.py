@@ -1,9 +1,7 @@
 """Writing a tree's leaves and their colours to an AnnData, and telling whoever shows that tree."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -14,7 +12,7 @@ from matplotlib.colors import to_hex
 from ..._data import entries, slots
 from ..._data.access import commit, in_memory, obs_column
 from ..._data.colors import palette
-from ..._data.fingerprints import fingerprint_column
+from ..._data.entries import fingerprint_column
 from ..._data.ownership import check_free
 from ..tree import Tree
 from .format import StoredTree
@@ -29,14 +27,8 @@ class Placement:
     outside: np.ndarray | None = None
 
 
-class Watcher(Protocol):
-    """Something that shows a tree."""
-
-    def tree_changed(self, adata: AnnData, key: str) -> None:
-        """Hear of a change to any tree."""
-
-
-watchers: WeakSet[Watcher] = WeakSet()
+# The widgets that show a tree. Each hears of every change, by `tree_changed(adata, key)`.
+watchers: WeakSet[Any] = WeakSet()
 
 
 def check_key_free(adata: AnnData, key: str) -> None:

@@ -1,7 +1,5 @@
 """Adding a line to a tree, on the PCA that it was drawn on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -28,7 +26,6 @@ def divide(
     names: tuple[str, str] | None = None,
     axes: Any = None,
 ) -> OpenTree:
-    """Add a split to an open tree, and return that."""
     if axes is not None:
         line, components = _on_same_axes(opened, node, as_line(line), axes, features)
     leaf, points = opened.tree.leaf(node), as_line(line)

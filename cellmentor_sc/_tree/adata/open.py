@@ -13,7 +13,7 @@ from anndata import AnnData
 
 from ..._data import entries, slots
 from ..._data.access import check_adata, check_writable, in_memory, obs_column
-from ..._data.fingerprints import check_fingerprint
+from ..._data.entries import check_fingerprint
 from ..._messages import quoted
 from ..._runtime import thread_count, threads
 from ..divider import Divider
@@ -84,7 +84,6 @@ class OpenTree:
 
     @property
     def rows(self) -> Rows:
-        """The scaled rows."""
         return self.loaded.rows
 
     @cached_property
@@ -104,7 +103,6 @@ class OpenTree:
         return route(self.tree, self.margins, known)
 
     def members(self, node: Node) -> np.ndarray:
-        """Return the positions of a node's rows."""
         return np.flatnonzero(below(node, self.leaves))
 
     @cached_property
@@ -128,7 +126,6 @@ class OpenTree:
         return np.unique(positions)
 
     def pca(self, node: Node, features: Sequence[str] | None = None) -> Components:
-        """Return the PCA of a node's rows."""
         members, positions = self.members(node), self.feature_positions(features)
         if len(positions) < 2:
             raise ValueError("A PCA plot needs at least two features. Name more, or leave `features=` out.")
@@ -174,7 +171,6 @@ class OpenTree:
         return self.tree.position < len(self.tree.steps) or bool(self.restarts.later)
 
     def take(self, step: Step) -> OpenTree:
-        """Make one more step."""
         return self._changed(self.tree.after(step))
 
     def undone(self) -> OpenTree:
@@ -221,10 +217,8 @@ class OpenTree:
 
 
 def digest(*arrays: np.ndarray) -> str:
-    """Return a short hash of some numeric arrays."""
     return hashlib.sha256(b"|".join(array.tobytes() for array in arrays)).hexdigest()[:16]
 
 
 def pca_question(members: np.ndarray, features: np.ndarray) -> tuple[str, str]:
-    """Return the name under which a PCA is remembered."""
     return "pca", digest(members, features)

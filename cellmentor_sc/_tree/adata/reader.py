@@ -13,7 +13,7 @@ from ..._arguments import AnyValues, one_of
 from ..._data.csr import csr_arrays, with_values
 from ..._data.matrix.blocks import stack
 from ..._data.matrix.columns import Columns
-from ..._data.matrix.reader import check_linear, check_rows, found_scale, obeyed, report
+from ..._data.matrix.reader import check_linear, check_rows, found_scale, report, stated_scale
 from ..._data.matrix.row_statistics import HIGH_FOR_A_LOG, RowStatistics
 from ..._data.matrix.scale import CENTRED_ABOVE, LOGS, Scale, detect_scale, to_linear
 from ..._messages import warn
@@ -42,7 +42,6 @@ class ToLogs:
 
     @property
     def measured(self) -> np.ndarray:
-        """Marks the features that the data has."""
         return self.copies[: self.n_features] > 0
 
     @property
@@ -51,7 +50,6 @@ class ToLogs:
         return self.values == "linear" or (self.total is not None and self.values in LOGS)
 
     def at(self, total: float | None) -> ToLogs:
-        """Return the same conversion with another total."""
         return replace(self, total=total)
 
     def __call__(self, block: sparse.csr_matrix) -> sparse.csr_matrix:
@@ -96,8 +94,8 @@ class Reading:
         if stated is not None:
             one_of("values", stated, get_args(AnyValues))
         check_rows(adata, columns, statistics, allow_missing=True)
-        found = seen_through_logs(found_scale(adata, columns, statistics, stated), columns, stated)
-        scale = found if stated is None else obeyed(stated, found)
+        found = with_counts_under_logs(found_scale(adata, columns, statistics, stated), columns, stated)
+        scale = found if stated is None else stated_scale(stated, found)
         return cls(columns, statistics, found, scale, None, len(columns.genes))
 
     @property
@@ -161,12 +159,12 @@ def read_new(
     if is_open and is_other_kind and len(columns.positions) >= _GENES_OF_A_LIBRARY:
         library = find_columns(adata, space, normalised := replace(params, normalize=True))
         first_rows = RowStatistics.of(library.positions >= 0, library.source.first_rows)
-        if (found := seen_through_logs(detect_scale(first_rows), library, values)).is_counts:
+        if (found := with_counts_under_logs(detect_scale(first_rows), library, values)).is_counts:
             return read_new(adata, space, normalised, values or found.values, n_jobs)
     return params, replace(reading, total=BULK_TOTAL) if params.normalize and space.size_factors is None else reading
 
 
-def seen_through_logs(found: Scale | None, columns: Columns, stated: AnyValues | None) -> Scale:
+def with_counts_under_logs(found: Scale | None, columns: Columns, stated: AnyValues | None) -> Scale:
     """Tell the logs of estimated counts, which have no steps to show it, by their depth once the log is undone."""
     found = found or Scale("log", is_assumed=True)
     if found.values not in LOGS or not found.is_assumed or np.sum(columns.positions >= 0) < _GENES_OF_A_LIBRARY:

@@ -66,20 +66,13 @@ def find_rules(opened: OpenTree, max_rules: int | None, rng: Seed) -> TreeRules:
 
     tests = [list(_conditions(box, features, space)) for box in boxes]
     hits = [opened.leaves[box.holds(values)] == box.label for box in boxes]
-    rules = pd.DataFrame(
-        {
-            "leaf": [names[box.label] for box in boxes],
-            "rule": [
-                " and ".join(f"{name} {sign} {value:.4g}" for name, sign, value in test) or "always" for test in tests
-            ],
-            "n_rows": [len(hit) for hit in hits],
-            "precision": [hit.mean() if len(hit) else np.nan for hit in hits],
-        }
+    rules = pd.DataFrame({"leaf": [names[box.label] for box in boxes]}).assign(
+        rule=[" and ".join(f"{name} {sign} {value:.4g}" for name, sign, value in test) or "always" for test in tests],
+        n_rows=[len(hit) for hit in hits],
+        precision=[hit.mean() if len(hit) else np.nan for hit in hits],
     )
-    conditions = pd.DataFrame(
-        [(number, *condition) for number, test in enumerate(tests) for condition in test],
-        columns=["rule", "feature", "operator", "threshold"],
-    )
+    rows = [(number, *condition) for number, test in enumerate(tests) for condition in test]
+    conditions = pd.DataFrame(rows, columns=["rule", "feature", "operator", "threshold"])
     return TreeRules(rules, conditions, float(np.mean(held_out == opened.leaves)), _unit(space))
 
 

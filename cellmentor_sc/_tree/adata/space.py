@@ -1,7 +1,5 @@
 """Learning the space of a new tree from its first cohort."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -25,7 +23,7 @@ from ..scaling import Scaling, even_sample, fit_scaling, variances_within
 from .cache import Loaded, cached
 from .format import FeatureSpace, Params, SizeFactors
 from .open import digest, pca_question
-from .reader import BULK_TOTAL, Reading, ToLogs, read_logs, seen_through_logs
+from .reader import BULK_TOTAL, Reading, ToLogs, read_logs, with_counts_under_logs
 
 _GENES_DETECTED_IN_BULK = 8000
 
@@ -46,7 +44,7 @@ def read_genes(
     statistics = columns.statistics(n_jobs)
     totals, were_equal = statistics.totals, None
     if normalize is None:
-        found = seen_through_logs(detect_scale(statistics), columns, values)
+        found = with_counts_under_logs(detect_scale(statistics), columns, values)
         normalize = are_counts(found, values)
         # TPM stays as it is, but a later cohort in FPKM or counts can then be brought to the same total.
         if not normalize and (values or found.values) == "linear" and np.ptp(totals) < 1e-3 * totals[0]:

@@ -1,7 +1,5 @@
 """Starting a tree: choosing and reading its features, and writing its root."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +13,7 @@ from ..._arguments import AnyValues, Matrix, whole_number
 from ..._data import slots
 from ..._data.matrix.gene_names import current_symbols
 from ..._data.matrix.source import resolve_mask, resolve_source
-from ..._data.pooling import rounded_range
+from ..._data.privacy import rounded_range
 from ..._data.samples import BALANCED, are_samples, model_of_samples, only_shares
 from ..._messages import inform, quoted
 from ..scaling import LIMIT

@@ -47,7 +47,6 @@ def pca_tables(opened: OpenTree, node: str, features: Sequence[str] | None) -> N
 
 
 def node_table(opened: OpenTree) -> pd.DataFrame:
-    """Return a row for each node."""
     records = {
         node.name: {
             "parent": node.parent and node.parent.name,

@@ -1,7 +1,5 @@
 """Centring the batches of a first cohort, without taking a difference in their subtypes for one of platform."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -35,12 +33,10 @@ def keep_mixes(scaling: Scaling, rows: Rows, root: Components, batches: np.ndarr
     is_small = np.sum((offsets - along) ** 2, axis=1) <= _SMALL_OFFSET**2 * (len(axes) - axes.shape[1])
 
     # In units of what these components leave, so that a platform's gain plays no part.
-    scores, members = (
-        root.scores[:, : min(_COMPONENTS_COMPARED, axes.shape[1])],
-        Classes(batches + 1, len(sizes) + 1).members(),
-    )
+    scores = root.scores[:, : min(_COMPONENTS_COMPARED, axes.shape[1])]
+    members = Classes(batches + 1, len(sizes) + 1).members()[1:]
     left = rows.squared_norms(rows.everyone) - np.sum(scores**2, axis=1)
-    parts = [scores[own].T / np.sqrt(max(left[own].mean(), 1e-9)) for own in list(members)[1:]]
+    parts = [scores[own].T / np.sqrt(max(left[own].mean(), 1e-9)) for own in members]
     largest = np.sort(parts[sizes.argmax()], axis=1)[:, :: sizes.max() // _ROWS_OF_A_SHAPE + 1]
     spreads = largest.std(axis=1) + 1e-9
     shapes = [np.max([*map(wasserstein_distance, part, largest)] / spreads) for part in parts]
@@ -48,7 +44,7 @@ def keep_mixes(scaling: Scaling, rows: Rows, root: Components, batches: np.ndarr
     kept = along * (is_small & (differs | (sizes < _FEWEST_FOR_A_SHAPE)))[:, None]
     # Single cells fall into distinct types, which show what of that part is still the batch's own.
     if kept.any() and 2 * rows.stored.nnz < np.prod(rows.stored.shape):
-        own_scores = [root.scores[own, : axes.shape[1]] for own in list(members)[1:]]
+        own_scores = [root.scores[own, : axes.shape[1]] for own in members]
         kept = _onto_types(own_scores, kept @ axes, int(sizes.argmax())) @ axes.T
     if kept.any():
         kept -= sizes @ kept / sizes.sum()

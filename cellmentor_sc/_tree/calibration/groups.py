@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.pooling import FEWEST_POOLED, pooled_runs
+from ..._data.privacy import FEWEST_POOLED, pooled_runs
 from ..._runtime import row_slices
 from ..rows import Rows
 
@@ -64,7 +64,6 @@ class Groups:
         return np.interp(starts + wanted, (starts + heights).ravel(), ordered.ravel())
 
     def keep(self, features: np.ndarray) -> Groups:
-        """Return the same groups with fewer features."""
         return Groups(self.shares, self.detection[:, features], self.knots[features], self.owners)
 
 

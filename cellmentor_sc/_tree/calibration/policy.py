@@ -1,7 +1,5 @@
 """Deciding how other rows get onto a tree's scale: as they are, by another log, by calibration, or not at all."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -14,10 +12,8 @@ from ..routing import route
 from ..rows import Rows
 from ..scaling import LEVELS, LogChange, QuantileMap, Scaling, match_quantiles, quantiles
 from ..tree import Tree
-from .cohort import MOST_FEATURES, FirstCohort
-from .misfit import BASES, FEWEST_TO_COMPARE, are_strangers, is_centred, other_log, shifted
-from .mix import estimate_mix, resembles
-from .mixture import standardised
+from .cohort import BASES, FEWEST_TO_COMPARE, MOST_FEATURES, FirstCohort, are_strangers, is_centred, other_log, shifted
+from .mixture import estimate_mix, resembles, standardised
 
 ScalingName: TypeAlias = Literal["stored", "cohort", "same_mix"]
 
@@ -42,7 +38,6 @@ class Calibration:
     noisiness: float = 1.0
 
     def scaled(self, logs: sparse.csr_matrix, scaling: Scaling) -> Rows:
-        """Bring logs onto the tree's scale."""
         if self.quantiles is not None:
             return self.quantiles(logs, self.measured)
         if self.log_change is not None:
@@ -51,7 +46,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Known:
+class CohortFacts:
     """What is known of some rows besides their logs: what the user stated, and what reading them showed.
 
     `shares` are those of the groups, by a clinical column. `logs` is for `other_log`, if the log is open at all.
@@ -79,7 +74,9 @@ class CannotTellError(ValueError):
     """Why some rows cannot be brought onto the tree's scale, in sentences about them."""
 
 
-def decide(logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tree: Tree, known: Known) -> Decision:
+def decide(
+    logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tree: Tree, known: CohortFacts
+) -> Decision:
     """Choose and fit the calibration of one batch, from a sample of it. `stored` treats it as the first cohort was."""
     if known.scaling in {"cohort", "same_mix"}:
         return _calibrated(logs, stored, cohort, tree, known)
@@ -115,7 +112,7 @@ def decide(logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tr
     return replace(decision, words=f"{why} {decision.words}")
 
 
-def _misfit(logs: sparse.csr_matrix, way: Calibration, cohort: FirstCohort, known: Known) -> str | None:
+def _misfit(logs: sparse.csr_matrix, way: Calibration, cohort: FirstCohort, known: CohortFacts) -> str | None:
     if way.log_change is None and known.was_scaled_since:
         return "their values are centred and the first cohort's were not"
     rows = way.scaled(logs, cohort.scaling)
@@ -130,7 +127,7 @@ def _misfit(logs: sparse.csr_matrix, way: Calibration, cohort: FirstCohort, know
 
 
 def _calibrated(
-    logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tree: Tree, known: Known
+    logs: sparse.csr_matrix, stored: Calibration, cohort: FirstCohort, tree: Tree, known: CohortFacts
 ) -> Decision:
     groups, measured, is_unlike = cohort.groups, stored.measured, False
     if logs.shape[0] < _FEWEST_TO_CALIBRATE:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from anndata import AnnData
 
-from ..._docs import shared_parameters
+from ..._arguments import shared_parameters
 
 if TYPE_CHECKING:
     from anywidget import AnyWidget
@@ -21,8 +21,7 @@ def explore(adata: AnnData, *, key: str | None = None) -> AnyWidget:
 
     Parameters
     ----------
-    {tree_adata}
-    {tree_key}
+    {tree_adata, tree_key}
 
     Returns
     -------

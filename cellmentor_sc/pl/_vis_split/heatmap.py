@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ..._arguments import whole_number
-from ..._data.variables import key_list
-from ..._docs import shared_parameters
+from ..._data.obs import key_list
 from ..._tree.adata.application import tree_to_show
 from ..._views.heatmap import EXPRESSION, EXPRESSION_LIMIT, N_FEATURES, HeatmapView, heatmap_view
 from .._figure import INK, MUTED, axes, finish, styled
@@ -29,7 +28,6 @@ _MOST_COLUMNS = 600
 
 
 @styled
-@shared_parameters
 def split_heatmap(
     adata: AnnData,
     *,
@@ -60,11 +58,7 @@ def split_heatmap(
         Up to 20 columns of `obs`, such as stage or age, to draw as strips above the heatmap.
     limit
         The scaled value at which the colours end, above and below zero.
-    {tree_key}
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {tree_key, ax, show}
 
     Returns
     -------

@@ -7,7 +7,6 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from ..._docs import shared_parameters
 from ..._tree.adata.application import tree_to_show
 from ..._views.hierarchy import Bar, HierarchyView, Ribbon, hierarchy_view
 from .._figure import INK, axes, finish, styled
@@ -20,7 +19,6 @@ _INNER_COLOR = "#4d4d4d"
 
 
 @styled
-@shared_parameters
 def split_hierarchy(
     adata: AnnData, *, key: str | None = None, ax: Axes | None = None, show: bool | None = None
 ) -> Axes | None:
@@ -30,12 +28,7 @@ def split_hierarchy(
 
     Parameters
     ----------
-    {shown_tree}
-    {tree_key}
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure.
+    {shown_tree, tree_key, ax, show}
 
     Returns
     -------

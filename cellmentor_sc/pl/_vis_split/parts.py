@@ -1,7 +1,5 @@
 """What the plots of a tree share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,17 +38,8 @@ def label_leaves(ax: Axes, labels: Sequence[str], centres: np.ndarray, y: float,
         labels = [label.replace("\n", ", ") for label in labels]
         widths = np.full(len(labels), min(_LINE_INCHES / inches, 1 / len(labels)))
     direction, side = (1, "bottom") if above else (-1, "top")
+    tick = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 1, "patchA": None}
+    text: dict[str, Any] = {"rotation": 90 if upright else 0, "ha": "center", "va": side, "fontsize": 8}
     for label, centre, place in zip(labels, centres, spread(centres, widths, -0.02, 1.02), strict=True):
-        tick = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 1}
-        ax.annotate(
-            label,
-            (centre, y),
-            xytext=(place, 9 * direction),
-            xycoords="axes fraction",
-            textcoords=("axes fraction", "offset points"),
-            arrowprops={**tick, "relpos": (0.5, 0 if above else 1), "patchA": None},
-            rotation=90 if upright else 0,
-            ha="center",
-            va=side,
-            fontsize=8,
-        )
+        ends = (centre, y), (place, 9 * direction), "axes fraction", ("axes fraction", "offset points")
+        ax.annotate(label, *ends, arrowprops={**tick, "relpos": (0.5, 0 if above else 1)}, **text)

@@ -1,9 +1,8 @@
 """Clinical tracks: strips above the heatmap that show a column of `obs`, and their keys below it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -14,7 +13,7 @@ from matplotlib.offsetbox import AnchoredOffsetbox, DrawingArea, HPacker, Offset
 from matplotlib.patches import Rectangle
 
 from ..._data.colors import MISSING, palette, stored_colors
-from ..._data.variables import read_variable
+from ..._data.obs import read_variable
 from .._figure import FAINT, INK
 
 MOST_TRACKS = 20
@@ -79,7 +78,6 @@ def draw_tracks(
 
 
 def key_lines(tracks: list[Track]) -> int:
-    """Count the lines that the keys take."""
     return sum(len(_wrapped(track)) for track in tracks)
 
 
@@ -93,17 +91,8 @@ def draw_keys(ax: Axes, tracks: list[Track]) -> None:
             lines.append(_packed([title, *items], 7))
     if lines:
         box = VPacker(children=[_text(" "), _text(" "), *lines], sep=3, pad=0, align="left")
-        ax.add_artist(
-            AnchoredOffsetbox(
-                "upper left",
-                child=box,
-                pad=0,
-                borderpad=0,
-                frameon=False,
-                bbox_to_anchor=(0, 0),
-                bbox_transform=ax.transAxes,
-            )
-        )
+        place: dict[str, Any] = {"bbox_to_anchor": (0, 0), "bbox_transform": ax.transAxes, "pad": 0, "borderpad": 0}
+        ax.add_artist(AnchoredOffsetbox("upper left", child=box, frameon=False, **place))
 
 
 def _wrapped(track: Track) -> list[list[str]]:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import cellmentor_sc as cms
-from cellmentor_sc._data.fingerprints import fingerprint_column
+from cellmentor_sc._data.entries import fingerprint_column
 
 KEYS = {"time_key": "os_months", "event_key": "os_event"}
 TYPES = ["CD14", "CD16", "B"]

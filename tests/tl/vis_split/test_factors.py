@@ -7,7 +7,7 @@ from anndata import AnnData
 from sklearn.metrics import adjusted_rand_score
 
 import cellmentor_sc as cms
-from cellmentor_sc._data.fingerprints import fingerprint_column
+from cellmentor_sc._data.entries import fingerprint_column
 
 
 @pytest.fixture

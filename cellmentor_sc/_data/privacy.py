@@ -1,4 +1,4 @@
-"""Profiles of cell types from which no cell's values can be worked out.
+"""Summaries from which no cell's or patient's values can be worked out.
 
 The means of a few cells solve to those cells. A small type is therefore stored as the type that it is most like, with
 rounded values at the genes where the two differ beyond noise. The same turns a bulk profile, in which most differences
@@ -7,12 +7,10 @@ are beyond noise, into what single cells of it would show.
 `tables` are the means, variances, detection and shares of `Profiles`: 4 x types x genes.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
-from .pooling import FEWEST_POOLED
-
+# No stored value is the mean of fewer rows than this, unless the whole cohort has fewer.
+FEWEST_POOLED = 5
 # The tables of a type with fewer cells are rounded, by far less than the noise of so few.
 FEWEST_UNROUNDED = 20
 
@@ -23,6 +21,18 @@ _CELL_NOISE, _BULK_NOISE = 0.5, 0.1
 _MOLECULES_IN_A_CELL, _MOLECULES_IN_BULK = 0.25, 15
 _TOTAL = 1e4
 _ONE_OR_TWO = 2.5
+
+
+def pooled_runs(ordered: np.ndarray, count: int) -> np.ndarray:
+    """Return the means of `count` runs of nearly equal length along each sorted row."""
+    edges = np.arange(count + 1) * ordered.shape[1] // count
+    return np.add.reduceat(ordered, edges[:-1], axis=1, dtype=float) / np.diff(edges)
+
+
+def rounded_range(least: float, most: float) -> np.ndarray:
+    """Widen a range to powers of 1.1, so that neither end is a row's own value. Neither is below zero."""
+    powers = np.log(np.maximum([least, most], 1e-9)) / np.log(1.1)
+    return 1.1 ** np.array([np.ceil(powers[0]) - 1, np.floor(powers[1]) + 1]) * [least > 0, 1]
 
 
 def are_small(sizes: np.ndarray) -> np.ndarray:
