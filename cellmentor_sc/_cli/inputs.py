@@ -21,7 +21,14 @@ from .._runtime import row_slices
 
 _LARGE_BYTES = 2**28
 _VALUES_IN_A_PART, _MOST_ROWS_IN_A_PART = 2**24, 50_000
-_FILTERED = ("filtered_feature_bc_matrix", "sample_filtered_feature_bc_matrix")
+# The counts that Cell Ranger has kept as cells, in any of its versions and pipelines.
+_FILTERED = (
+    "*filtered_feature_bc_matrix.h5",
+    "*filtered_feature_bc_matrix/matrix.mtx*",
+    "filtered_gene*/*/matrix.mtx*",
+)
+_DEPTHS = 5
+FORMS = "an h5ad, a zarr store, or Cell Ranger's h5 file, matrix.mtx or folder"
 
 
 def is_large(path: Path) -> bool:
@@ -33,20 +40,68 @@ def is_large(path: Path) -> bool:
 
 
 def is_anndata(path: Path) -> bool:
-    """Tell an h5ad or a zarr store from Cell Ranger's output."""
-    return (path / "obs").is_dir() or path.suffix.lower() == ".h5ad"
+    """Tell an h5ad or a zarr store from Cell Ranger's output. A pipeline may have given it any name."""
+    if not path.is_file() or not h5py.is_hdf5(path):
+        return (path / "obs").is_dir()
+    with _reading(path), h5py.File(path, "r") as file:
+        return "obs" in file
 
 
 def read_whole(path: Path) -> AnnData:
-    """Read an h5ad, a zarr store, or Cell Ranger's h5 file, matrix folder or `outs` folder."""
     import scanpy as sc
 
-    inside = (path / outs / f"{name}{ending}" for outs in ("", "outs") for name in _FILTERED for ending in (".h5", ""))
-    path = next(filter(Path.exists, inside), path)
-    with _reading(path):
-        if is_anndata(path):
+    if is_anndata(path):
+        with _reading(path):
             return ad.read_zarr(path) if path.is_dir() else sc.read_h5ad(path)
-        return sc.read_10x_mtx(path, make_unique=False) if path.is_dir() else sc.read_10x_h5(path)
+    path = _counts_in(path) if path.is_dir() else path
+    if "matrix.mtx" in path.name:
+        return _read_mtx(path)
+    if not h5py.is_hdf5(path):
+        raise ValueError(f"{str(path)!r} is not {FORMS}. Save the cells as an h5ad.")
+    with _reading(path):
+        return sc.read_10x_h5(path)
+
+
+def _counts_in(folder: Path) -> Path:
+    """Find the folder's own matrix, or else that of the one sample below it."""
+
+    def matches(place: Path, pattern: str) -> list[Path]:
+        # `SC_…` holds Cell Ranger's working files.
+        return [file for file in sorted(place.glob(pattern)) if not file.name.startswith((".", "SC_"))]
+
+    found, places = matches(folder, "*matrix.mtx*"), [folder]
+    for _ in range(0 if found else _DEPTHS):
+        for place in places:
+            found += next(filter(None, (matches(place, pattern) for pattern in _FILTERED)), [])
+        places = [inner for place in places for inner in matches(place, "*") if inner.is_dir()]
+    if len(found) != 1:
+        several = f"has several matrices: {quoted(file.relative_to(folder) for file in found)}. Pass one of them"
+        raise ValueError(f"{str(folder)!r} {several if found else 'has no matrix.mtx and no filtered matrix'}.")
+    return found[0]
+
+
+def _read_mtx(path: Path) -> AnnData:
+    """`sc.read_10x_mtx` takes neither these files unzipped, nor the genes.tsv.gz of older studies on GEO."""
+    import scanpy as sc
+
+    def table(n_rows: int, *kinds: str) -> pd.DataFrame:
+        names = [f"{path.name.partition('matrix.mtx')[0]}{kind}.tsv{end}" for kind in kinds for end in (".gz", "")]
+        if (file := next(filter(Path.exists, map(path.with_name, names)), None)) is None:
+            raise FileNotFoundError(f"{str(path)!r} needs {names[0]!r} or {names[1]!r} beside it.")
+        with _reading(file):
+            rows = pd.read_csv(file, sep="\t", header=None, dtype=object, na_filter=False).map(str.strip)
+        if len(rows := rows[(rows != "").any(axis=1)]) != n_rows:
+            raise ValueError(
+                f"{str(file)!r} has {len(rows):,} lines, and the matrix has {n_rows:,} {kinds[0]}. "
+                "It must have one line for each, and no header."
+            )
+        return rows
+
+    with _reading(path):
+        counts = sc.read_mtx(path).X.T.tocsr()
+    genes, barcodes = table(counts.shape[1], "features", "genes"), table(counts.shape[0], "barcodes")
+    var = genes.rename(columns={0: "gene_ids", 2: "feature_types"}).filter(["gene_ids", "feature_types"])
+    return AnnData(counts, pd.DataFrame(index=list(barcodes[0])), var.set_axis(list(genes.get(1, genes[0]))))
 
 
 @contextmanager
@@ -54,9 +109,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise ValueError(
-            f"{str(path)!r} could not be read as an h5ad, a zarr store or Cell Ranger's output: {error}"
-        ) from error
+        raise ValueError(f"{str(path)!r} could not be read as {FORMS}: {error}") from error
 
 
 class StoredCells:

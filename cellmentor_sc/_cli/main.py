@@ -15,10 +15,9 @@ from .._messages import Transcript, transcribed
 from .._model_files import check_model_path, write_model
 from ..datasets._models import find_model
 from .demo import demonstrate
-from .inputs import StoredCells, is_large, read_whole
+from .inputs import FORMS, StoredCells, is_large, read_whole
 from .label import Job, label
 
-_FILES = "an h5ad, a zarr store, or Cell Ranger's h5 file, matrix folder or outs folder"
 _OPTIONS = {
     "batch_key": ("--batch", {"metavar": "COLUMN", "help": "the column with each cell's donor, protocol or study"}),
     "layer": ("--layer", {"help": "the layer to read in place of X"}),
@@ -64,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.set_defaults(run=_fit)
 
     labels = commands.add_parser("label", help="label cells by a model")
-    labels.add_argument("cells", type=Path, metavar="QUERY", help=_FILES)
+    labels.add_argument("cells", type=Path, metavar="QUERY", help=FORMS)
     labels.add_argument("--model", required=True, help="a model file, or a ready model: blood or pancreas")
     labels.add_argument("--out", required=True, type=Path, metavar="LABELS.csv", help="the table to write")
     labels.add_argument("--report", type=Path, metavar="REPORT.html", help="a page to judge the labels by")

@@ -52,7 +52,7 @@ def variety(sizes: np.ndarray) -> float:
 def type_moves(
     shares: np.ndarray, weights: np.ndarray, places: np.ndarray, centres: np.ndarray, most: np.ndarray | float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each type's move to its cells or, if it has few, the others' mean move; and the first's weight.
+    """Return each type's move, which mixes that to its own cells with the mean move, and the weight of its own.
 
     `shares` is cells x types, `weights` are the numbers of cells that the rows stand for, and `most` limits that weight.
     """

@@ -60,11 +60,65 @@ def write_cell_ranger(cells, folder, *, as_h5):
             for name, text in (texts | dict.fromkeys(["features/name", "features/id"], cells.var_names)).items():
                 file[f"matrix/{name}"] = np.array(text, dtype="S")
         return
-    (folder := folder / "filtered_feature_bc_matrix").mkdir()
-    with gzip.open(folder / "matrix.mtx.gz", "wb") as file:
-        io.mmwrite(file, counts)
-    for name, columns in {"features": [cells.var_names, cells.var_names, kinds], "barcodes": [cells.obs_names]}.items():
-        pd.DataFrame(columns).T.to_csv(folder / f"{name}.tsv.gz", sep="\t", header=False, index=False)
+    write_mtx(cells, folder / "filtered_feature_bc_matrix")
+
+
+def write_mtx(cells, folder, prefix="", genes="features", ending=".gz", n_columns=3):
+    folder.mkdir(parents=True, exist_ok=True)
+    with (gzip.open if ending else open)(folder / f"{prefix}matrix.mtx{ending}", "wb") as file:
+        io.mmwrite(file, sparse.csc_matrix(cells.X.T, dtype=np.int32))
+    ids = [f"id{number}" for number in range(cells.n_vars)] if n_columns > 1 else cells.var_names
+    features = [ids, cells.var_names, ["Gene Expression"] * cells.n_vars][:n_columns]
+    for name, columns in {genes: features, "barcodes": [cells.obs_names]}.items():
+        pd.DataFrame(columns).T.to_csv(folder / f"{prefix}{name}.tsv{ending}", sep="\t", header=False, index=False)
+
+
+@pytest.mark.parametrize(
+    ("place", "given", "form"),
+    [
+        ("solo", "solo", {"ending": ""}),
+        ("geo", "geo", {"prefix": "GSM1_", "genes": "genes", "n_columns": 2}),
+        ("geo", "geo/GSM1_matrix.mtx.gz", {"prefix": "GSM1_", "n_columns": 1}),
+        ("run/outs/filtered_gene_bc_matrices/hg19", "run", {"genes": "genes", "ending": "", "n_columns": 2}),
+        ("run/outs/per_sample_outs/one/count/sample_filtered_feature_bc_matrix", "run", {}),
+    ],
+)
+def test_a_matrix_as_it_is_passed_around(place, given, form, folder, islet_projected):
+    write_mtx(islet_projected, folder / place, **form)
+    write_mtx(islet_projected[:5], folder / "run/outs/raw_feature_bc_matrix")
+    assert main([LABEL[0], given, *LABEL[2:6]]) == 0
+    assert_as_in_python(islet_projected)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda geo: (geo / "b_matrix.mtx").touch(), "several matrices: 'a_matrix.mtx', 'b_matrix.mtx'"),
+        (lambda geo: (geo / "a_features.tsv").unlink(), "needs 'a_features.tsv.gz' or 'a_features.tsv'"),
+        (lambda geo: (geo / "a_barcodes.tsv").write_text("x\n" * 6), "has 6 lines, and the matrix has 5 barcodes"),
+        (lambda geo: (geo / "a_matrix.mtx").unlink(), "has no matrix.mtx"),
+    ],
+)
+def test_a_folder_that_is_not_one_whole_matrix(spoil, words, folder, islet_query, capsys):
+    write_mtx(islet_query[:5], folder / "geo", prefix="a_", ending="")
+    spoil(folder / "geo")
+    assert main([LABEL[0], "geo", *LABEL[2:]]) == 1
+    assert words in capsys.readouterr().err
+
+
+def test_a_folder_of_several_runs_is_refused(folder, islet_query, capsys):
+    write_cell_ranger(islet_query[:5], folder / "runs/a/outs", as_h5=True)
+    write_cell_ranger(islet_query[:5], folder / "runs/a/SC_RNA_COUNTER_CS", as_h5=True)
+    assert main([LABEL[0], "runs", *LABEL[2:6]]) == 0
+    write_cell_ranger(islet_query[:5], folder / "runs/more/b/outs", as_h5=False)
+    assert main([LABEL[0], "runs", *LABEL[2:6]]) == 1
+    assert "several matrices: 'a/outs/filtered_feature_bc_matrix.h5', 'more/b/" in capsys.readouterr().err
+
+
+def test_an_h5ad_is_known_under_any_name(folder, islet_projected):
+    (folder / "query.h5ad").rename(folder / "dataset_12.dat")
+    assert main([LABEL[0], "dataset_12.dat", *LABEL[2:6]]) == 0
+    assert_as_in_python(islet_projected)
 
 
 @pytest.mark.parametrize("is_large", [False, True])
