@@ -56,10 +56,14 @@ def beside_celltypist(reference: AnnData, query: AnnData) -> None:
     large, project = resampled(query, MANY_CELLS), partial(cms.tl.project, model=reference, n_jobs=1)
     print(f"On one core, from counts, beside CellTypist's annotate from logs with {len(model.features):,} genes:")
     with threadpool_limits(1):
-        for cells, adapt, repeats in ((query, False, 9), (large, True, 3)):
-            works = partial(project, cells, adapt=adapt), partial(celltypist.annotate, logs_of(cells), model)
-            ours, theirs = 1e6 * np.array(best_seconds(*works, repeats=repeats)) / cells.n_obs
-            print(f"  adapt={adapt}, {cells.n_obs:,} cells: {ours:.1f} against {theirs:.1f} µs, {theirs / ours:.2f} x")
+        alone = {"adapt": False}
+        for cells, options in ((query, alone), (query, alone | {"labels_only": True}), (large, alone), (large, {})):
+            works = partial(project, cells, **options), partial(celltypist.annotate, logs_of(cells), model)
+            rounds = 1e6 * np.array([[seconds(work) for work in works] for _ in range(9)]) / cells.n_obs
+            print(f"  {options}, {cells.n_obs:,} cells:")
+            # CellTypist makes a dense copy, so its time depends on how quickly the system supplies memory.
+            for name, (ours, theirs) in {"best": rounds.min(axis=0), "median": np.median(rounds, axis=0)}.items():
+                print(f"    {name} of nine: {ours:.1f} against {theirs:.1f} µs, {theirs / ours:.2f} x")
         if "--voting" in sys.argv:
             vote = partial(celltypist.annotate, model=model, majority_voting=True)
             vote(logs_of(large[:9000]))  # Compiles its search for neighbours.

@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-# Six AVX registers: enough sums at once to keep the multipliers busy, and the usual 48 factors in float32.
-_N_VECTORS, _VECTOR_BYTES = 6, 32
+# The usual 48 factors in float32. LLVM splits the vectors for a processor whose own are narrower.
+_N_VECTORS, _VECTOR_BYTES = 3, 64
 LANE_BYTES = _N_VECTORS * _VECTOR_BYTES
 _CACHE_LINE = 64
 
@@ -42,7 +42,7 @@ def padded(table: np.ndarray) -> np.ndarray:
 def add_rows(total: np.ndarray, weights: np.ndarray, rows: np.ndarray, table: np.ndarray, first: int) -> None:
     """Add to one set of lanes, from `first` on. In a kernel, `_in_registers` does it.
 
-    Nothing checks that the lanes are there. Each is summed in the order of `rows`, whatever the others hold.
+    Nothing checks that the lanes are there. Each is summed in an order of `rows` alone, whatever the others hold.
     """
     lanes = slice(first, first + LANE_BYTES // table.itemsize)
     total[lanes] += weights @ table[rows[: len(weights)], lanes]
@@ -75,14 +75,22 @@ def _in_registers(_: Any, total: Any, weights: Any, rows: Any, table: Any, first
             origin = builder.bitcast(pointer(argument, *row, start), vector.as_pointer())
             return [cgutils.gep(builder, origin, at) for at in range(_N_VECTORS)]
 
-        sums = [cgutils.alloca_once_value(builder, builder.load(place, align=size)) for place in vectors(0)]
-        with cgutils.for_range(builder, arrays[1].nitems) as loop:
-            weight = builder.insert_element(vector(None), item(1, loop.index, table.dtype), ir.IntType(32)(0))
+        def add(sums: list[Any], index: Any) -> None:
+            weight = builder.insert_element(vector(None), item(1, index, table.dtype), ir.IntType(32)(0))
             weight = builder.shuffle_vector(weight, weight, zeros)
-            for own, place in zip(sums, vectors(3, item(2, loop.index, types.intp)), strict=True):
+            for own, place in zip(sums, vectors(3, item(2, index, types.intp)), strict=True):
                 term = builder.fmul(weight, builder.load(place, align=size), flags=["contract"])
                 builder.store(builder.fadd(builder.load(own), term, flags=["contract"]), own)
-        for own, place in zip(sums, vectors(0), strict=True):
-            builder.store(builder.load(own), place, align=size)
+
+        # Two sets of sums take the rows by turns, so that the multipliers need not wait for the last sum.
+        even = [cgutils.alloca_once_value(builder, builder.load(place, align=size)) for place in vectors(0)]
+        odd, n_rows = [cgutils.alloca_once_value(builder, vector(None)) for _ in even], arrays[1].nitems
+        with cgutils.for_range_slice(builder, n_rows.type(1), n_rows, n_rows.type(2)) as (index, _):
+            add(even, builder.sub(index, index.type(1)))
+            add(odd, index)
+        with builder.if_then(builder.trunc(n_rows, ir.IntType(1))):
+            add(even, builder.sub(n_rows, n_rows.type(1)))
+        for own, other, place in zip(even, odd, vectors(0), strict=True):
+            builder.store(builder.fadd(builder.load(own), builder.load(other)), place, align=size)
 
     return types.void(total, weights, rows, table, types.intp), generate

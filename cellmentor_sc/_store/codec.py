@@ -107,10 +107,12 @@ class Array:
 
     def _check_range(self, array: np.ndarray, path: str, sizes: Sizes) -> None:
         least, beyond = (self.least, _BEYOND_ANY_VALUE) if self.index_of is None else (0, sizes[self.index_of])
-        is_sound = (array >= least) & (array <= self.most) & (array > -_BEYOND_ANY_VALUE)
-        is_sound &= (array < beyond) | self.may_be_infinite
-        if not is_sound.all():
-            raise FieldError(f"has the impossible value {array[~is_sound].flat[0]} in {path!r}")
+        # NaN is both the least and the greatest value, and passes no comparison.
+        for value in (array.min(), array.max()) if array.size else ():
+            if not (
+                least <= value <= self.most and value > -_BEYOND_ANY_VALUE and (value < beyond or self.may_be_infinite)
+            ):
+                raise FieldError(f"has the impossible value {value} in {path!r}")
 
 
 def _check_names(names: np.ndarray, path: str) -> None:

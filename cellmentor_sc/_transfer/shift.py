@@ -54,7 +54,7 @@ def type_moves(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each type's move, which mixes that to its own cells with the mean move, and the weight of its own.
 
-    `shares` is cells x types, `weights` are the numbers of cells that the rows stand for, and `most` limits that weight.
+    `shares` is cells x types, `weights` are the numbers of cells that the rows stand for, and `most` limits that.
     """
     weighted = shares * weights[:, None]
     totals = weighted.sum(axis=0)[:, None] + 1e-12

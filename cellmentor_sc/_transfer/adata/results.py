@@ -167,7 +167,7 @@ def labels_or_unknown(
     label_tree: LabelTree, best: np.ndarray, levels: np.ndarray, is_known: np.ndarray
 ) -> pd.Categorical:
     """Name each cell's type at its level. Each label stands before those below it, and "Unknown" is the last."""
-    codes, names = pd.factorize(pd.Series(label_tree.paths.ravel(), dtype=object).mask(label_tree.paths.ravel() == ""))
+    codes, names = pd.factorize(np.array([name or None for name in label_tree.paths.flat], dtype=object))
     codes = np.where(is_known, codes.reshape(label_tree.paths.shape)[best, levels], len(names))
     return pd.Categorical.from_codes(codes, [*names, slots.UNKNOWN])
 
