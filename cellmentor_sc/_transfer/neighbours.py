@@ -19,7 +19,7 @@ _OWN_TEMPERATURE = 3.0
 
 # These set the precision and the speed.
 _TREND_GENES, _POWER_STEPS, _SPARE_COMPONENTS = 101, 3, 8
-_ROWS_IN_CACHE, _LANES = 64, 64
+_ROWS_IN_CACHE, _LANES = 128, 64
 # Whole coordinates of this length have exact products in float32, so no neighbour depends on how rows were blocked.
 _LENGTH = 4000
 
@@ -90,8 +90,13 @@ class Neighbours:
         """Return the nearest anchors, among them the cell itself if it is one, and their squared distances."""
         directions, shape = _directions(places), (len(places), neighbour_count(len(self._weights)) + 1)
         nearest, products = np.zeros(shape, dtype=np.int32), np.full(shape, -np.inf, dtype=np.float32)
+        room = np.empty((_ROWS_IN_CACHE, len(self._weights)), dtype=np.float32)
         for rows in row_slices(len(places), _ROWS_IN_CACHE):
-            _largest(directions[rows] @ self._anchors, nearest[rows], products[rows])
+            _largest(
+                np.matmul(directions[rows], self._anchors, out=room[: rows.stop - rows.start]),
+                nearest[rows],
+                products[rows],
+            )
         return nearest, np.maximum(1 - products / _LENGTH**2, 0)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from .._data.csr import take_genes
+from .._data.csr import row_totals, take_genes
 from .classifier import Classifier, Match
 from .embedding import N_RESIDUAL_PCS, Coordinates, EmbeddingCorrection
 from .labels import PerCell, are_shallow
@@ -111,10 +111,11 @@ class Predictor:
             probabilities = self._classifier.probabilities(match)
         else:
             places = found.space(linear)
-            shares = sparse.diags(1.0 - is_empty) @ found.neighbours(places)
+            shares = found.neighbours(places)
+            shares.data *= np.repeat(~is_empty, np.diff(shares.indptr))
             signs = _smoothed(signs, shares, found.signs, _NOVELTY_SMOOTHING)
             own_novelty = self._vetoed(signs, match.best)[0]
-            signs[:, 0] += found.excess * np.asarray(shares.sum(axis=1))[:, 0]
+            signs[:, 0] += found.excess * row_totals(shares)
             alone = self._classifier.probabilities(match, found.shift.gains(match.products, batches))
             probabilities = _with_query(found, alone, shares, places)
         probabilities = probabilities.astype(np.float32)
@@ -170,7 +171,7 @@ def _query_weights(novelties: np.ndarray) -> np.ndarray:
 def _smoothed(
     values: np.ndarray, shares: sparse.csr_matrix, of_anchors: np.ndarray, weight: np.ndarray | float
 ) -> np.ndarray:
-    return np.asarray(values + weight * (shares @ of_anchors - np.asarray(shares.sum(axis=1)) * values))
+    return np.asarray(values + weight * (shares @ of_anchors - row_totals(shares)[:, None] * values))
 
 
 def _with_query(found: Adaptation, alone: np.ndarray, shares: sparse.csr_matrix, places: np.ndarray) -> np.ndarray:
@@ -178,7 +179,7 @@ def _with_query(found: Adaptation, alone: np.ndarray, shares: sparse.csr_matrix,
     roots = _smoothed(alone ** (1 / _ROOT), shares, found.roots, _TYPE_SMOOTHING)
     if found.discriminant is not None:
         roots += (
-            _DISCRIMINANT_WEIGHT * np.asarray(shares.sum(axis=1)) * (found.discriminant(places) ** (1 / _ROOT) - roots)
+            _DISCRIMINANT_WEIGHT * row_totals(shares)[:, None] * (found.discriminant(places) ** (1 / _ROOT) - roots)
         )
     return _raised(roots, _ROOT)
 
