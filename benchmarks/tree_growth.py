@@ -16,9 +16,9 @@ import cellmentor_sc as cms
 
 
 def cohort(n_rows: int, n_genes: int, seed: int = 0) -> ad.AnnData:
-    """Return dense logs, in which each gene follows one of the simulated cohort's."""
+    """Return dense logs, in which each gene follows its own mix of the simulated cohort's."""
     patients, rng = cms.datasets.simulate_cohort(n_rows, rng=seed).X, np.random.default_rng(seed)
-    values = patients[:, np.arange(n_genes) % patients.shape[1]] + 8
+    values = patients @ np.random.default_rng(0).normal(0, 0.13, (patients.shape[1], n_genes)).astype(np.float32) + 8
     values += rng.standard_normal(values.shape, dtype=np.float32) / 2
     return ad.AnnData(values, var={"var_names": [f"g{number}" for number in range(n_genes)]})
 
