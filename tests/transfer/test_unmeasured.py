@@ -64,7 +64,10 @@ def test_each_study_of_an_outer_concat_keeps_its_own_genes(pancreas, seed):
     cms.tl.project(joined, model, adapt=False, batch_key="sample")
     apart = ad.concat([cms.tl.project(part, model, adapt=False, copy=True) for part in parts])
     assert agreement(joined, apart) > 0.98
-    np.testing.assert_allclose(joined.obs["cellmentor_novelty"], apart.obs["cellmentor_novelty"], atol=0.2)
+    # A gene that the cut study measured and never saw cannot be told from its padding.
+    seen = cms.tl.project(parts[1][:, parts[1].X.getnnz(axis=0) > 0], model, adapt=False, copy=True)
+    expected = [*apart.obs["cellmentor_novelty"][: parts[0].n_obs], *seen.obs["cellmentor_novelty"]]
+    np.testing.assert_allclose(joined.obs["cellmentor_novelty"], expected, atol=1e-4)
     assert agreement(cms.tl.project(joined, model, batch_key="sample", copy=True), apart) > 0.95
 
 
