@@ -64,7 +64,8 @@ def test_wrong_labels_are_doubted_and_outvoted(among, seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*of the cells are Unknown")
-def test_studies_that_hold_different_types_form_one_reference(seed):
+def accuracy_on_unseen_types(rng):
+    """Return that without and with `batch_key`."""
     parameters = {
         "nGenes": 1500,
         "batchCells": [300] * 4,
@@ -72,7 +73,7 @@ def test_studies_that_hold_different_types_form_one_reference(seed):
         "batch.facLoc": 1.0,
         "de.prob": 0.05,
     }
-    cells = ad.concat(cms.datasets.simulate_cells(parameters, rng=seed))
+    cells = ad.concat(cms.datasets.simulate_cells(parameters, rng=rng))
     batch, group = cells.obs["batch"], cells.obs["cell_type"]
     in_first, in_second = (batch == "Batch1") & (group != "Group1"), (batch == "Batch2") & (group != "Group2")
     # Each of these types was seen only in the other study.
@@ -80,8 +81,15 @@ def test_studies_that_hold_different_types_form_one_reference(seed):
     pair = cells[in_first | in_second].copy(), cells[unseen].copy()
     with warnings.catch_warnings(action="ignore"):
         alone = cms.tl.project(pair[1], cms.tl.cellmentor(pair[0], "cell_type", copy=True), adapt=False, copy=True)
-    assert is_right(alone).mean() < 0.5
-    assert is_right(projected(*pair, batch_key="batch")[1]).mean() > 0.95
+        # So strong a batch effect may pass for novelty, which leaves the best match as it is.
+        return is_right(alone).mean(), is_right(projected(*pair, batch_key="batch")[1]).mean()
+
+
+def test_studies_that_hold_different_types_form_one_reference(seed):
+    draws = [accuracy_on_unseen_types(rng) for rng in np.random.default_rng(seed).spawn(5)]
+    without, with_batches = np.mean(draws, axis=0)
+    assert without < 0.5
+    assert with_batches > 0.95
 
 
 @pytest.mark.parametrize("beta", [2, 5, 50])

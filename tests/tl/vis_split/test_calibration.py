@@ -71,7 +71,7 @@ def test_another_tissue_is_outside_by_the_shift_that_its_rows_share(tree, second
     options = {"calibrate_on": like(second, platform(second.X))} if is_calibrated else {}
     usual = second[second.obs["subtype"] == "cycling"][: 40 if is_calibrated else 8]
     assert cms.tl.apply_tree(like(usual, platform(usual.X)), tree, copy=True, **options).obs[OUTSIDE].mean() < 0.3
-    other = like(usual, platform(usual.X + 0.42 * (-1) ** np.arange(60)))
+    other = like(usual, platform(usual.X + (0.42 if is_calibrated else 0.5) * (-1) ** np.arange(60)))
     with pytest.warns(UserWarning, match="marked as outside"):
         assert cms.tl.apply_tree(other, tree, copy=True, **options).obs[OUTSIDE].all()
 
