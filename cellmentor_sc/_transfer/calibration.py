@@ -11,7 +11,7 @@ from scipy import optimize, special
 
 from .._data.classes import Classes
 from .._runtime import Threads
-from .classifier import Classifier, Match, ProbabilityCalibration, signature_sizes
+from .classifier import Classifier, Match, ProbabilityCalibration, nearest_distances, signature_sizes
 from .profiles import ProfileFitter, Reference
 
 # A cell for each fold.
@@ -103,8 +103,7 @@ def cross_fit(fitter: ProfileFitter, folds: np.ndarray, pool: Threads) -> CrossF
     if judged and not fitter.is_small.all():
         # Until its own cells say more, what sets a type apart from the nearest is noise. A doubted type gains nothing.
         gram, trust = judged[0][0].fitted_gram, fitter.profiles.sizes / np.maximum(reference.classes.sizes, 1)
-        nearest = np.partition(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram, 1, axis=1)[:, 1]
-        sums -= trust * np.minimum(nearest / signature_sizes(gram), 1)
+        sums -= trust * np.minimum(nearest_distances(gram) / signature_sizes(gram), 1)
     for cells, (classifier, match) in zip(members, judged, strict=True):
         types, weights, gram = reference.classes.codes[cells], reference.weights[cells], classifier.fitted_gram
         centred = match.products[np.arange(len(cells)), types] - match.products.mean(axis=1)

@@ -27,6 +27,8 @@ _COMMON_SPREAD = 0.15
 _STRENGTH_PRECISION = 100.0
 # The share of the average type that is mixed into each, for ambient RNA.
 _AMBIENT = 0.15
+# Of a type's squared distance from the nearest. With all put down to noise, it would take that one's cells.
+_MOST_NOISE = 0.7
 # Held-out cells set the temperature, but never below 1, since another study is harder, and never above this.
 _HIGHEST_TEMPERATURE = 2.0
 
@@ -81,7 +83,8 @@ class Classifier:
 
     def calibrate(self, calibration: ProbabilityCalibration) -> None:
         """Allow for the noise that a profile has from its own cells, which no other cell has."""
-        self.gram = self.fitted_gram - np.diag((1 - calibration.reliability) * signature_sizes(self.fitted_gram))
+        noise = (1 - calibration.reliability) * signature_sizes(self.fitted_gram)
+        self.gram = self.fitted_gram - np.diag(np.minimum(noise, _MOST_NOISE * nearest_distances(self.fitted_gram)))
         own = self.gram.diagonal()
         self.distances = np.maximum(own[:, None] + own - 2 * self.gram, 0)
         self.mean_distances = self.distances.mean(axis=1)
@@ -131,6 +134,11 @@ class Classifier:
 def signature_sizes(gram: np.ndarray) -> np.ndarray:
     """Return each type's squared distance from the centre of all types."""
     return np.maximum(gram.diagonal() - 2 * gram.mean(axis=1) + gram.mean(), 1e-9)
+
+
+def nearest_distances(gram: np.ndarray) -> np.ndarray:
+    """Return each type's squared distance from the nearest other."""
+    return np.maximum(np.partition(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram, 1, axis=1)[:, 1], 0)
 
 
 def _discriminant(markers: Profiles) -> tuple[np.ndarray, np.ndarray]:

@@ -71,6 +71,16 @@ def test_each_study_of_an_outer_concat_keeps_its_own_genes(pancreas, seed):
     assert agreement(cms.tl.project(joined, model, batch_key="sample", copy=True), apart) > 0.95
 
 
+@pytest.mark.parametrize("adapt", [False, True])
+def test_a_type_of_two_cells_leaves_its_nearest_type_alone_on_few_genes(pancreas, adapt, seed):
+    model, query = pancreas
+    obs = cms.tl.project(
+        query[:, np.random.default_rng(seed).random(query.n_vars) < 0.4], model, adapt=adapt, copy=True
+    ).obs
+    assert np.mean(obs["cellmentor_label"][obs["cell_type"] == "ductal"] == "t_cell") < 0.06
+    assert cms.get.validation(model).loc["ductal", "recall"] > 0.95
+
+
 def test_a_study_of_the_reference_may_lack_genes(pancreas, seed):
     model, query = pancreas
     rng = np.random.default_rng(seed)
