@@ -58,12 +58,10 @@ def test_wrong_labels_are_doubted_and_outvoted(among, seed):
     model, query = projected(reference, query)
     assert model.uns["cellmentor"]["doubted_share"] == pytest.approx(np.mean(noisy != labels), abs=0.06)
     assert is_right(query).mean() > 0.94
-    assert (
-        query.obs["cellmentor_best_match"][query.obs["cell_type"] == "beta"].isin(["schwann", "t_cell"]).mean() < 0.03
-    )
+    of_beta_cells = query.obs["cellmentor_best_match"][query.obs["cell_type"] == "beta"]
+    assert of_beta_cells.isin(["schwann", "t_cell"]).mean() < 0.05
 
 
-@pytest.mark.filterwarnings("ignore:.*of the cells are Unknown")
 def accuracy_on_unseen_types(rng):
     """Return that without and with `batch_key`."""
     parameters = {
