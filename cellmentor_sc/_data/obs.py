@@ -15,6 +15,7 @@ from .._messages import counted, inform, quoted, warn
 from . import slots
 from .access import obs_column
 from .classes import Classes
+from .csr import renumbered
 from .entries import check_one_source
 from .missing import MISSING_MARKS, is_missing_mark
 
@@ -47,7 +48,7 @@ class Labels:
         """Take the labels off all other cells, and drop the names that are then unused."""
         codes = np.where(cells, self.codes, -1)
         in_use = np.bincount(codes[codes >= 0], minlength=len(self.names)) > 0
-        return Labels(self.names[in_use], np.append(np.cumsum(in_use) - 1, -1)[codes])
+        return Labels(self.names[in_use], np.append(renumbered(in_use), -1)[codes])
 
 
 def read_groups(

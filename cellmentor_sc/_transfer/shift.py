@@ -13,7 +13,7 @@ from scipy import linalg, special
 
 from .._data.classes import Classes
 from .._runtime import kernel
-from .classifier import PRIOR_CELLS, Classifier
+from .classifier import PRIOR_CELLS, Classifier, nearest_distances
 
 _STEPS = 3
 # Of the types' sizes. With none, an absent type would take half of a common one. With all, rare ones would starve.
@@ -75,7 +75,7 @@ class Shift:
         self._classifier, self._whiten = classifier, vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-12))
         self._types, best = classifier.fitted_gram @ self._whiten, classifier.log_likelihoods(products).argmax(axis=1)
         places, strengths = products @ self._whiten, classifier.strengths(products, best)[:, None]
-        separation = np.median(np.partition(classifier.distances, 1, axis=1)[:, 1])
+        separation = np.median(nearest_distances(classifier.gram))
         # The profile of a few cells draws others too, and would follow them. Of a handful, it hardly moves at all.
         most = (classifier.sizes / (classifier.sizes + PRIOR_CELLS))[:, None]
         freedom = np.minimum(2 * classifier.sizes / PRIOR_CELLS, 1)[:, None]

@@ -18,7 +18,7 @@ from .._nmf.init import Init
 from .._nmf.settings import Flavor
 from .._transfer.adata.extend import extend
 from .._transfer.adata.fit import fit_reference
-from .._transfer.adata.links import StudyTypes, find_links, harmonize
+from .._transfer.adata.links import harmonize
 from .._transfer.adata.markers import label_by_lists
 from .._transfer.adata.training import MAX_CELLS, FitOptions
 from ..datasets._models import AnyModel, find_model
@@ -205,11 +205,8 @@ def harmonize_labels(
     """
     matrix = Matrix(layer, use_raw, gene_symbols, values)
     check_writable(adata, copy=copy)
-
-    def links_of(types: StudyTypes) -> pd.DataFrame:
-        return find_links(adata, types, matrix, n_jobs, rng) if links is None else links
-
-    return commit_ours(adata, copy=copy, **harmonize(adata, label_key, study_key, links_of, key_added))
+    results = harmonize(adata, label_key, study_key, links, matrix, key_added, n_jobs, rng)
+    return commit_ours(adata, copy=copy, **results)
 
 
 @shared_parameters

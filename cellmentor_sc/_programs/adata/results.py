@@ -36,12 +36,8 @@ _MOST_STARTS = 200
 def program_slots(
     adata: AnnData, options: FitOptions, reference: Any, n_starts: int, matrix: Matrix, key: str, n_jobs: int | None
 ) -> Slots:
-    label_key, batch_key, max_cells, mask_var = (
-        options.label_key,
-        options.batch_key,
-        options.max_cells,
-        options.mask_var,
-    )
+    label_key, batch_key = options.label_key, options.batch_key
+    max_cells, mask_var = options.max_cells, options.mask_var
     check_free(adata, key, entries.PROGRAMS, obsm=[slots.factors(key)], varm=[key])
     whole_number("n_starts", n_starts, least=2, most=_MOST_STARTS)
     if max_cells is not None:

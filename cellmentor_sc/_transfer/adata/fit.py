@@ -194,10 +194,8 @@ def fit_records(fit: Factorisation) -> dict[str, Any]:
 
 def find_markers(adata: AnnData, options: FitOptions, matrix: Matrix, n_jobs: int | None) -> np.ndarray:
     """Mark the rows of `var` that a fit would choose."""
-    settings, columns = (
-        resolve_settings(options.flavor),
-        read_reference_columns(adata, options.label_key, options.batch_key),
-    )
+    settings = resolve_settings(options.flavor)
+    columns = read_reference_columns(adata, options.label_key, options.batch_key)
     sample = shuffled_cells(adata, options.rng, matrix, columns.batches, n_jobs)
     genes = GeneChoice(named_genes(sample.cells, options.include), masked_genes(adata, sample.cells, options.mask_var))
     training = read_training(sample, columns, options.max_cells)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, count, pairwise, takewhile
@@ -177,11 +176,18 @@ def _group_names(types: StudyTypes, nesting: Nesting, paths: list[list[int]]) ->
 
 
 def harmonize(
-    adata: AnnData, label_key: str, study_key: str, links_of: Callable[[StudyTypes], pd.DataFrame], key: str
+    adata: AnnData,
+    label_key: str,
+    study_key: str,
+    links: pd.DataFrame | None,
+    matrix: Matrix,
+    key: str,
+    n_jobs: int | None,
+    rng: Seed,
 ) -> Slots:
     check_free(adata, key, None, obs=[f"{key}_1"], uns=[key])
     types = read_study_types(adata, label_key, study_key)
-    nesting = follow_links(links_of(types), types)
+    nesting = follow_links(find_links(adata, types, matrix, n_jobs, rng) if links is None else links, types)
     paths = nesting.paths()
     names, wide = _group_names(types, nesting, paths), {group for path in paths for group in path[:-1]}
     n_parts = Counter(whole for whole, _ in {pair for path in paths for pair in pairwise(path)})

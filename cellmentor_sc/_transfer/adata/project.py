@@ -117,10 +117,8 @@ def _all_genes(source: Source, profile_genes: np.ndarray) -> Columns:
 
 
 def check_slots_free(query: AnnData, key: str, model_id: str) -> None:
-    if (
-        slots.check_key(key) in entries.stored_keys(query, entries.MODEL)
-        and in_memory(query.uns[key].get("id")) != model_id
-    ):
+    slots.check_key(key)
+    if key in entries.stored_keys(query, entries.MODEL) and in_memory(query.uns[key].get("id")) != model_id:
         raise ValueError(
             f"`query` has a model of its own in `uns[{key!r}]`, whose factors this projection would overwrite. "
             "Pass another `key_added=`."

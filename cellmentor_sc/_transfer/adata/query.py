@@ -80,7 +80,7 @@ def predict_query(
 
     labeller = Labeller([predictor(measured)], np.zeros(batches.max() + 2, dtype=int), measured, finish)
     gene_hashes = (pd.util.hash_array(genes, categorize=False) >> np.uint64(32)).astype(np.uint32) if adapt else None
-    cells, parts = first_pass(partial(_first_pass, labeller, gene_hashes))
+    cells, parts = first_pass(partial(_survey_block, labeller, gene_hashes))
     is_seen = np.zeros((batches.max() + 1, len(measured)), dtype=bool)
     found = joined(_taken(parts, is_seen), len(batches))
 
@@ -121,7 +121,7 @@ def predict_cells(
     return found, labeller.measured
 
 
-def _first_pass(
+def _survey_block(
     labeller: Labeller, gene_hashes: np.ndarray | None, linear: sparse.csr_matrix, batches: np.ndarray
 ) -> tuple[PerCell, np.ndarray, np.ndarray]:
     """Return a block's results or, given `gene_hashes`, what a sample is drawn by; and the genes of its batches."""
